@@ -1,0 +1,59 @@
+import { fileURLToPath } from "node:url";
+import { DEFAULT_READER } from "../access/policy.js";
+import { describeDatabase } from "../db/open.js";
+import type { Hook } from "../http/hooks.js";
+import { isLoopback } from "../http/origin.js";
+import { DEFAULT_TENANT } from "../identity/caller.js";
+import type { Environment } from "../runtime/environment.js";
+
+const PROGRAM = fileURLToPath(new URL("main.js", import.meta.url));
+
+/** What `sensus mcp` needs to read the same database as the same reader. It holds no password. */
+function stdioVariables({ database, caller: { tenant, reader } }: Environment): Record<string, string> {
+  return {
+    ...("path" in database ? { SENSUS_DB_PATH: database.path } : { SENSUS_DATABASE_URL: "<your SENSUS_DATABASE_URL>" }),
+    ...(tenant !== DEFAULT_TENANT && { SENSUS_TENANT_ID: tenant }),
+    ...(String(reader.principals) !== String(DEFAULT_READER.principals) && {
+      SENSUS_PRINCIPALS: reader.principals.join(","),
+    }),
+    ...(reader.clearance !== DEFAULT_READER.clearance && { SENSUS_CLEARANCE: reader.clearance }),
+  };
+}
+
+function hookLine(url: string, { connection, secret }: Hook): string {
+  const { name, webhook_secret_env } = connection;
+  if (secret) return `Webhook   ${url}/hooks/${name}`;
+  return `Webhook   ${name} takes no hooks: ${webhook_secret_env ? `${webhook_secret_env} is not set` : "it has no webhook_secret_env"}`;
+}
+
+function keyLine(apiKey: string | undefined, created: string | undefined): string {
+  if (created) return `API key   ${created}  (shown only now: keep it)`;
+  return `API key   ${apiKey ? "from SENSUS_API_KEY" : "the one shown at the first start (lost it? set SENSUS_API_KEY)"}`;
+}
+
+export function banner(
+  environment: Environment,
+  port: number,
+  createdKey: string | undefined,
+  hooks: readonly Hook[],
+): string {
+  const { host, database, caller, apiKey } = environment;
+  const name = host === "0.0.0.0" || host === "::" ? "localhost" : host;
+  const url = `http://${name.includes(":") ? `[${name}]` : name}:${port}`;
+  const entry = (sensus: object): string => `  ${JSON.stringify({ mcpServers: { sensus } })}`;
+  return [
+    `Sensus is listening on ${url}${isLoopback(host) ? "" : ` (bound to ${host}, without TLS)`}`,
+    "",
+    `Database  ${describeDatabase(database)}`,
+    `Tenant    ${caller.tenant}`,
+    keyLine(apiKey, createdKey),
+    ...hooks.map((hook) => hookLine(url, hook)),
+    "",
+    "Paste this into an MCP host:",
+    entry({ type: "http", url: `${url}/mcp`, headers: { Authorization: `Bearer ${createdKey ?? "<your key>"}` } }),
+    "",
+    "Or, for a host on this machine that starts its own servers:",
+    entry({ command: process.execPath, args: [PROGRAM, "mcp"], env: stdioVariables(environment) }),
+    "",
+  ].join("\n");
+}

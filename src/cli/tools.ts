@@ -1,0 +1,116 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { SensusError } from "../protocol/errors.js";
+import type { JsonObject } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import { newRequestId } from "../protocol/refs.js";
+import { reportError } from "../runtime/report.js";
+import { TOOLS } from "../tools/index.js";
+import type { PropertySchema, Tool } from "../tools/tool.js";
+import { withRuntime } from "./local.js";
+import { renderAnswer } from "./render.js";
+import { printJson } from "./terminal.js";
+
+const COMPARISONS: Record<string, string> = { "=": "eq", "!=": "neq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte" };
+
+function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+/** `field=value`, another comparison, or a field alone for "exists". */
+function clause(text: string): JsonObject {
+  const [, field, sign = "", value = ""] = /^(.+?)\s*(!=|>=|<=|=|>|<)\s*(.*)$/s.exec(text) ?? [];
+  if (field === undefined) return { field: text, op: "exists" };
+  // Ids and names are always text, even when they look like numbers.
+  return { field, op: COMPARISONS[sign], value: /^(subject\.)?(id|name)$/.test(field) ? value : jsonOrText(value) };
+}
+
+/** Short forms for what would be JSON on a command line. JSON itself always works. */
+const SHORT_FORMS: Record<string, { help: string; read(text: string): unknown }> = {
+  where: {
+    help: "field=value (or != > >= < <=), or a field that must exist; repeatable",
+    read: (text) => [clause(text)],
+  },
+  order_by: {
+    help: "field, or field:desc",
+    read: (text) => ({ field: text.replace(/:(asc|desc)$/, ""), direction: text.endsWith(":desc") ? "desc" : "asc" }),
+  },
+  expand: {
+    help: "incoming, outgoing or both; or JSON with direction, relations, max_depth and max_nodes",
+    read: (direction) => ({ direction }),
+  },
+};
+
+function readFlag(key: string, property: PropertySchema, text: string, earlier: unknown): unknown {
+  const isList = property.type === "array";
+  if (!isList && property.type !== "object") return text;
+  const isJson = /^\s*[[{]/.test(text);
+  const value = isJson ? jsonOrText(text) : (SHORT_FORMS[key]?.read(text) ?? (isList ? text.split(",") : text));
+  if (isJson && value === text) throw new InvalidArgumentError("It is not valid JSON.");
+  return isList ? [earlier ?? [], value].flat() : value;
+}
+
+function optionFor(key: string, property: PropertySchema): Option {
+  const choices = property.enum ?? property.items?.enum;
+  const help = [
+    SHORT_FORMS[key]?.help ?? property.description,
+    choices?.join(", "),
+    property.default === undefined ? undefined : `default ${property.default}`,
+  ];
+  return new Option(`--${key.replaceAll("_", "-")} <value>`, help.filter(Boolean).join("; ")).argParser(
+    (text, earlier) => readFlag(key, property, text, earlier),
+  );
+}
+
+async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
+  // A terminal has no context window to spare.
+  const budget = json ? {} : { max_tokens: LIMITS.maxTokens };
+  const requestId = newRequestId();
+  try {
+    const answer = await withRuntime((runtime, caller) =>
+      runtime.callTool(caller, tool.name, { ...budget, ...args }, requestId),
+    );
+    if (json) printJson(answer);
+    else process.stdout.write(renderAnswer(answer));
+  } catch (error) {
+    if (!json || !(error instanceof SensusError)) throw error;
+    printJson({ error: reportError(error, requestId).error });
+    process.exitCode = 1;
+  }
+}
+
+/** One command for each tool, with flags made from the tool's own schema. */
+export function addToolCommands(program: Command): void {
+  for (const tool of TOOLS) {
+    const { properties } = tool.inputSchema;
+    const options = Object.entries(properties).map(([key, property]) => [key, optionFor(key, property)] as const);
+    const command = program
+      .command(tool.name)
+      .summary(tool.description.split(". ")[0]?.replace(/\.$/, "") ?? "")
+      .description(tool.description)
+      .argument(`[${tool.positional}]`, `the same as --${tool.positional}, or all the arguments as one JSON object`);
+    if (tool.name.includes("_")) command.alias(tool.name.replaceAll("_", "-"));
+    for (const [, option] of options) command.addOption(option);
+    command
+      .option("--json", "print the answer as an agent gets it")
+      .action((positional: string | undefined, flags: JsonObject) => {
+        const flagged = options.flatMap(([key, option]) =>
+          option.attributeName() in flags ? [[key, flags[option.attributeName()]]] : [],
+        );
+        return run(tool, { ...readPositional(tool, positional), ...Object.fromEntries(flagged) }, Boolean(flags.json));
+      });
+  }
+}
+
+function readPositional(tool: Tool, text: string | undefined): JsonObject {
+  if (text === undefined) return {};
+  if (tool.name === "inspect" && /^sig_[0-9a-f]{16}$/.test(text)) return { signal_id: text };
+  const value = text.trimStart().startsWith("{") ? jsonOrText(text) : text;
+  const isAllArguments =
+    typeof value === "object" &&
+    Object.keys(value ?? {}).every((key) => Object.hasOwn(tool.inputSchema.properties, key));
+  return isAllArguments ? (value as JsonObject) : { [tool.positional]: value };
+}

@@ -1,0 +1,107 @@
+import type { Ddl } from "../driver.js";
+
+/**
+ * Times are microseconds. `pos` is a position in a tenant's log; `subject` and `policy` are interned ids.
+ * The always-true conditions on indexes are explained in ../indexes.ts.
+ */
+export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl): string {
+  const projection = `tenant ${int} NOT NULL, generation ${int} NOT NULL`;
+  const factOrder = `at ${bigint} NOT NULL, seq ${bigint} NOT NULL, pos ${bigint} NOT NULL`;
+  return `
+    CREATE TABLE tenants (
+      id ${serialKey},
+      name ${text} NOT NULL UNIQUE,
+      last_pos ${bigint} NOT NULL DEFAULT 0,
+      received_at ${bigint} NOT NULL DEFAULT 0,
+      subject_count ${bigint} NOT NULL DEFAULT 0,
+      policy_count ${int} NOT NULL DEFAULT 0,
+      -- Rises whenever what processes cache of this tenant goes out of date.
+      version ${bigint} NOT NULL DEFAULT 0,
+      -- Which set of projection rows is live.
+      generation ${int} NOT NULL DEFAULT 0
+    );
+
+    CREATE TABLE api_keys (
+      hash ${text} PRIMARY KEY,
+      created_at ${bigint} NOT NULL
+    ) ${clustered};
+
+    CREATE TABLE subjects (
+      tenant ${int} NOT NULL, subject ${bigint} NOT NULL, type ${text} NOT NULL, id ${text} NOT NULL,
+      PRIMARY KEY (tenant, subject)
+    ) ${clustered};
+    CREATE UNIQUE INDEX subjects_by_ref ON subjects (tenant, type, id);
+
+    CREATE TABLE policies (
+      tenant ${int} NOT NULL, policy ${int} NOT NULL, last_pos ${bigint} NOT NULL, definition ${text} NOT NULL,
+      PRIMARY KEY (tenant, policy)
+    ) ${clustered};
+
+    CREATE TABLE log (
+      tenant ${int} NOT NULL, pos ${bigint} NOT NULL, received_at ${bigint} NOT NULL, kind ${int} NOT NULL,
+      subject ${bigint}, policy ${int}, at ${bigint}, observation_id ${text},
+      body ${text} NOT NULL,
+      PRIMARY KEY (tenant, pos)
+    );
+    CREATE UNIQUE INDEX log_by_id ON log (tenant, observation_id) WHERE observation_id IS NOT NULL;
+
+    CREATE TABLE due (
+      tenant ${int} NOT NULL, task ${text} NOT NULL, due_at ${bigint} NOT NULL, progress ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, task)
+    ) ${clustered};
+
+    CREATE TABLE claims (
+      ${projection}, subject ${bigint} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL, item ${bigint} NOT NULL,
+      policy ${int} NOT NULL, ${factOrder}, sort_key ${text} NOT NULL, value ${text},
+      PRIMARY KEY (tenant, generation, subject, slot, name, item, policy)
+    ) ${clustered};
+    CREATE INDEX claims_by_value ON claims (tenant, generation, slot, name, sort_key) WHERE policy > 0;
+    CREATE INDEX claims_by_target ON claims (tenant, generation, item, name) WHERE slot = 5 AND subject > 0;
+
+    CREATE TABLE history (
+      ${projection}, subject ${bigint} NOT NULL, track ${int} NOT NULL, ${factOrder},
+      policy ${int} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL,
+      PRIMARY KEY (tenant, generation, subject, track, at, seq, pos)
+    ) ${clustered};
+
+    CREATE TABLE samples (
+      ${projection}, subject ${bigint} NOT NULL, series ${bigint} NOT NULL, ${factOrder},
+      policy ${int} NOT NULL, value ${float} NOT NULL,
+      PRIMARY KEY (tenant, generation, subject, series, at, seq, pos)
+    ) ${clustered};
+
+    CREATE TABLE evidence (
+      ${projection}, ref_key ${bigint} NOT NULL, resolvable ${int} NOT NULL, at ${bigint} NOT NULL, pos ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, generation, ref_key, resolvable, at, pos)
+    ) ${clustered};
+
+    CREATE TABLE rules (
+      ${projection}, rule_id ${text} NOT NULL, definition ${text} NOT NULL,
+      PRIMARY KEY (tenant, generation, rule_id)
+    ) ${clustered};
+
+    CREATE TABLE signals (
+      ${projection}, subject ${bigint} NOT NULL, signal_id ${text} NOT NULL, rule_id ${text} NOT NULL,
+      series ${bigint} NOT NULL, type ${text} NOT NULL, status ${text} NOT NULL, severity ${int} NOT NULL,
+      title ${text} NOT NULL, confidence ${float} NOT NULL, episode ${int} NOT NULL, updated_at ${bigint} NOT NULL,
+      -- The newest log entry about it, and the newest that was more than a revision.
+      pos ${bigint} NOT NULL, transition ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, generation, subject, signal_id)
+    ) ${clustered};
+    CREATE INDEX signals_by_id ON signals (tenant, generation, signal_id) WHERE subject > 0;
+    CREATE INDEX signals_by_status ON signals (tenant, generation, status, updated_at) WHERE episode > 0;
+
+    CREATE TABLE transitions (
+      ${projection}, signal_id ${text} NOT NULL, pos ${bigint} NOT NULL, received_at ${bigint} NOT NULL,
+      episode ${int} NOT NULL, status ${text} NOT NULL, severity ${int} NOT NULL,
+      PRIMARY KEY (tenant, generation, signal_id, episode, pos)
+    ) ${clustered};
+    CREATE INDEX transitions_by_time ON transitions (tenant, generation, received_at) WHERE episode > 0;
+
+    -- A transition is for those who may read every one of its (subject, policy) pairs.
+    CREATE TABLE guards (
+      ${projection}, transition ${bigint} NOT NULL, subject ${bigint} NOT NULL, policy ${int} NOT NULL,
+      PRIMARY KEY (tenant, generation, transition, subject, policy)
+    ) ${clustered};
+  `;
+}

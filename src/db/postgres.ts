@@ -1,0 +1,155 @@
+import pg from "pg";
+import { type BulkInsert, type Database, type Ddl, insertText, type Transaction, unavailable } from "./driver.js";
+import { BoundRows, type ColumnType, type Dialect, render, type Sql, type Value } from "./sql.js";
+
+const NAMED_STATEMENTS = 500;
+const CONNECT_WAIT_MS = 10_000;
+
+const DDL: Ddl = {
+  int: "integer",
+  bigint: "bigint",
+  float: "double precision",
+  text: 'text COLLATE "C"',
+  serialKey: "integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+  clustered: "",
+  listTables: "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()",
+  migrationLock: "SELECT pg_advisory_xact_lock(hashtext('sensus ' || current_schema()))",
+};
+
+/**
+ * Every statement is written as index look-ups in a fixed order, as SQLite runs it. Left free, the planner
+ * picks scans while a table is new and keeps those plans as it grows.
+ */
+const SESSION_SETTINGS = `
+  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+  SET enable_material = off; SET join_collapse_limit = 1; SET plan_cache_mode = force_generic_plan; SET jit = off;
+  SET max_parallel_workers_per_gather = 0;
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+
+const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float8[]", text: "text[]" };
+
+const DIALECT: Dialect = {
+  placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
+  rowLock: "FOR UPDATE",
+  rows({ columns, rows }, bind) {
+    const arrays = Object.values(columns).map(
+      (type, index) => `${bind(rows.map((row) => row[index]))}::${ARRAY_TYPES[type]}`,
+    );
+    return `(SELECT * FROM unnest(${arrays.join(", ")}) AS bound (${Object.keys(columns).join(", ")}))`;
+  },
+};
+
+/** Every integer that we store is exact as a JavaScript number. */
+const TYPES = new pg.TypeOverrides();
+TYPES.setTypeParser(pg.types.builtins.INT8, Number);
+
+const statementNames = new Map<string, string>();
+
+function nameOf(text: string): string | undefined {
+  if (!statementNames.has(text) && statementNames.size < NAMED_STATEMENTS)
+    statementNames.set(text, `s${statementNames.size}`);
+  return statementNames.get(text);
+}
+
+/** Lost connections, deadlocks, a full disk and shutdowns pass; other SQL errors are our own faults. */
+function classify(error: unknown): unknown {
+  return error instanceof pg.DatabaseError && !/^(08|25006|40|53|57|58)/.test(error.code ?? "")
+    ? error
+    : unavailable(error);
+}
+
+class Pipeline implements Transaction {
+  private failure: { error: unknown } | undefined;
+
+  constructor(private readonly client: pg.PoolClient) {}
+
+  async all<Row>(query: Sql): Promise<Row[]> {
+    const { text, values } = render(query, DIALECT);
+    return this.settle(this.send({ name: nameOf(text), text, values }));
+  }
+
+  run(statement: Sql): void {
+    const { text, values } = render(statement, DIALECT);
+    void this.send({ name: nameOf(text), text, values });
+  }
+
+  insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void {
+    if (rows.length === 0) return;
+    const values: unknown[] = [];
+    const bind = (value: unknown): string => `$${values.push(value)}`;
+    const constants = shared.map((value) => `${bind(value)}::bigint, `).join("");
+    const text = insertText(
+      into,
+      `SELECT ${constants}* FROM ${DIALECT.rows(new BoundRows(into.columns, rows), bind)} AS new`,
+    );
+    void this.send({ name: nameOf(text), text, values });
+  }
+
+  script(text: string): void {
+    void this.send({ text });
+  }
+
+  /** After a failed statement, COMMIT rolls back without an error, so the first failure is kept and thrown here. */
+  async end(command: "COMMIT" | "ROLLBACK"): Promise<void> {
+    await this.settle(this.send({ text: command }));
+  }
+
+  private async settle<Row>(reply: Promise<unknown[]>): Promise<Row[]> {
+    const rows = await reply;
+    if (this.failure) throw this.failure.error;
+    return rows as Row[];
+  }
+
+  private send(query: pg.QueryConfig): Promise<unknown[]> {
+    return this.client.query(query).then(
+      (result) => result.rows,
+      (error: unknown) => {
+        this.failure ??= { error: classify(error) };
+        return [];
+      },
+    );
+  }
+}
+
+export function openPostgres(url: string, poolSize: number): Database {
+  const config = {
+    connectionString: url,
+    max: poolSize,
+    connectionTimeoutMillis: CONNECT_WAIT_MS,
+    types: TYPES,
+    pipeline: true,
+  };
+  const pool = new pg.Pool({ ...config, fallback_application_name: "sensus", allowExitOnIdle: true });
+  const configured = new WeakSet<pg.PoolClient>();
+  // A lost connection also fails its queries, which is where it is reported. Unheard, the event would end the process.
+  const ignore = (): void => {};
+  pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
+
+  async function transact<Result>(begin: string, work: (pipeline: Pipeline) => Promise<Result>): Promise<Result> {
+    const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+    const pipeline = new Pipeline(client);
+    let broken = false;
+    try {
+      if (!configured.has(client)) pipeline.script(SESSION_SETTINGS);
+      configured.add(client);
+      pipeline.script(begin);
+      const result = await work(pipeline);
+      await pipeline.end("COMMIT");
+      return result;
+    } catch (error) {
+      await pipeline.end("ROLLBACK").catch(() => {
+        broken = true;
+      });
+      throw error;
+    } finally {
+      client.release(broken);
+    }
+  }
+
+  return {
+    ddl: DDL,
+    read: (work) => transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work),
+    write: (work) => transact("BEGIN ISOLATION LEVEL READ COMMITTED", work),
+    close: () => pool.end(),
+  };
+}

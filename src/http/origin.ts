@@ -1,0 +1,26 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from "@modelcontextprotocol/server";
+import { quote, SensusError } from "../protocol/errors.js";
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|::1|127(\.\d+){3})$/.test(host);
+}
+
+/**
+ * Keeps web pages out. On loopback, a foreign Host is a page that rebound its own name to this machine.
+ * On other addresses the server's names are unknown until they are listed, and the key alone guards it.
+ */
+export function originGuard(boundTo: string, allowedHosts: readonly string[]): (headers: IncomingHttpHeaders) => void {
+  const listed = allowedHosts.map((host) => host.toLowerCase().replace(/:\d+$/, ""));
+  const names = [...localhostAllowedHostnames(), boundTo, ...listed];
+  const checksHost = isLoopback(boundTo) || listed.length > 0;
+  const refuse = (header: string, value: string): SensusError =>
+    new SensusError(
+      "PERMISSION_DENIED",
+      `The ${header} ${quote(value)} is not allowed. If it is yours, add its host name to SENSUS_ALLOWED_HOSTS.`,
+    );
+  return ({ host, origin }) => {
+    if (checksHost && !validateHostHeader(host, names).ok) throw refuse("Host", host ?? "");
+    if (origin !== undefined && !validateOriginHeader(origin, names).ok) throw refuse("Origin", origin);
+  };
+}

@@ -1,0 +1,18 @@
+export type { Reader } from "./access/policy.js";
+export type { DatabaseOptions } from "./db/open.js";
+export { type Caller, operator, type Role } from "./identity/caller.js";
+export { type ErrorBody, type ErrorCode, SensusError } from "./protocol/errors.js";
+export { LIMITS } from "./protocol/limits.js";
+export {
+  type Access,
+  type Classification,
+  type EntityRef,
+  type EvidenceRef,
+  type Observation,
+  PROTOCOL,
+} from "./protocol/observation.js";
+export type { Rule, RuleInput } from "./protocol/rule.js";
+export type { Severity, Signal, SignalStatus } from "./protocol/signal.js";
+export type { IngestResult } from "./runtime/ingest.js";
+export { Runtime, type RuntimeOptions } from "./runtime/runtime.js";
+export type { Answer, Meta } from "./tools/call.js";

@@ -1,0 +1,34 @@
+import { type CallToolResult, type Tool as ListedTool, McpServer } from "@modelcontextprotocol/server";
+import type { Caller } from "../identity/caller.js";
+import { newRequestId } from "../protocol/refs.js";
+import { reportError } from "../runtime/report.js";
+import type { Runtime } from "../runtime/runtime.js";
+import { VERSION } from "../runtime/version.js";
+import { INSTRUCTIONS, TOOLS } from "../tools/index.js";
+
+const LISTED: ListedTool[] = TOOLS.map(({ name, description, inputSchema }) => ({
+  name,
+  description,
+  inputSchema: inputSchema as unknown as ListedTool["inputSchema"],
+  annotations: { readOnlyHint: true, openWorldHint: false },
+}));
+
+function asText(value: unknown): CallToolResult["content"] {
+  return [{ type: "text", text: JSON.stringify(value) }];
+}
+
+/** The handlers are set directly: the SDK's own argument check would not answer with the protocol's error object. */
+export function createMcpServer(runtime: Pick<Runtime, "callTool">, caller: Caller): McpServer {
+  const mcp = new McpServer({ name: "sensus", version: VERSION }, { instructions: INSTRUCTIONS });
+  mcp.server.registerCapabilities({ tools: {} });
+  mcp.server.setRequestHandler("tools/list", () => ({ tools: LISTED }));
+  mcp.server.setRequestHandler("tools/call", async ({ params }) => {
+    const requestId = newRequestId();
+    try {
+      return { content: asText(await runtime.callTool(caller, params.name, params.arguments, requestId)) };
+    } catch (error) {
+      return { isError: true, content: asText({ error: reportError(error, requestId).error }) };
+    }
+  });
+  return mcp;
+}

@@ -1,0 +1,78 @@
+import { sourceKey } from "../access/policy.js";
+import type { View } from "../access/view.js";
+import { raw, type Sql } from "../db/sql.js";
+import { canonicalJson } from "../protocol/json.js";
+import { groupBy } from "../protocol/order.js";
+import type { Micros } from "../protocol/time.js";
+
+/** What a claim is about. The numbers are stored. */
+export const SLOT = {
+  /** Any fact: the subject exists, and was last heard of then. */
+  seen: 0,
+  name: 1,
+  lifecycle: 2,
+  attribute: 3,
+  state: 4,
+  /** `item` is the target. */
+  relation: 5,
+  /** `item` is the series key. */
+  series: 6,
+  event: 7,
+} as const;
+
+export type Slot = (typeof SLOT)[keyof typeof SLOT];
+
+/** Where a fact stands among those of its source. `seq` is −1 when the source gave none. */
+export interface FactOrder {
+  at: Micros;
+  seq: number;
+  pos: number;
+}
+
+/** The latest thing said about one slot of one subject under one policy. */
+export interface Claim extends FactOrder {
+  subject: number;
+  slot: Slot;
+  name: string;
+  item: number;
+  policy: number;
+  /** JSON, or null for what was cleared, unset or made inactive. */
+  value: string | null;
+}
+
+export const CLAIM_COLUMNS: Sql = raw("c.subject, c.slot, c.name, c.item, c.policy, c.at, c.seq, c.pos, c.value");
+
+export function newestFirst(a: FactOrder, b: FactOrder): number {
+  return b.at - a.at || b.seq - a.seq || b.pos - a.pos;
+}
+
+/** Of the claims on one slot, each source's latest, with the winner first. */
+export function rankClaims<Row extends Claim>(view: View, claims: [Row, ...Row[]]): [Row, ...Row[]] {
+  if (claims.length === 1) return claims;
+  const bySource = groupBy(claims.toSorted(newestFirst), (claim) => sourceKey(view.policy(claim.policy).source));
+  const latest = Array.from(bySource.values(), ([claim]) => claim);
+  // Sequences of different sources have nothing to do with each other.
+  return latest.sort((a, b) => b.at - a.at || b.pos - a.pos) as [Row, ...Row[]];
+}
+
+export function claimedValue(claim: Claim | undefined): unknown {
+  return claim?.value == null ? undefined : JSON.parse(claim.value);
+}
+
+export const SORT_KEY_TEXT_LENGTH = 200;
+const float = Buffer.alloc(8);
+
+/** Text that sorts as the value does, after a letter for its type. Long text is cut. No value is the empty key. */
+export function sortKey(value: unknown): string {
+  if (value === undefined) return "";
+  if (typeof value === "boolean") return `b${value}`;
+  if (typeof value === "number") {
+    float.writeDoubleBE(Math.abs(value));
+    if (value >= 0) return `np${float.toString("hex")}`;
+    return `nm${Buffer.from(float.map((byte) => ~byte)).toString("hex")}`;
+  }
+  const key = typeof value === "string" ? `s${value}` : `x${canonicalJson(value)}`;
+  if (key.length <= SORT_KEY_TEXT_LENGTH) return key;
+  const cut = key.slice(0, SORT_KEY_TEXT_LENGTH);
+  return cut.isWellFormed() ? cut : key.slice(0, SORT_KEY_TEXT_LENGTH + 1);
+}

@@ -1,0 +1,82 @@
+import type { View } from "../access/view.js";
+import { USING } from "../db/indexes.js";
+import { BoundRows, ints, NOTHING, raw, type Sql, sql } from "../db/sql.js";
+import { ownValue } from "../protocol/json.js";
+import type { Dimensions } from "../protocol/observation.js";
+import { groupBy } from "../protocol/order.js";
+import { ALL_TIME, type Micros, type Window } from "../protocol/time.js";
+import { type FactOrder, newestFirst, SLOT } from "./claim.js";
+import type { Series } from "./fold.js";
+
+export interface Sample extends FactOrder {
+  value: number;
+}
+
+/** `series` is an index into the list that was asked for. */
+export interface SeriesSample extends Sample {
+  series: number;
+}
+
+const SAMPLE_COLUMNS = raw("w.n AS series, m.at, m.seq, m.pos, m.value");
+
+export function seriesId({ subject, key }: Pick<Series, "subject" | "key">): string {
+  return `${subject} ${key}`;
+}
+
+export function hasDimensions({ dimensions }: Series, wanted: Dimensions | undefined): boolean {
+  return Object.entries(wanted ?? {}).every(([key, value]) => ownValue(dimensions, key) === value);
+}
+
+/** The series of some subjects, of one metric, or both. */
+export async function readSeries(
+  view: View,
+  within: readonly number[] | undefined,
+  metric?: string,
+): Promise<Series[]> {
+  const from = within
+    ? sql`${ints(within)} w CROSS JOIN claims c WHERE c.subject = w.value`
+    : sql`claims c WHERE ${USING.claimsByValue("c")}`;
+  const rows = await view.all<{ subject: number; key: number; metric: string; value: string }>(sql`
+    SELECT c.subject, c.item AS key, c.name AS metric, c.value FROM ${from}
+      AND ${view.sees("c")} AND c.slot = ${SLOT.series} ${metric === undefined ? NOTHING : sql`AND c.name = ${metric}`}`);
+  return Array.from(groupBy(rows, seriesId).values(), ([{ value, ...series }]) => ({
+    ...series,
+    ...JSON.parse(value),
+  }));
+}
+
+function listed(series: readonly Series[]): BoundRows {
+  return new BoundRows(
+    { n: "int", subject: "int", series: "int" },
+    series.map(({ subject, key }, n) => [n, subject, key]),
+  );
+}
+
+function inSeries(view: View, alias: string): Sql {
+  return sql`${view.sees(alias)} AND ${raw(alias)}.subject = w.subject AND ${raw(alias)}.series = w.series`;
+}
+
+/** For each series, its `count` newest samples up to a time, newest first. */
+export async function newestSamples(
+  view: View,
+  series: readonly Series[],
+  count: number,
+  until: Micros = ALL_TIME.to,
+): Promise<Sample[][]> {
+  if (series.length === 0) return [];
+  const rows = await view.all<SeriesSample>(sql`
+    SELECT ${SAMPLE_COLUMNS} FROM ${listed(series)} w CROSS JOIN samples m
+    WHERE ${inSeries(view, "m")} AND m.at <= ${until} AND m.at >= coalesce((
+      SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND k.at <= ${until}
+      ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
+    ), ${ALL_TIME.from})`);
+  const bySeries = groupBy(rows, (row) => row.series);
+  return series.map((_, n) => bySeries.get(n)?.sort(newestFirst).slice(0, count) ?? []);
+}
+
+export async function samplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
+  if (series.length === 0) return [];
+  return view.all(sql`
+    SELECT ${SAMPLE_COLUMNS} FROM ${listed(series)} w CROSS JOIN samples m
+    WHERE ${inSeries(view, "m")} AND m.at BETWEEN ${from} AND ${to}`);
+}

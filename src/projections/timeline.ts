@@ -1,0 +1,62 @@
+import type { View } from "../access/view.js";
+import { USING } from "../db/indexes.js";
+import { ints, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { ALL_TIME, type Window } from "../protocol/time.js";
+import { onField } from "./candidates.js";
+import { type FactOrder, SLOT, sortKey } from "./claim.js";
+import { ENTRY, FACT_COLUMNS, type FactRow, type StoredFact, toStoredFact } from "./facts.js";
+import { TRACK } from "./fold.js";
+
+interface TimelineRead {
+  subject: number;
+  window: Window;
+  types?: readonly string[] | undefined;
+  after?: FactOrder | undefined;
+  limit: number;
+}
+
+/** A subject's events and state changes, oldest first, in the order that decides which is the later. */
+export async function readTimeline(
+  view: View,
+  { subject, window, types, after, limit }: TimelineRead,
+): Promise<StoredFact[]> {
+  const { at, seq, pos } = after && after.at >= window.from ? after : { at: window.from, seq: -1, pos: 0 };
+  const rows = await view.all<FactRow>(sql`
+    SELECT ${FACT_COLUMNS} FROM history h CROSS JOIN log l
+    WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
+      AND (h.at, h.seq, h.pos) > (${at}, ${seq}, ${pos}) AND h.at <= ${window.to}
+      ${types ? sql`AND h.name IN ${texts(types)}` : NOTHING}
+      AND ${view.own("l")} AND l.pos = h.pos
+    ORDER BY h.at, h.seq, h.pos LIMIT ${limit}`);
+  return rows.map((row) => toStoredFact(view, row));
+}
+
+export interface ActivityRead {
+  within: readonly number[] | undefined;
+  window: Window | undefined;
+  /** Only what the log got after this position. */
+  afterPos: number | undefined;
+}
+
+function activeSubjects(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead): Sql {
+  if (afterPos !== undefined) {
+    return sql`log l CROSS JOIN history h
+      WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
+        ${within ? sql`AND l.subject IN ${ints(within)}` : NOTHING}
+        AND h.subject = l.subject AND h.at = l.at AND h.pos = l.pos AND l.at BETWEEN ${window.from} AND ${window.to}`;
+  }
+  const heardOfSince = sql`(
+    SELECT DISTINCT c.subject AS value FROM claims c
+    WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND ${USING.claimsByValue("c")}
+      AND c.sort_key >= ${sortKey(window.from)})`;
+  return sql`${within ? ints(within) : heardOfSince} w CROSS JOIN history h
+    WHERE h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`;
+}
+
+/** How many events there were of each type. */
+export function countEvents(view: View, read: ActivityRead): Promise<{ type: string; count: number }[]> {
+  return view.all(sql`
+    SELECT h.name AS type, count(*) AS count FROM ${activeSubjects(view, read)}
+      AND ${view.sees("h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event}
+    GROUP BY h.name ORDER BY h.name`);
+}

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { quote, SensusError } from "./errors.js";
+import { canonicalJson, type JsonObject } from "./json.js";
+import { LIMITS } from "./limits.js";
+import { type Observation, observationSchema, PROTOCOL } from "./observation.js";
+import { invalid, parse } from "./schema.js";
+import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime } from "./time.js";
+
+/** A valid observation with its times in UTC, ready for the log. */
+export interface Fact {
+  observation: Observation;
+  occurredAt: Micros;
+  /** The JSON that the log keeps: the observation less what the log's own columns say. */
+  body: string;
+}
+
+const RUNTIME_SYSTEMS = new Set(["sensus", "sensus-reconciliation"]);
+
+let compiledSchema: typeof observationSchema | undefined;
+
+function refuse(field: string, message: string): SensusError {
+  return invalid("INVALID_OBSERVATION", [{ path: field.split("."), message }]);
+}
+
+function readTime(field: string, text: string): Micros {
+  const time = parseTime(text);
+  if (time === undefined) {
+    throw refuse(field, `must be an RFC 3339 time with an offset, such as "2026-05-04T09:30:00Z", not ${quote(text)}`);
+  }
+  if (time < ALL_TIME.from || time >= ALL_TIME.to) {
+    throw refuse(field, `must lie in the years ${LIMITS.firstYear} to ${LIMITS.lastYear}`);
+  }
+  return time;
+}
+
+/** Validates an observation and normalises its times. Unknown fields are kept. */
+export function parseFact(input: unknown): Fact {
+  compiledSchema ??= z.compile(observationSchema, { strict: true });
+  parse(compiledSchema, input, "INVALID_OBSERVATION");
+  // The schema's output has lost the unknown fields, so go on with the input.
+  const observation = { ...(input as Observation) };
+  const occurredAt = readTime("occurred_at", observation.occurred_at);
+  observation.occurred_at = formatTime(occurredAt);
+  observation.observed_at = formatTime(readTime("observed_at", observation.observed_at));
+  if (observation.kind === "metric.observed" && observation.data.interval) {
+    const { interval } = observation.data;
+    const from = readTime("data.interval.from", interval.from);
+    const to = readTime("data.interval.to", interval.to);
+    if (from > to) throw refuse("data.interval.from", "must not be after data.interval.to");
+    observation.data = { ...observation.data, interval: { ...interval, from: formatTime(from), to: formatTime(to) } };
+  }
+  return { observation, occurredAt, body: toBody(observation) };
+}
+
+/** Like `parseFact`, with the limits that bind a producer but not the runtime. */
+export function parseProducedFact(input: unknown, now: Micros): Fact {
+  const fact = parseFact(input);
+  const { observation, body } = fact;
+  if (body.length * 3 > LIMITS.observationBytes && Buffer.byteLength(body) > LIMITS.observationBytes) {
+    throw observationTooLarge();
+  }
+  if (fact.occurredAt > now + LIMITS.futureSkewMinutes * MINUTE) {
+    throw refuse(
+      "occurred_at",
+      `is more than ${LIMITS.futureSkewMinutes} minutes ahead of the server's ${formatTime(now)}; check the producer's clock and offset`,
+    );
+  }
+  if (RUNTIME_SYSTEMS.has(observation.source.system)) {
+    throw refuse("source.system", `${quote(observation.source.system)} belongs to the runtime; name your own system`);
+  }
+  if (observation.kind === "event.occurred" && observation.data.type.startsWith("sensus.")) {
+    throw refuse("data.type", `${quote(observation.data.type)} belongs to the runtime; use a prefix of your own`);
+  }
+  return fact;
+}
+
+export function observationTooLarge(): SensusError {
+  return new SensusError(
+    "PAYLOAD_TOO_LARGE",
+    `The observation is larger than ${LIMITS.observationBytes} bytes. Point to large content with an evidence ref instead.`,
+  );
+}
+
+function toBody(observation: Observation & { received_at?: unknown }): string {
+  const { spec_version, tenant_id, observation_id, kind, occurred_at, received_at, ...rest } = observation;
+  return JSON.stringify(rest);
+}
+
+type Columns = Pick<Observation, "observation_id" | "tenant_id" | "kind" | "occurred_at">;
+
+export function fromBody(columns: Columns, body: string): Observation {
+  return { spec_version: PROTOCOL, ...columns, ...JSON.parse(body) };
+}
+
+/** Whether two observations with one id say the same thing, however and whenever they were delivered. */
+export function sameContent(a: Observation, b: Observation): boolean {
+  return contentOf(a) === contentOf(b);
+}
+
+function contentOf(observation: Observation): string {
+  const delivery: JsonObject = { observed_at: undefined, trace_id: undefined, received_at: undefined };
+  return canonicalJson({ ...observation, ...delivery, source: { ...observation.source, cursor: undefined } });
+}

@@ -1,0 +1,47 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/** Every limit that a caller can meet. Sizes of text are UTF-8 bytes. */
+export const LIMITS = {
+  bodyBytes: 10 * MiB,
+  /** The vendors' own cap on a webhook. */
+  hookBodyBytes: 25 * MiB,
+  batchObservations: 1000,
+
+  observationBytes: MiB,
+  nestingDepth: 32,
+  /** Ids and names go into index keys, which PostgreSQL caps at about 2,700 bytes. */
+  idBytes: 2 * KiB,
+  nameBytes: 512,
+  typeBytes: 200,
+  refBytes: 8 * KiB,
+  attributeKeys: 5000,
+  evidenceRefs: 1000,
+  principals: 5000,
+  labelKeys: 500,
+  dimensionKeys: 100,
+  futureSkewMinutes: 15,
+  /** Microseconds are exact in a JavaScript number only between these years. */
+  firstYear: 1700,
+  lastYear: 2250,
+
+  rulesPerTenant: 1000,
+  ruleTextBytes: KiB,
+  forSamples: 20,
+
+  defaultTokens: 2000,
+  minTokens: 300,
+  maxTokens: 20_000,
+  defaultListItems: 50,
+  listItems: 200,
+  argumentListItems: 1000,
+  cursorBytes: 32 * KiB,
+  whereClauses: 20,
+  groupByKeys: 5,
+  expandDepth: 5,
+  expandNodes: 500,
+
+  /** Bounds on one transaction, so that it never holds the tenant's lock for long. */
+  commitObservations: 2000,
+  commitBytes: 16 * MiB,
+} as const;

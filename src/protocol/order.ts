@@ -1,0 +1,38 @@
+export type Key = readonly (string | number)[];
+
+/** Orders text as both databases do: by UTF-8 bytes. `<` differs on characters beyond U+FFFF. */
+export function compareText(a: string, b: string): number {
+  if (a === b) return 0;
+  let index = 0;
+  while (a.charCodeAt(index) === b.charCodeAt(index)) index++;
+  return (a.codePointAt(index) ?? -1) - (b.codePointAt(index) ?? -1);
+}
+
+export function compareKeys(a: Key, b: Key): number {
+  for (const [index, left] of a.entries()) {
+    const right = b[index];
+    if (left === right) continue;
+    return typeof left === "number" && typeof right === "number"
+      ? left - right
+      : compareText(String(left), String(right));
+  }
+  return 0;
+}
+
+export function groupBy<Item, GroupKey>(
+  items: Iterable<Item>,
+  keyOf: (item: Item) => GroupKey,
+): Map<GroupKey, [Item, ...Item[]]> {
+  const groups = new Map<GroupKey, [Item, ...Item[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+export function distinct<Item>(items: Iterable<Item>): Item[] {
+  return [...new Set(items)];
+}

@@ -1,0 +1,129 @@
+import { z } from "zod";
+import { type ErrorCode, quote, SensusError } from "./errors.js";
+import { type Flaw, findUnstorable, isObject, type Scalar } from "./json.js";
+import { LIMITS } from "./limits.js";
+
+const ISSUES_SHOWN = 3;
+
+function fitsIn(text: string, bytes: number): boolean {
+  return text.length * 3 <= bytes || Buffer.byteLength(text) <= bytes;
+}
+
+export function textUpTo(bytes: number): z.ZodString {
+  return z
+    .string()
+    .refine((text) => text !== "", "must not be empty")
+    .refine((text) => fitsIn(text, bytes), `is longer than ${bytes} bytes`);
+}
+
+export const idText = textUpTo(LIMITS.idBytes);
+export const nameText = textUpTo(LIMITS.nameBytes);
+export const typeText = textUpTo(LIMITS.typeBytes).refine(
+  (text) => /^[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*$/.test(text),
+  'must be lower case and dotted, such as "software.change"',
+);
+
+/** A map with users' keys. `z.record` would drop the key `__proto__`. */
+export function mapOf<Value>(
+  what: string,
+  maxKeys: number,
+  accepts: (value: unknown) => boolean,
+): z.ZodType<Record<string, Value>> {
+  const problem = (map: unknown): string | undefined => {
+    if (!isObject(map)) return `must be an object of ${what}`;
+    const keys = Object.keys(map);
+    if (keys.length > maxKeys) return `has more than ${maxKeys} keys`;
+    for (const key of keys) {
+      if (!fitsIn(key, LIMITS.nameBytes)) return `has a key longer than ${LIMITS.nameBytes} bytes: ${quote(key)}`;
+      if (!accepts(map[key])) return `must hold only ${what}, and ${quote(key)} is something else`;
+    }
+    return undefined;
+  };
+  const schema = z.unknown().refine((map) => !problem(map), { error: (issue) => problem(issue.input) });
+  return schema.meta({ type: "object" }) as z.ZodType<Record<string, Value>>;
+}
+
+export const dimensionsSchema = mapOf<Scalar>(
+  "strings, numbers or booleans",
+  LIMITS.dimensionKeys,
+  (value) => typeof value !== "object",
+);
+
+function formatPath(path: readonly PropertyKey[]): string {
+  const steps = path.map((step) => {
+    if (typeof step === "number") return `[${step}]`;
+    return /^[\w-]{1,60}$/.test(String(step)) ? `.${String(step)}` : `[${quote(String(step))}]`;
+  });
+  return steps.join("").replace(/^\./, "");
+}
+
+/** The contract's error for bad input: each message starts with the field that it is about. */
+export function invalid(code: ErrorCode, flaws: readonly Flaw[]): SensusError {
+  const issues = flaws.slice(0, ISSUES_SHOWN).map(({ path, message }) => ({ field: formatPath(path), message }));
+  const sentences = issues.map(({ field, message }) => `${field || "The input"} ${message}`);
+  if (flaws.length > issues.length) sentences.push(`and ${flaws.length - issues.length} more`);
+  return new SensusError(code, `${sentences.join("; ")}.`, { details: { fields: issues.map(({ field }) => field) } });
+}
+
+export function invalidArgument(field: string, message: string): SensusError {
+  return invalid("INVALID_ARGUMENT", [{ path: field.split("."), message }]);
+}
+
+function oneOf(values: readonly unknown[]): string {
+  const list = values.map((value) => JSON.stringify(value)).join(", ");
+  return values.length > 1 ? `must be one of ${list}` : `must be ${list}`;
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  object: "an object",
+  record: "an object",
+  array: "a list",
+  int: "a whole number",
+  boolean: "true or false",
+};
+
+function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input === undefined
+        ? "is required"
+        : `must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`;
+    case "invalid_value":
+      return oneOf(issue.values);
+    case "invalid_union":
+      return Array.isArray(issue.options) ? oneOf(issue.options) : "has none of the allowed forms";
+    case "too_big":
+      return issue.origin === "array" ? `has more than ${issue.maximum} items` : `must be at most ${issue.maximum}`;
+    case "too_small":
+      if (issue.origin === "array") return "must not be empty";
+      return `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
+    case "unrecognized_keys": {
+      const allowed =
+        issue.inst instanceof z.ZodObject ? ` (allowed: ${Object.keys(issue.inst.shape).join(", ")})` : "";
+      return `has the unknown key ${issue.keys.slice(0, ISSUES_SHOWN).map(quote).join(", ")}${allowed}`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** Checks the shape alone. For input of which only a part is kept. */
+export function parseShape<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  code: ErrorCode,
+): z.output<Schema> {
+  const result = schema.safeParse(input, { error: describeIssue });
+  if (result.success) return result.data;
+  throw invalid(code, result.error.issues);
+}
+
+export function parse<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  code: ErrorCode = "INVALID_ARGUMENT",
+): z.output<Schema> {
+  const flaw = findUnstorable(input);
+  if (flaw) throw invalid(code, [flaw]);
+  return parseShape(schema, input, code);
+}

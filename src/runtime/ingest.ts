@@ -1,0 +1,63 @@
+import { type Caller, requireRole, requireTenant } from "../identity/caller.js";
+import type { Outcome } from "../log/append.js";
+import type { Store } from "../log/store.js";
+import { required, SensusError } from "../protocol/errors.js";
+import { type Fact, parseProducedFact } from "../protocol/fact.js";
+import { isObject } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import { distinct } from "../protocol/order.js";
+import { formatTime } from "../protocol/time.js";
+import { readableSignalIds } from "../signals/read.js";
+
+export type IngestResult =
+  | { observation_id: string; status: "accepted" | "duplicate"; received_at: string; generated_signals: string[] }
+  | { observation_id: string; status: "rejected"; error: SensusError };
+
+function admit(store: Store, caller: Caller, input: unknown): Fact | SensusError {
+  try {
+    const fact = parseProducedFact(input, store.clock());
+    requireTenant(caller, fact.observation.tenant_id);
+    return fact;
+  } catch (error) {
+    if (error instanceof SensusError) return error;
+    throw error;
+  }
+}
+
+function idOf(input: unknown, index: number): string {
+  const id = isObject(input) ? input.observation_id : undefined;
+  return typeof id === "string" && id !== "" && id.length <= LIMITS.idBytes ? id : `batch-index:${index}`;
+}
+
+/** One result for each input, in order. It resolves once the accepted facts are on disk. */
+export async function ingest(store: Store, caller: Caller, inputs: readonly unknown[]): Promise<IngestResult[]> {
+  requireRole(caller, "write");
+  if (inputs.length > LIMITS.batchObservations) {
+    throw new SensusError(
+      "PAYLOAD_TOO_LARGE",
+      `observations has ${inputs.length} items. Send at most ${LIMITS.batchObservations} at a time.`,
+    );
+  }
+  const admitted = inputs.map((input) => admit(store, caller, input));
+  const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
+  const appended = facts.length > 0 ? await store.append(caller.tenant, facts) : [];
+  let next = 0;
+  const outcomes = admitted.map(
+    (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),
+  );
+
+  const changed = distinct(appended.flatMap((outcome) => (outcome instanceof SensusError ? [] : outcome.signals)));
+  const readable =
+    changed.length > 0
+      ? await store.read(caller.tenant, caller.reader, (view) => readableSignalIds(view, changed))
+      : undefined;
+  const times = new Map<number, string>();
+  return outcomes.map((outcome, index) => {
+    const observation_id = idOf(inputs[index], index);
+    if (outcome instanceof SensusError) return { observation_id, status: "rejected", error: outcome };
+    const { status, receivedAt, signals } = outcome;
+    const received_at = times.get(receivedAt) ?? formatTime(receivedAt);
+    times.set(receivedAt, received_at);
+    return { observation_id, status, received_at, generated_signals: signals.filter((id) => readable?.has(id)) };
+  });
+}

@@ -1,0 +1,148 @@
+import type { View } from "../access/view.js";
+import { USING } from "../db/indexes.js";
+import { ints, join, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { lastReceivedAt } from "../projections/facts.js";
+import { required } from "../protocol/errors.js";
+import { observationRef } from "../protocol/refs.js";
+import { SEVERITIES, type Severity, type Signal, type SignalStatus } from "../protocol/signal.js";
+import { formatTime, type Micros } from "../protocol/time.js";
+import type { SignalEntry } from "./transition.js";
+
+/** A Signal as one reader sees it: its times come only from the transitions that this reader may see. */
+export interface SignalRow {
+  signal_id: string;
+  rule_id: string;
+  subject: number;
+  subject_type: string;
+  subject_id: string;
+  type: string;
+  status: SignalStatus;
+  /** An index into SEVERITIES. */
+  severity: number;
+  title: string;
+  confidence: number;
+  detected_at: Micros;
+  opened_at: Micros;
+  updated_at: Micros;
+  pos: number;
+  /** With `since`: the status then, if the Signal existed, and the severity then, if this episode had begun. */
+  status_before?: SignalStatus | null;
+  severity_before?: number | null;
+}
+
+export interface SignalFilter {
+  ids?: readonly string[] | undefined;
+  within?: readonly number[] | undefined;
+  statuses?: readonly SignalStatus[] | undefined;
+  updatedAfter?: Micros | undefined;
+  since?: Micros | undefined;
+}
+
+export const UNRESOLVED: readonly SignalStatus[] = ["open", "acknowledged"];
+
+export function severityOf({ severity }: { severity: number }): Severity {
+  return required(SEVERITIES[severity], "a severity");
+}
+
+/** The reader may read all that a transition rests on, each policy tested by itself. */
+function mayRead(view: View, transition: string): Sql {
+  return sql`NOT EXISTS (
+    SELECT 1 FROM guards u WHERE ${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})
+    LIMIT 1 OFFSET 0)`;
+}
+
+function fromTransition(view: View, value: string, which: "first" | "last", condition: Sql = raw("TRUE")): Sql {
+  const order = raw(which === "first" ? "t.episode, t.pos" : "t.episode DESC, t.pos DESC");
+  return sql`(
+    SELECT ${raw(value)} FROM transitions t
+    WHERE ${view.live("t")} AND t.signal_id = g.signal_id AND ${condition} AND ${mayRead(view, "t.pos")}
+    ORDER BY ${order} LIMIT 1)`;
+}
+
+function matching({ ids, within, statuses, updatedAfter }: SignalFilter): Sql {
+  const conditions: Sql[] = [];
+  let driver = texts(statuses ?? [...UNRESOLVED, "resolved"]);
+  if (ids) {
+    driver = texts(ids);
+    conditions.push(sql`g.signal_id = w.value AND ${USING.signalsById("g")}`);
+    if (within) conditions.push(sql`g.subject + 0 IN ${ints(within)}`);
+  } else if (within) {
+    driver = ints(within);
+    conditions.push(raw("g.subject = w.value"));
+  } else conditions.push(sql`g.status = w.value AND ${USING.signalsByStatus("g")}`);
+  if (statuses) conditions.push(sql`g.status || '' IN ${texts(statuses)}`);
+  if (updatedAfter !== undefined) conditions.push(sql`g.updated_at > ${updatedAfter}`);
+  return sql`${driver} w CROSS JOIN signals g CROSS JOIN subjects s WHERE ${join(conditions, " AND ")}`;
+}
+
+export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow[]> {
+  const then = (value: string): Sql => fromTransition(view, value, "last", sql`t.received_at <= ${filter.since ?? 0}`);
+  const before = sql`,
+    ${then("t.status")} AS status_before,
+    ${then("CASE WHEN t.episode = g.episode THEN t.severity END")} AS severity_before`;
+  return view.all(sql`
+    SELECT g.signal_id, g.rule_id, g.subject, s.type AS subject_type, s.id AS subject_id, g.type, g.status, g.severity,
+      g.title, g.confidence, g.updated_at, g.pos,
+      ${fromTransition(view, "t.received_at", "first")} AS detected_at,
+      ${fromTransition(view, "t.received_at", "first", raw("t.episode = g.episode"))} AS opened_at
+      ${filter.since === undefined ? NOTHING : before}
+    FROM ${matching(filter)}
+      AND ${view.live("g")} AND ${mayRead(view, "g.transition")} AND ${view.own("s")} AND s.subject = g.subject`);
+}
+
+export async function readableSignalIds(view: View, ids: readonly string[]): Promise<Set<string>> {
+  const rows = await view.all<{ signal_id: string }>(sql`
+    SELECT g.signal_id FROM ${texts(ids)} w CROSS JOIN signals g
+    WHERE ${view.live("g")} AND g.signal_id = w.value AND ${USING.signalsById("g")} AND ${mayRead(view, "g.transition")}`);
+  return new Set(rows.map(({ signal_id }) => signal_id));
+}
+
+export function toSignal(view: View, row: SignalRow, entry: SignalEntry): Signal {
+  return {
+    signal_id: row.signal_id,
+    tenant_id: view.tenant.name,
+    type: row.type,
+    subject: entry.subject,
+    status: row.status,
+    severity: severityOf(row),
+    title: entry.title,
+    description: entry.description,
+    confidence: row.confidence,
+    detected_at: formatTime(row.detected_at),
+    opened_at: formatTime(row.opened_at),
+    updated_at: formatTime(row.updated_at),
+    change: entry.change,
+    detection: { method: "rule", definition: entry.rule, evaluated_at: formatTime(row.updated_at) },
+    evidence: entry.evidence.map((id) => observationRef(view.tenant.name, id)),
+  };
+}
+
+export interface TransitionRow {
+  pos: number;
+  received_at: Micros;
+  episode: number;
+  status: SignalStatus;
+  severity: number;
+}
+
+/** The changes of status or severity that this reader may see, oldest first. */
+export async function readHistory(view: View, signalId: string): Promise<TransitionRow[]> {
+  const rows = await view.all<TransitionRow>(sql`
+    SELECT t.pos, t.received_at, t.episode, t.status, t.severity FROM transitions t
+    WHERE ${view.live("t")} AND t.signal_id = ${signalId} AND ${mayRead(view, "t.pos")} ORDER BY t.episode, t.pos`);
+  // A transition that only changed the audience would hint at hidden evidence.
+  return rows.filter(({ episode, status, severity }, index) => {
+    const previous = rows[index - 1];
+    return previous?.episode !== episode || previous.status !== status || previous.severity !== severity;
+  });
+}
+
+/** When the newest fact or transition that this reader may see was received, or 0. */
+export async function readWatermark(view: View): Promise<Micros> {
+  const newestFact = await lastReceivedAt(view);
+  const transition = await view.first<{ received_at: Micros }>(sql`
+    SELECT t.received_at FROM transitions t
+    WHERE ${view.live("t")} AND ${USING.transitionsByTime("t")} AND t.received_at > ${newestFact} AND ${mayRead(view, "t.pos")}
+    ORDER BY t.received_at DESC LIMIT 1`);
+  return transition?.received_at ?? newestFact;
+}

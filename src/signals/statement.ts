@@ -1,0 +1,35 @@
+import type { Series } from "../projections/fold.js";
+import { distinct } from "../protocol/order.js";
+import type { Rule } from "../protocol/rule.js";
+import type { Verdict } from "./conditions/condition.js";
+import type { Statement } from "./transition.js";
+
+function seriesName({ metric, dimensions }: Series): string {
+  const pairs = Object.entries(dimensions).map(([key, value]) => `${key}=${value}`);
+  return pairs.length > 0 ? `${metric} (${pairs.sort().join(", ")})` : metric;
+}
+
+/** Names no entity: a name is a claim of its own, which the reader of the evidence may not be allowed. */
+export function fromVerdict(
+  rule: Rule,
+  series: Series,
+  verdict: Verdict,
+  evidence: string[],
+  basis: string[],
+): Statement {
+  const finding = `${seriesName(series)} ${verdict.finding}`;
+  return {
+    status: verdict.holds ? "open" : "resolved",
+    title: rule.title ?? (verdict.holds ? `${rule.name}: ${finding}` : rule.name),
+    description: `${finding}.`,
+    change: verdict.change,
+    rule,
+    evidence,
+    basis: distinct([...evidence, ...basis]),
+  };
+}
+
+/** An end that no sample brought about. */
+export function endedBecause(reason: string, rule: Rule, evidence: string[]): Statement {
+  return { status: "resolved", title: rule.title ?? rule.name, description: reason, rule, evidence, basis: evidence };
+}

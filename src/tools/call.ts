@@ -1,0 +1,55 @@
+import type { View } from "../access/view.js";
+import { canonicalJson, digest, type JsonObject } from "../protocol/json.js";
+import { formatTime, type Micros } from "../protocol/time.js";
+import { readWatermark } from "../signals/read.js";
+import { type Fitted, fitToBudget } from "./budget.js";
+import { decodeCursor, encodeCursor } from "./cursor.js";
+import { Page } from "./page.js";
+import type { Tool } from "./tool.js";
+
+export interface Meta {
+  request_id: string;
+  tenant_id: string;
+  as_of: string;
+  watermark: string;
+  truncated: boolean;
+  next_cursor?: string;
+  hint?: string;
+}
+
+export type Answer = JsonObject & { meta: Meta };
+
+const CLIPPED_HINT = "Values ending in … were cut: raise max_tokens, or page through their evidence.";
+
+/** Costs as many tokens as any time can, so that where a page ends never depends on the clock. */
+const LONGEST_TIME = formatTime(1);
+
+/** Checks a call's arguments, and gives the function that answers it from a reader's view. */
+export function prepareCall(
+  tool: Tool,
+  input: unknown,
+  requestId: string,
+): (view: View, now: Micros) => Promise<Answer> {
+  const { args, answer } = tool.prepare(input);
+  const { limit, cursor: cursorText, max_tokens, ...question } = args;
+  const call = digest(tool.name + canonicalJson(question), 4);
+  const cursor = cursorText === undefined ? undefined : decodeCursor(call, cursorText);
+
+  return async (view, asOf) => {
+    const now = cursor?.pinned?.[0] ?? asOf;
+    const [draft, watermark] = await Promise.all([
+      answer({ view, now, page: new Page(limit, cursor) }),
+      cursor?.pinned?.[1] ?? readWatermark(view),
+    ]);
+    const pinned = tool.pinsWatermark && "since" in question ? ([now, watermark] as const) : undefined;
+    const withMeta = ({ body, truncated, clipped, unfinished }: Fitted, as_of: string, mark: string): Answer => {
+      const meta: Meta = { request_id: requestId, tenant_id: view.tenant.name, as_of, watermark: mark, truncated };
+      if (Object.keys(unfinished).length > 0) meta.next_cursor = encodeCursor(call, { lists: unfinished, pinned });
+      if (clipped) meta.hint = CLIPPED_HINT;
+      return { ...body, meta };
+    };
+    const measured = (page: Fitted): string => JSON.stringify(withMeta(page, LONGEST_TIME, LONGEST_TIME));
+    const page = await fitToBudget(draft, max_tokens, cursor?.lists ?? {}, measured);
+    return withMeta(page, formatTime(asOf), formatTime(watermark));
+  };
+}

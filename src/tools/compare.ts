@@ -1,0 +1,124 @@
+import { z } from "zod";
+import { newestFirst } from "../projections/claim.js";
+import { observationIdsAt } from "../projections/facts.js";
+import type { Series } from "../projections/fold.js";
+import { hasDimensions, readSeries, type Sample, samplesIn } from "../projections/samples.js";
+import { canonicalJson, ownValue, type Scalar } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import { difference, tidy } from "../protocol/numbers.js";
+import { distinct, groupBy } from "../protocol/order.js";
+import { observationRef } from "../protocol/refs.js";
+import { dimensionsSchema, nameText } from "../protocol/schema.js";
+import type { Window } from "../protocol/time.js";
+import { entityArgument, readWindow, windowArgument } from "./arguments.js";
+import { derivationRef } from "./derivation.js";
+import { shortKey } from "./present/changes.js";
+import { readScope } from "./scope.js";
+import { defineTool } from "./tool.js";
+
+const AGGREGATIONS = ["average", "count", "sum", "min", "max", "p50", "p90", "p95", "p99"] as const;
+
+/** Up to this many samples are cited one by one; more get one derivation ref. */
+const CITED_SAMPLES = 4;
+
+interface Row {
+  group: Record<string, Scalar | null>;
+  unit: string;
+  current: Sample[];
+  baseline: Sample[];
+}
+
+function aggregate(samples: readonly Sample[], aggregation: (typeof AGGREGATIONS)[number]): number | null {
+  if (aggregation === "count") return samples.length;
+  if (samples.length === 0) return null;
+  // Sorted for sums too: the order of adding would otherwise show in the last digit.
+  const values = Float64Array.from(samples, ({ value }) => value).sort();
+  if (aggregation === "sum" || aggregation === "average") {
+    const sum = values.reduce((total, value) => total + value, 0);
+    return tidy(aggregation === "sum" ? sum : sum / values.length);
+  }
+  const percent = { min: 0, max: 100, p50: 50, p90: 90, p95: 95, p99: 99 }[aggregation];
+  return values[Math.max(Math.ceil((percent * values.length) / 100) - 1, 0)] ?? null;
+}
+
+/** A sample on the border of adjoining windows counts in the later. */
+function before(window: Window, other: Window): Window {
+  return window.to === other.from && window.from < other.to ? { from: window.from, to: window.to - 1 } : window;
+}
+
+export const compare = defineTool({
+  name: "compare",
+  description:
+    "Compare a metric between two windows, over a scope and all that it owns or contains. One row for each group and " +
+    "unit; units are never mixed. A window with no samples gives null.",
+  positional: "metric",
+  input: {
+    metric: nameText,
+    scope: entityArgument.optional().describe("An id, name or key, or {type,id}. Default: everything"),
+    current: windowArgument.describe('RFC 3339 times, or spans back from now ("7d")'),
+    baseline: windowArgument.describe('Likewise, such as {"from":"14d","to":"7d"}'),
+    aggregation: z.enum(AGGREGATIONS).default("average"),
+    group_by: z.array(nameText).max(LIMITS.groupByKeys).optional().describe("Dimension names"),
+    filters: dimensionsSchema.optional().describe("Dimension values to keep"),
+  },
+
+  async answer({ view, page, now }, args) {
+    const { metric, aggregation, filters, group_by = [] } = args;
+    const asked = {
+      current: readWindow("current", args.current, now),
+      baseline: readWindow("baseline", args.baseline, now),
+    };
+    const windows = [before(asked.current, asked.baseline), before(asked.baseline, asked.current)];
+    const { within, ref: scope, caveat } = await readScope(view, args.scope);
+    const series = (await readSeries(view, within, metric)).filter((one) => hasDimensions(one, filters));
+    const [current, baseline] = await Promise.all(
+      windows.map(async (window) => groupBy(await samplesIn(view, series, window), (sample) => sample.series)),
+    );
+
+    const groupOf = ({ dimensions }: Series): Row["group"] =>
+      Object.fromEntries(group_by.map((key) => [key, ownValue(dimensions, key) ?? null]));
+    const byGroup = groupBy(series.entries(), ([, one]) => canonicalJson([one.unit, groupOf(one)]));
+    const rows = Array.from(
+      byGroup.values(),
+      (members): Row => ({
+        group: groupOf(members[0][1]),
+        unit: members[0][1].unit,
+        current: members.flatMap(([index]) => current?.get(index) ?? []),
+        baseline: members.flatMap(([index]) => baseline?.get(index) ?? []),
+      }),
+    ).filter((row) => row.current.length + row.baseline.length > 0);
+
+    const sections = await page.section("results", async (after) => {
+      const slice = page.slice(
+        rows,
+        ({ group, unit }) => [...group_by.map((key) => shortKey(group[key])), unit],
+        after,
+      );
+      const cited = (row: Row): number[] =>
+        row.current.length + row.baseline.length > CITED_SAMPLES
+          ? []
+          : distinct([...row.current, ...row.baseline].sort(newestFirst).map(({ pos }) => pos));
+      const idAt = await observationIdsAt(view, slice.items.flatMap(cited));
+      return slice.show((row) => {
+        const { group, unit } = row;
+        const values = { current: aggregate(row.current, aggregation), baseline: aggregate(row.baseline, aggregation) };
+        const observations = cited(row).map((pos) => observationRef(view.tenant.name, idAt(pos)));
+        return {
+          group,
+          ...values,
+          ...(values.current === null || values.baseline === null
+            ? { delta: null, delta_percent: null }
+            : difference(values.current, values.baseline)),
+          current_sample_count: row.current.length,
+          baseline_sample_count: row.baseline.length,
+          unit,
+          evidence:
+            observations.length > 0
+              ? observations
+              : [derivationRef({ metric, unit, scope, where: { ...filters, ...group }, windows })],
+        };
+      });
+    });
+    return { head: { ...caveat }, sections };
+  },
+});

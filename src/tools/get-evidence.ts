@@ -1,0 +1,113 @@
+import { z } from "zod";
+import { newestFirst } from "../projections/claim.js";
+import { findEvidence } from "../projections/evidence.js";
+import { factById, observationIdsAt, type StoredFact, withReceipt } from "../projections/facts.js";
+import { subjectsAt } from "../projections/subjects.js";
+import { quote, SensusError } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { EvidenceRef } from "../protocol/observation.js";
+import { observationIdIn, plainRef } from "../protocol/refs.js";
+import { textUpTo } from "../protocol/schema.js";
+import { formatTime } from "../protocol/time.js";
+import { type Selection, selectedSamples, selectionIn } from "./derivation.js";
+import { type Draft, type Entry, placeOfFact, type Section } from "./page.js";
+import { defineTool, type ToolContext } from "./tool.js";
+
+/** Small enough for the least budget, whatever the characters. */
+const PIECE_LENGTH = 24;
+/** More than the largest budget holds. */
+const PIECES_PER_PAGE = 3000;
+
+function textSection({ page }: ToolContext, value: unknown): Promise<Section[]> {
+  return page.section("text", async (after) => {
+    const { stringify } = await import("yaml");
+    const characters = Array.from(stringify(value, { lineWidth: 0 }));
+    const entries: Entry[] = [];
+    let end = Math.max(Number(after?.[0]) || 0, 0);
+    while (end < characters.length && entries.length < PIECES_PER_PAGE) {
+      const item = characters.slice(end, end + PIECE_LENGTH).join("");
+      end += PIECE_LENGTH;
+      entries.push({ key: [end], item });
+    }
+    return { shape: "text", entries, more: end < characters.length };
+  });
+}
+
+/** An observation too large for the budget is shown cut, and its later pages are the whole of it as text. */
+async function showObservation(context: ToolContext, fact: StoredFact, asText: boolean): Promise<Draft> {
+  const observation = withReceipt(fact);
+  if (asText || !context.page.isFirst) return { head: {}, sections: await textSection(context, observation) };
+  return { head: {}, sections: await context.page.one("observation", async () => observation), wholeIn: "text" };
+}
+
+async function showReference(context: ToolContext, { resolver, ...evidence }: EvidenceRef): Promise<Draft> {
+  const resolution = resolver
+    ? { status: "external_tool_required", capability: resolver.capability, arguments: resolver.arguments ?? {} }
+    : { status: "reference_only" };
+  const { page } = context;
+  const sections = await Promise.all([
+    page.one("resolution", async () => resolution),
+    page.one("evidence", async () => evidence),
+  ]);
+  return { head: {}, sections: sections.flat() };
+}
+
+async function showInputs({ view, page }: ToolContext, selection: Selection): Promise<Draft> {
+  const sections = await page.section("items", async (key) => {
+    const after = await placeOfFact(view, key);
+    const rest = (await selectedSamples(view, selection)).filter((sample) => !after || newestFirst(sample, after) < 0);
+    const samples = rest.slice(0, page.limit + 1);
+    const idAt = await observationIdsAt(
+      view,
+      samples.map(({ pos }) => pos),
+    );
+    const refs = new Map(
+      (
+        await subjectsAt(
+          view,
+          samples.map(({ of }) => of.subject),
+        )
+      ).map((one) => [one.subject, plainRef(one)]),
+    );
+    const slice = await page.take([samples], ({ pos }) => [idAt(pos)]);
+    return slice.show(({ pos, of, at, value }) => ({
+      observation_id: idAt(pos),
+      subject: refs.get(of.subject),
+      occurred_at: formatTime(at),
+      value,
+    }));
+  });
+  return { head: { metric: selection.metric, unit: selection.unit }, sections };
+}
+
+const refText = textUpTo(4 * LIMITS.refBytes);
+
+export const getEvidence = defineTool({
+  name: "get_evidence",
+  description:
+    "Open an evidence ref from another answer. An observation comes back whole, and a derivation lists its inputs. For a " +
+    "source's record, external_tool_required names the capability and arguments to call on that source's own tools; " +
+    "Sensus never calls a source.",
+  positional: "evidence",
+  input: {
+    evidence: z
+      .union([refText, z.object({ ref: refText, version: z.string().optional() })], {
+        error: (issue) => (issue.input === undefined ? "is required" : 'must be a ref, or an object with "ref"'),
+      })
+      .describe("An evidence item, its ref, or an observation_id"),
+    format: z.enum(["structured", "text"]).default("structured"),
+  },
+
+  async answer(context, { evidence, format }) {
+    const { view } = context;
+    const { ref, version } = typeof evidence === "string" ? { ref: evidence, version: undefined } : evidence;
+    const selection = selectionIn(ref);
+    if (selection) return showInputs(context, selection);
+    const observationId = observationIdIn(view.tenant.name, ref);
+    const stored = observationId === undefined ? await findEvidence(view, ref, version) : undefined;
+    if (stored) return showReference(context, stored);
+    const fact = await factById(view, observationId ?? ref);
+    if (fact) return showObservation(context, fact, format === "text");
+    throw new SensusError("NOT_FOUND", `No evidence that you may see has the ref ${quote(ref)}.`);
+  },
+});

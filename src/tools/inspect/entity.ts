@@ -1,0 +1,133 @@
+import { claimedValue, SLOT } from "../../projections/claim.js";
+import { type EntityFields, fieldPath, readFields } from "../../projections/entities.js";
+import { findSubject, unknownSubject } from "../../projections/lookup.js";
+import { type Direction, type Edge, edgeKey, edgesInOrder } from "../../projections/relations.js";
+import type { Subject } from "../../projections/subjects.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import { groupBy, type Key } from "../../protocol/order.js";
+import { plainRef } from "../../protocol/refs.js";
+import { formatTime } from "../../protocol/time.js";
+import { type Draft, type Section, textKey } from "../page.js";
+import { changeItem, metricChanges, shortKey } from "../present/changes.js";
+import {
+  Citations,
+  conflictItem,
+  describingClaims,
+  entityCore,
+  isConflict,
+  provenanceItem,
+  stateItem,
+  valuesIn,
+  winners,
+} from "../present/entity.js";
+import type { ToolContext } from "../tool.js";
+
+export const ENTITY_PARTS = ["state", "relations", "metrics", "evidence"] as const;
+
+/** An entity's own fields are bounded by the budget, not by `limit`. */
+const UNLIMITED = Number.POSITIVE_INFINITY;
+
+async function evidenceSections({ view, page }: ToolContext, fields: EntityFields): Promise<Section[]> {
+  const claims = describingClaims(fields);
+  const citations = await Citations.of(view, claims);
+  const byFact = [
+    ...groupBy(
+      claims.filter(({ slot }) => slot !== SLOT.seen),
+      ({ pos }) => pos,
+    ).values(),
+  ];
+  const sections = await Promise.all([
+    page.section("entity.evidence", (after) =>
+      page
+        .slice(
+          citations.full(claims),
+          ({ type, ref }) => [Number(type === "observation"), shortKey(ref)],
+          after,
+          UNLIMITED,
+        )
+        .show(),
+    ),
+    page.section("entity.provenance", (after) =>
+      page
+        .slice(byFact, ([first]) => [first.slot, first.name], after, UNLIMITED)
+        .show((group) => provenanceItem(view, group, citations)),
+    ),
+  ]);
+  return sections.flat();
+}
+
+function stateSection({ view, page }: ToolContext, fields: EntityFields, withEvidence: boolean): Promise<Section[]> {
+  return page.section("state", async (after) => {
+    const slice = page.slice(winners(fields.inSlots(SLOT.state)), ({ name }) => [name], after);
+    const citations = await Citations.of(view, slice.items);
+    return slice.show((claim) =>
+      stateItem(view, claim, withEvidence ? citations.full([claim]) : citations.brief(claim)),
+    );
+  });
+}
+
+function relationsSection({ view, page }: ToolContext, about: Subject): Promise<Section[]> {
+  const directions: Direction[] = ["outgoing", "incoming"];
+  async function* edges(after: Key | undefined): AsyncGenerator<{ direction: Direction; edge: Edge }[]> {
+    for (const direction of after?.[0] === "incoming" ? directions.slice(1) : directions) {
+      const from = after?.[0] === direction ? textKey(after.slice(1)) : undefined;
+      for await (const chunk of edgesInOrder(view, {
+        subjects: [about.subject],
+        direction,
+        after: from,
+        wanted: page.limit + 1,
+      })) {
+        yield chunk.map((edge) => ({ direction, edge }));
+      }
+    }
+  }
+  return page.section("relations", async (after) => {
+    const slice = await page.take(edges(after), ({ direction, edge }) => [direction, ...edgeKey(edge)]);
+    return slice.show(({ direction, edge }) => {
+      const [subject, target] = direction === "outgoing" ? [about, edge] : [edge, about];
+      const attributes = edge.value === "{}" ? undefined : claimedValue(edge);
+      return {
+        direction,
+        relation: edge.name,
+        subject: plainRef(subject),
+        target: plainRef(target),
+        attributes,
+        occurred_at: formatTime(edge.at),
+      };
+    });
+  });
+}
+
+export async function inspectEntity(
+  context: ToolContext,
+  wanted: EntityRef | string,
+  include: readonly (typeof ENTITY_PARTS)[number][],
+): Promise<Draft> {
+  const { view, page } = context;
+  const about = await findSubject(view, wanted);
+  const fields = about && (await readFields(view, [about.subject], SLOT.seen, SLOT.state))(about.subject);
+  if (!about || !fields?.exists) throw unknownSubject(wanted);
+  const conflicts = fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute, SLOT.state).filter(isConflict);
+  const sections = await Promise.all([
+    page.section("entity.attributes", (after) => ({
+      ...page.slice(valuesIn(fields, SLOT.attribute), ([key]) => [key], after, UNLIMITED).show(),
+      shape: "map",
+    })),
+    include.includes("evidence") ? evidenceSections(context, fields) : [],
+    include.includes("state") ? stateSection(context, fields, include.includes("evidence")) : [],
+    conflicts.length > 0
+      ? page.section("conflicts", (after) =>
+          page
+            .slice(conflicts, ([winner]) => [fieldPath(winner)], after)
+            .show((ranking) => conflictItem(view, ranking)),
+        )
+      : [],
+    include.includes("metrics")
+      ? page.section("metric_changes", async (after) =>
+          (await page.take(metricChanges(view, [about], after), ({ key }) => key)).show(changeItem),
+        )
+      : [],
+    include.includes("relations") ? relationsSection(context, about) : [],
+  ]);
+  return { head: { entity: page.isFirst ? entityCore(about, fields) : plainRef(about) }, sections: sections.flat() };
+}

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { SensusError } from "../../protocol/errors.js";
+import { idText, invalidArgument } from "../../protocol/schema.js";
+import { entityArgument } from "../arguments.js";
+import { defineTool } from "../tool.js";
+import { ENTITY_PARTS, inspectEntity } from "./entity.js";
+import { inspectSignal } from "./signal.js";
+
+const kind = z.enum(["entity", "signal"]);
+
+export const inspect = defineTool({
+  name: "inspect",
+  description:
+    "One entity or one Signal in full. Give entity or signal_id. An entity comes with who said each field, its state, " +
+    "relations, latest metric changes and any conflicts between sources. A Signal comes with its rule, evidence and history.",
+  positional: "entity",
+  input: {
+    entity: entityArgument.optional().describe("An id, name or key, or {type,id}"),
+    signal_id: idText.optional(),
+    kind: kind.optional(),
+    ref: z.strictObject({ kind, id: entityArgument }).optional().describe("Instead of entity or signal_id"),
+    include: z.array(z.enum(ENTITY_PARTS)).optional().describe("Default: all"),
+  },
+
+  async answer(context, { entity, signal_id, kind, ref, include }) {
+    const given = [
+      ...(entity === undefined ? [] : [{ kind: "entity", id: entity }]),
+      ...(signal_id === undefined ? [] : [{ kind: "signal", id: signal_id }]),
+      ...(ref ? [ref] : []),
+    ];
+    const [target, ...others] = given.filter((one) => one.kind === (kind ?? one.kind));
+    if (!target || others.length > 0) {
+      const choices =
+        kind === undefined ? "entity, signal_id or ref" : `${kind === "signal" ? "signal_id" : kind} or ref`;
+      throw new SensusError("INVALID_ARGUMENT", `Give exactly one of ${choices}.`);
+    }
+    if (target.kind === "entity") return inspectEntity(context, target.id, include ?? ENTITY_PARTS);
+    if (typeof target.id !== "string") throw invalidArgument("ref.id", "must be a Signal's id");
+    return inspectSignal(context, target.id);
+  },
+});

@@ -1,0 +1,98 @@
+import type { View } from "../../access/view.js";
+import { type Claim, SLOT, type Slot } from "../../projections/claim.js";
+import { readFields } from "../../projections/entities.js";
+import { searchEntities } from "../../projections/search.js";
+import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/subjects.js";
+import { countEvents } from "../../projections/timeline.js";
+import { compareKeys, type Key } from "../../protocol/order.js";
+import { plainRef } from "../../protocol/refs.js";
+import { DAY, type Window } from "../../protocol/time.js";
+import { type Section, textKey } from "../page.js";
+import { changeItem, type MetricChange, metricChanges } from "../present/changes.js";
+import { Citations, stateItem, winners } from "../present/entity.js";
+import type { ToolContext } from "../tool.js";
+
+/** What `observe` is looking at. */
+export interface Focus {
+  /** Whose state and changes are shown. Undefined for everything. */
+  subjects: readonly Subject[] | undefined;
+  /** What is rolled up. Undefined for everything. */
+  within: readonly number[] | undefined;
+  window: Window | undefined;
+  /** With `since`: the last position of the log that is not news. */
+  afterPos: number | undefined;
+}
+
+const SUBJECTS_PER_READ = 100;
+
+/** The subjects in focus in order, from the one on which the last page ended. */
+async function* subjectsFrom(
+  view: View,
+  { subjects }: Focus,
+  having: Slot,
+  after: Key | undefined,
+): AsyncGenerator<readonly Subject[]> {
+  const [type, id] = textKey(after) ?? ["", ""];
+  if (subjects) {
+    const rest = subjects.filter((subject) => byRef(subject, { type, id }) >= 0).sort(byRef);
+    while (rest.length > 0) yield rest.splice(0, SUBJECTS_PER_READ);
+    return;
+  }
+  if (after) yield await subjectsByRef(view, [{ type, id }], isSeen(view));
+  yield* searchEntities(view, { where: [], having }, ["", type, id], SUBJECTS_PER_READ);
+}
+
+export function stateSection({ view, page }: ToolContext, focus: Focus): Promise<Section[]> {
+  const keyOf = ({ about, claim }: { about: Subject; claim: Claim }): Key => [about.type, about.id, claim.name];
+  async function* states(after: Key | undefined): AsyncGenerator<{ about: Subject; claim: Claim }[]> {
+    for await (const chunk of subjectsFrom(view, focus, SLOT.state, after)) {
+      const fieldsOf = await readFields(
+        view,
+        chunk.map(({ subject }) => subject),
+        SLOT.state,
+        SLOT.state,
+      );
+      const all = chunk.flatMap((about) =>
+        winners(fieldsOf(about.subject).inSlots(SLOT.state)).map((claim) => ({ about, claim })),
+      );
+      yield all.filter((state) => !after || compareKeys(keyOf(state), after) > 0);
+    }
+  }
+  return page.section("state", async (after) => {
+    const slice = await page.take(states(after), keyOf);
+    const citations = await Citations.of(
+      view,
+      slice.items.map(({ claim }) => claim),
+    );
+    return slice.show(({ about, claim }) => ({
+      subject: plainRef(about),
+      ...stateItem(view, claim, citations.brief(claim)),
+    }));
+  });
+}
+
+export function changesSection({ view, page }: ToolContext, focus: Focus): Promise<Section[]> {
+  const { window, afterPos = 0 } = focus;
+  const isChange = ({ current, previous }: MetricChange): boolean =>
+    previous !== undefined &&
+    previous.value !== current.value &&
+    current.at >= (window?.from ?? current.at) &&
+    Math.max(current.pos, previous.pos) > afterPos;
+  async function* changes(after: Key | undefined): AsyncGenerator<MetricChange[]> {
+    for await (const subjects of subjectsFrom(view, focus, SLOT.series, after)) {
+      for await (const chunk of metricChanges(view, subjects, after, window?.to)) yield chunk.filter(isChange);
+    }
+  }
+  return page.section("changes", async (after) => (await page.take(changes(after), ({ key }) => key)).show(changeItem));
+}
+
+export function activitySection(
+  { view, page, now }: ToolContext,
+  { within, window, afterPos }: Focus,
+): Promise<Section[]> {
+  const lastDay = afterPos === undefined ? { from: now - DAY, to: now + DAY } : undefined;
+  return page.section("activity", async (after) => {
+    const counts = await countEvents(view, { within, afterPos, window: window ?? lastDay });
+    return page.slice(counts, ({ type }) => [type], after).show();
+  });
+}

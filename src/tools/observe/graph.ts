@@ -1,0 +1,45 @@
+import type { GraphNode } from "../../projections/graph.js";
+import { edgesOf } from "../../projections/relations.js";
+import { required } from "../../protocol/errors.js";
+import { plainRef } from "../../protocol/refs.js";
+import type { Section } from "../page.js";
+import type { ToolContext } from "../tool.js";
+
+/** `max_nodes` and the budget bound a graph; `limit` does not. */
+const UNLIMITED = Number.POSITIVE_INFINITY;
+/** More than the largest budget holds. */
+const EDGES_PER_PAGE = 1000;
+
+export async function graphSections(
+  { view, page }: ToolContext,
+  nodes: readonly GraphNode[],
+  relations: readonly string[] | undefined,
+): Promise<Section[]> {
+  const byId = new Map(nodes.map((node) => [node.subject, node]));
+  const nodeAt = (subject: number): GraphNode => required(byId.get(subject), "a node");
+  const sections = await Promise.all([
+    page.section("graph.nodes", (after) =>
+      page
+        .slice(nodes, ({ depth, type, id }) => [depth, type, id], after, UNLIMITED)
+        .show(({ type, id, name, depth }) => ({ type, id, name, depth })),
+    ),
+    page.section("graph.edges", async (after) => {
+      const ids = [...byId.keys()];
+      const claims = await edgesOf(view, ids, "outgoing", relations, ids);
+      const edges = claims.map(({ subject, name, item }) => ({
+        from: nodeAt(subject),
+        relation: name,
+        to: nodeAt(item),
+      }));
+      return page
+        .slice(
+          edges,
+          ({ from, relation, to }) => [Math.max(from.depth, to.depth), from.type, from.id, to.type, to.id, relation],
+          after,
+          EDGES_PER_PAGE,
+        )
+        .show(({ from, relation, to }) => ({ subject: plainRef(from), relation, target: plainRef(to) }));
+    }),
+  ]);
+  return sections.flat();
+}

@@ -1,0 +1,108 @@
+import { z } from "zod";
+import type { View } from "../../access/view.js";
+import { SLOT } from "../../projections/claim.js";
+import { type EntityFields, readFields } from "../../projections/entities.js";
+import { positionAt } from "../../projections/facts.js";
+import { type Expansion, expandGraph } from "../../projections/graph.js";
+import { requireSubject } from "../../projections/lookup.js";
+import { scopeMembers } from "../../projections/scope.js";
+import type { Subject } from "../../projections/subjects.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import { plainRef } from "../../protocol/refs.js";
+import { invalidArgument } from "../../protocol/schema.js";
+import { entityArgument, namesArgument, readInstant, readWindow, windowArgument } from "../arguments.js";
+import { briefEntity, Citations, describingClaims } from "../present/entity.js";
+import { defineTool } from "../tool.js";
+import { readBriefing, signalSection } from "./briefing.js";
+import { activitySection, changesSection, type Focus, stateSection } from "./details.js";
+import { graphSections } from "./graph.js";
+
+interface Scope {
+  root: Subject;
+  fields: EntityFields;
+  graph: Awaited<ReturnType<typeof expandGraph>> | undefined;
+  within: number[];
+}
+
+async function readRoot(view: View, wanted: EntityRef | string, expansion: Expansion | undefined): Promise<Scope> {
+  const root = await requireSubject(view, wanted);
+  const fields = (await readFields(view, [root.subject], SLOT.seen, SLOT.attribute))(root.subject);
+  const graph = expansion && (await expandGraph(view, { ...root, name: fields.value("name") }, expansion));
+  const within = graph ? graph.nodes.map(({ subject }) => subject) : await scopeMembers(view, root.subject);
+  return { root, fields, graph, within };
+}
+
+export const observe = defineTool({
+  name: "observe",
+  description:
+    "Start here: what deserves attention, worst first. With no arguments it covers everything; quiet: true means that " +
+    "nothing does. A scope (such as a team) covers all that it owns or contains, and adds its own state and metric " +
+    "changes. Keep meta.watermark and pass it as since to get only news. Many Signals of one rule fold into one item " +
+    "with a count; list them with query.",
+  positional: "scope",
+  pinsWatermark: true,
+  input: {
+    scope: entityArgument.optional().describe("An id, name or key, or {type,id}"),
+    since: z.string().optional().describe('A watermark, or a span such as "24h"'),
+    window: windowArgument
+      .optional()
+      .describe('For changes and activity. RFC 3339 times, or spans back from now ("7d")'),
+    include: z
+      .array(z.enum(["signals", "state", "changes", "activity"]))
+      .optional()
+      .describe("activity counts events by type"),
+    expand: z
+      .strictObject({
+        direction: z.enum(["outgoing", "incoming", "both"]).default("both"),
+        relations: namesArgument.optional(),
+        max_depth: z.int().min(0).max(LIMITS.expandDepth).default(1),
+        max_nodes: z.int().min(1).max(LIMITS.expandNodes).default(100),
+      })
+      .optional()
+      .describe("Walk these relations instead, and add the graph"),
+  },
+
+  async answer(context, args) {
+    const { view, page, now } = context;
+    if (args.expand && args.scope === undefined) throw invalidArgument("expand", "needs a scope to start from");
+    const since = args.since === undefined ? undefined : readInstant("since", args.since, now);
+    const window = args.window === undefined ? undefined : readWindow("window", args.window, now);
+    const relations = args.expand?.relations?.length ? args.expand.relations : undefined;
+    const scope =
+      args.scope === undefined
+        ? undefined
+        : await readRoot(view, args.scope, args.expand && { ...args.expand, relations });
+    const { quiet, signals, resolved, openCount } = await readBriefing(view, scope?.within, since);
+
+    const news = resolved.length > 0 ? await signalSection(view, page, "resolved", resolved) : [];
+    const counts = since === undefined ? {} : { open_signals: openCount };
+    if (quiet && since !== undefined && !args.include && !args.expand)
+      return { head: { quiet, ...counts }, sections: news };
+
+    const include = args.include ?? (scope ? ["signals", "state", "changes"] : ["signals"]);
+    const focus: Focus = {
+      subjects: scope && (scope.graph?.nodes ?? [scope.root]),
+      within: scope?.within,
+      window,
+      afterPos: since === undefined ? undefined : await positionAt(view, since),
+    };
+    const entity = async ({ root, fields }: Scope): Promise<unknown> =>
+      briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
+    const sections = await Promise.all([
+      include.includes("signals") ? signalSection(view, page, "signals", signals) : [],
+      news,
+      scope?.fields.exists ? page.one("entity", () => entity(scope)) : [],
+      include.includes("changes") ? changesSection(context, focus) : [],
+      include.includes("activity") ? activitySection(context, focus) : [],
+      include.includes("state") ? stateSection(context, focus) : [],
+      scope?.graph ? graphSections(context, scope.graph.nodes, relations) : [],
+    ]);
+    const graph = scope?.graph && { truncated: scope.graph.truncated };
+    return {
+      head: { quiet, ...counts, scope: scope && plainRef(scope.root), graph },
+      sections: sections.flat(),
+      truncated: graph?.truncated,
+    };
+  },
+});

@@ -1,0 +1,126 @@
+import type { View } from "../access/view.js";
+import type { FactOrder } from "../projections/claim.js";
+import { factById } from "../projections/facts.js";
+import type { JsonObject } from "../protocol/json.js";
+import { compareKeys, type Key } from "../protocol/order.js";
+import { badCursor, type Cursor } from "./cursor.js";
+
+export interface Entry {
+  key: Key;
+  item: unknown;
+}
+
+/** A part of an answer that the budget may spread over pages. */
+export interface Section {
+  /** Where it goes in the answer, such as `items` or `graph.nodes`. */
+  path: string;
+  entries: Entry[];
+  /** There are more after these. */
+  more: boolean;
+  /** A list by default. A `map` has `[key, value]` items, `text` has pieces of text, and `one` is a single value. */
+  shape?: "map" | "text" | "one";
+  /** Gets the budget before the other sections share the rest. */
+  urgent?: boolean;
+}
+
+export interface Draft {
+  /** Small, and on every page. */
+  head: JsonObject;
+  sections: Section[];
+  /** Something was left out that no cursor leads to. */
+  truncated?: boolean;
+  /** The section that the cursor should lead to if a value had to be cut. */
+  wholeIn?: string;
+}
+
+/** Which page of an answer is wanted. */
+export class Page {
+  constructor(
+    readonly limit: number,
+    private readonly cursor: Cursor | undefined,
+  ) {}
+
+  get isFirst(): boolean {
+    return !this.cursor;
+  }
+
+  /** Builds a section unless earlier pages finished it. */
+  async section(
+    path: string,
+    build: (after: Key | undefined) => Promise<Omit<Section, "path">> | Omit<Section, "path">,
+  ): Promise<Section[]> {
+    const after = this.cursor ? this.cursor.lists[path] : [];
+    return after ? [{ path, ...(await build(after.length > 0 ? after : undefined)) }] : [];
+  }
+
+  one(path: string, build: () => Promise<unknown>, urgent = false): Promise<Section[]> {
+    return this.section(path, async () => ({
+      shape: "one",
+      urgent,
+      more: false,
+      entries: [{ key: [0], item: await build() }],
+    }));
+  }
+
+  /** This page's share of items that are all at hand. */
+  slice<Item>(
+    items: readonly Item[],
+    keyOf: (item: Item) => Key,
+    after: Key | undefined,
+    limit = this.limit,
+  ): Slice<Item> {
+    const keyed = items.map((item) => ({ item, key: keyOf(item) }));
+    const rest = after ? keyed.filter(({ key }) => compareKeys(key, after) > 0) : keyed;
+    return new Slice(
+      rest.sort((a, b) => compareKeys(a.key, b.key)),
+      limit,
+    );
+  }
+
+  /** This page's share of items that come in order, reading no further than it needs. */
+  async take<Item>(
+    chunks: AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>,
+    keyOf: (item: Item) => Key,
+  ): Promise<Slice<Item>> {
+    let items: Item[] = [];
+    for await (const chunk of chunks) {
+      items = items.concat(chunk);
+      if (items.length > this.limit) break;
+    }
+    return new Slice(
+      items.slice(0, this.limit + 1).map((item) => ({ item, key: keyOf(item) })),
+      this.limit,
+    );
+  }
+}
+
+export class Slice<Item> {
+  private readonly keyed: { item: Item; key: Key }[];
+  private readonly more: boolean;
+
+  constructor(keyed: { item: Item; key: Key }[], limit: number) {
+    this.keyed = keyed.slice(0, limit);
+    this.more = keyed.length > limit;
+  }
+
+  get items(): Item[] {
+    return this.keyed.map(({ item }) => item);
+  }
+
+  show(render: (item: Item, index: number) => unknown = (item) => item): Pick<Section, "entries" | "more"> {
+    return { entries: this.keyed.map(({ item, key }, index) => ({ key, item: render(item, index) })), more: this.more };
+  }
+}
+
+/** A cursor's key of three texts, which is about to be bound into SQL. */
+export function textKey(key: Key | undefined): [string, string, string] | undefined {
+  return key && [String(key[0] ?? ""), String(key[1] ?? ""), String(key[2] ?? "")];
+}
+
+/** Lists of facts are keyed by observation id, and resume from that fact's place. */
+export async function placeOfFact(view: View, key: Key | undefined): Promise<FactOrder | undefined> {
+  if (!key) return undefined;
+  const fact = await factById(view, String(key[0]));
+  if (!fact) throw badCursor();
+  return { at: fact.at, seq: fact.observation.source.sequence ?? -1, pos: fact.pos };
+}

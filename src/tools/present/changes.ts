@@ -1,0 +1,77 @@
+import type { View } from "../../access/view.js";
+import type { Series } from "../../projections/fold.js";
+import { newestSamples, readSeries, type Sample } from "../../projections/samples.js";
+import type { Subject } from "../../projections/subjects.js";
+import { canonicalJson, digest, type JsonObject } from "../../protocol/json.js";
+import { difference } from "../../protocol/numbers.js";
+import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
+import { plainRef } from "../../protocol/refs.js";
+import { formatTime, type Micros } from "../../protocol/time.js";
+
+/** A series' newest sample, and the one before it. */
+export interface MetricChange {
+  key: Key;
+  about: Subject;
+  series: Series;
+  current: Sample;
+  previous: Sample | undefined;
+}
+
+const SERIES_PER_READ = 250;
+const KEY_TEXT_LENGTH = 40;
+
+/** In the order of the dimensions while they are short, and never making a cursor long. */
+export function shortKey(value: unknown): string {
+  const text = canonicalJson(value);
+  return text.length <= KEY_TEXT_LENGTH ? text : text.slice(0, KEY_TEXT_LENGTH).toWellFormed() + digest(text, 10);
+}
+
+/** The changes of these subjects' series after a key, in order and in chunks. */
+export async function* metricChanges(
+  view: View,
+  subjects: readonly Subject[],
+  after: Key | undefined,
+  until?: Micros,
+): AsyncGenerator<MetricChange[]> {
+  const found = groupBy(
+    await readSeries(
+      view,
+      subjects.map(({ subject }) => subject),
+    ),
+    ({ subject }) => subject,
+  );
+  const listed = subjects
+    .flatMap((about) => (found.get(about.subject) ?? []).map((series) => ({ about, series })))
+    .map(({ about, series }) => ({
+      about,
+      series,
+      key: [about.type, about.id, series.metric, series.unit, shortKey(series.dimensions)],
+    }))
+    .filter(({ key }) => !after || compareKeys(key, after) > 0)
+    .sort((a, b) => compareKeys(a.key, b.key));
+  while (listed.length > 0) {
+    const chunk = listed.splice(0, SERIES_PER_READ);
+    const samples = await newestSamples(
+      view,
+      chunk.map(({ series }) => series),
+      2,
+      until,
+    );
+    yield chunk.flatMap((one, index) => {
+      const [current, previous] = samples[index] ?? [];
+      return current ? [{ ...one, current, previous }] : [];
+    });
+  }
+}
+
+export function changeItem({ about, series, current, previous }: MetricChange): JsonObject {
+  return {
+    subject: plainRef(about),
+    metric: series.metric,
+    dimensions: series.dimensions,
+    current: current.value,
+    ...(previous && { baseline: previous.value, ...difference(current.value, previous.value) }),
+    unit: series.unit,
+    occurred_at: formatTime(current.at),
+  };
+}

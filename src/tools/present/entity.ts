@@ -1,0 +1,116 @@
+import type { View } from "../../access/view.js";
+import { type Claim, claimedValue, newestFirst, SLOT } from "../../projections/claim.js";
+import { type EntityFields, fieldPath, type Ranking } from "../../projections/entities.js";
+import { factsAt, type StoredFact } from "../../projections/facts.js";
+import { required } from "../../protocol/errors.js";
+import { canonicalJson, type JsonObject } from "../../protocol/json.js";
+import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
+import { groupBy } from "../../protocol/order.js";
+import { observationRef } from "../../protocol/refs.js";
+import { formatTime } from "../../protocol/time.js";
+
+/** The facts behind some claims. */
+export class Citations {
+  private constructor(
+    private readonly view: View,
+    private readonly facts: ReadonlyMap<number, StoredFact>,
+  ) {}
+
+  static async of(view: View, claims: readonly Claim[]): Promise<Citations> {
+    return new Citations(
+      view,
+      await factsAt(
+        view,
+        claims.map(({ pos }) => pos),
+      ),
+    );
+  }
+
+  observationId({ pos }: Claim): string {
+    return this.fact(pos).observation.observation_id;
+  }
+
+  /** The sources' own refs with their resolvers, then the observations. */
+  full(claims: readonly Claim[]): EvidenceRef[] {
+    const cited = claims.flatMap(({ pos }) => this.fact(pos).observation.evidence ?? []);
+    const all = [...cited, ...claims.map((claim) => this.observation(claim))];
+    return Array.from(groupBy(all, ({ ref }) => ref).values(), ([first]) => first);
+  }
+
+  /** One ref, enough for `get_evidence` to go on. */
+  brief(claim: Claim): EvidenceRef[] {
+    const [cited] = this.fact(claim.pos).observation.evidence ?? [];
+    return [cited ? { type: cited.type, ref: cited.ref } : this.observation(claim)];
+  }
+
+  observation(claim: Claim): EvidenceRef {
+    return observationRef(this.view.tenant.name, this.observationId(claim));
+  }
+
+  private fact(pos: number): StoredFact {
+    return required(this.facts.get(pos), `the fact at ${pos}`);
+  }
+}
+
+export function winners(rankings: readonly Ranking[]): Claim[] {
+  return rankings.map(([winner]) => winner);
+}
+
+/** The winning claims on name, lifecycle and attributes, newest first; for want of any, the newest fact. */
+export function describingClaims(fields: EntityFields): Claim[] {
+  const claims = winners(fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute));
+  return claims.length > 0 ? claims.sort(newestFirst) : winners(fields.inSlots(SLOT.seen));
+}
+
+export function valuesIn(fields: EntityFields, slot: typeof SLOT.attribute | typeof SLOT.state): [string, unknown][] {
+  return winners(fields.inSlots(slot)).flatMap((claim): [string, unknown][] =>
+    claim.value === null ? [] : [[claim.name, claimedValue(claim)]],
+  );
+}
+
+export function entityCore({ type, id }: EntityRef, fields: EntityFields): JsonObject {
+  if (!fields.exists) return { type, id };
+  const updated_at = formatTime(fields.value("updated_at") as number);
+  return { type, id, name: fields.value("name"), lifecycle: fields.value("lifecycle"), updated_at };
+}
+
+export function briefEntity(ref: EntityRef, fields: EntityFields, citations: Citations): JsonObject {
+  const [newest] = describingClaims(fields);
+  const attributes = Object.fromEntries(valuesIn(fields, SLOT.attribute));
+  return { ...entityCore(ref, fields), attributes, evidence: newest && citations.brief(newest) };
+}
+
+export function stateItem(view: View, claim: Claim, evidence: EvidenceRef[]): JsonObject {
+  return {
+    field: claim.name,
+    ...(claim.value === null ? { value: null, is_unset: true } : { value: claimedValue(claim) }),
+    occurred_at: formatTime(claim.at),
+    source: view.policy(claim.policy).source,
+    evidence,
+  };
+}
+
+export function isConflict([winner, ...others]: Ranking): boolean {
+  const said = (claim: Claim): string => canonicalJson([claim.value === null, claimedValue(claim)]);
+  return others.some((other) => said(other) !== said(winner));
+}
+
+export function conflictItem(view: View, ranking: Ranking): JsonObject {
+  const claims = ranking.map((claim) => ({
+    source: view.policy(claim.policy).source,
+    value: claimedValue(claim) ?? null,
+    occurred_at: formatTime(claim.at),
+  }));
+  return { field: fieldPath(ranking[0]), claims };
+}
+
+/** Who said which of an entity's fields, and when: one item for each fact that still has a say. */
+export function provenanceItem(view: View, claims: Ranking, citations: Citations): JsonObject {
+  const [first] = claims;
+  return {
+    fields: claims.map(fieldPath),
+    source: view.policy(first.policy).source,
+    occurred_at: formatTime(first.at),
+    observation_id: citations.observationId(first),
+  };
+}

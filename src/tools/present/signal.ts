@@ -1,0 +1,35 @@
+import type { View } from "../../access/view.js";
+import { SLOT } from "../../projections/claim.js";
+import { readFields } from "../../projections/entities.js";
+import type { JsonObject } from "../../protocol/json.js";
+import type { Key } from "../../protocol/order.js";
+import { formatTime } from "../../protocol/time.js";
+import { type SignalRow, severityOf } from "../../signals/read.js";
+
+const STATUS_ORDER = { open: 0, acknowledged: 1, resolved: 2 } as const;
+
+/** The worst first. Nothing in it depends on when facts arrived. */
+export function worstFirst(row: SignalRow): Key {
+  return [STATUS_ORDER[row.status], -row.severity, row.rule_id, row.signal_id];
+}
+
+/** Gives the function that summarises any of these Signals. The subject's name is added as this reader sees it. */
+export async function summariser(view: View, rows: readonly SignalRow[]): Promise<(row: SignalRow) => JsonObject> {
+  const fieldsOf = await readFields(
+    view,
+    rows.map(({ subject }) => subject),
+    SLOT.name,
+    SLOT.name,
+  );
+  return (row) => ({
+    signal_id: row.signal_id,
+    type: row.type,
+    severity: severityOf(row),
+    status: row.status,
+    title: row.title,
+    subject: { type: row.subject_type, id: row.subject_id },
+    subject_name: fieldsOf(row.subject).value("name"),
+    confidence: row.confidence,
+    opened_at: formatTime(row.opened_at),
+  });
+}

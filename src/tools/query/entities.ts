@@ -1,0 +1,36 @@
+import { SLOT } from "../../projections/claim.js";
+import { parseField, readFields } from "../../projections/entities.js";
+import { searchEntities, searchKey } from "../../projections/search.js";
+import type { Key } from "../../protocol/order.js";
+import { type Section, textKey } from "../page.js";
+import { briefEntity, Citations, describingClaims, valuesIn } from "../present/entity.js";
+import type { ToolContext } from "../tool.js";
+import { checked, type Fields, type Question } from "./question.js";
+
+const FIELDS: Fields = {
+  has: (field) => field === "id" || parseField(field) !== undefined,
+  names: "id, name, lifecycle, updated_at, attributes.<key> or state.<field>",
+};
+
+export async function queryEntities(
+  { view, page, now }: ToolContext,
+  question: Question,
+  after: Key | undefined,
+): Promise<Omit<Section, "path">> {
+  const { order_by: order, ...search } = checked(question, FIELDS, now);
+  const slice = await page.take(searchEntities(view, { ...search, order }, textKey(after), page.limit + 1), searchKey);
+  const subjects = slice.items.map(({ subject }) => subject);
+  const fieldsOf = await readFields(view, subjects, SLOT.seen, SLOT.state);
+  const citations = await Citations.of(
+    view,
+    subjects.flatMap((subject) => describingClaims(fieldsOf(subject)).slice(0, 1)),
+  );
+  return slice.show((match) => {
+    const fields = fieldsOf(match.subject);
+    const state = valuesIn(fields, SLOT.state);
+    return {
+      ...briefEntity(match, fields, citations),
+      state: state.length > 0 ? Object.fromEntries(state) : undefined,
+    };
+  });
+}

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { OPERATORS } from "../../projections/predicate.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { idText, nameText } from "../../protocol/schema.js";
+import { entityArgument } from "../arguments.js";
+import { readScope } from "../scope.js";
+import { defineTool } from "../tool.js";
+import { queryEntities } from "./entities.js";
+import { querySignals } from "./signals.js";
+import { queryVocabulary } from "./vocabulary.js";
+
+const RESOURCES = { entity: queryEntities, signal: querySignals, vocabulary: queryVocabulary };
+
+export const query = defineTool({
+  name: "query",
+  description:
+    "List entities, Signals or the vocabulary in use. Ask for vocabulary before guessing a type, field, event, metric " +
+    "or relation. Entity fields: id, name, lifecycle, updated_at, attributes.<key>, state.<field>. Signal fields: " +
+    "status, severity, type, rule_id, subject.type, subject.id, opened_at, updated_at.",
+  positional: "resource",
+  input: {
+    resource: z.enum(["entity", "signal", "vocabulary"]),
+    type: nameText.optional().describe("Entity or Signal type"),
+    text: idText.optional().describe("Search in names"),
+    scope: entityArgument.optional().describe("Only this entity and what it owns or contains"),
+    where: z
+      .array(
+        z.strictObject({
+          field: idText,
+          op: z.enum(OPERATORS),
+          value: z.unknown().optional().describe("Any JSON value"),
+        }),
+      )
+      .max(LIMITS.whereClauses)
+      .optional(),
+    order_by: z.strictObject({ field: idText, direction: z.enum(["asc", "desc"]).default("asc") }).optional(),
+  },
+
+  async answer(context, { resource, scope, where = [], ...rest }) {
+    const { within, caveat } = await readScope(context.view, scope);
+    const sections = await context.page.section("items", (after) =>
+      RESOURCES[resource](context, { ...rest, where, within }, after),
+    );
+    return { head: { resource, ...caveat }, sections };
+  },
+});

@@ -1,0 +1,32 @@
+import type { View } from "../access/view.js";
+import { findSubject, unknownSubject } from "../projections/lookup.js";
+import { scopeMembers } from "../projections/scope.js";
+import type { Subject } from "../projections/subjects.js";
+import type { JsonObject } from "../protocol/json.js";
+import type { EntityRef } from "../protocol/observation.js";
+import { plainRef } from "../protocol/refs.js";
+
+interface Listing {
+  found: Subject | undefined;
+  ref: EntityRef;
+  /** Goes into the answer, so that an empty list is not taken for "nothing happened". */
+  caveat: JsonObject;
+}
+
+/** For tools that list things about an entity. An exact ref has an empty list until its first fact arrives. */
+export async function findListed(view: View, wanted: EntityRef | string): Promise<Listing> {
+  const found = await findSubject(view, wanted);
+  if (found) return { found, ref: plainRef(found), caveat: {} };
+  if (typeof wanted === "string") throw unknownSubject(wanted);
+  return { found, ref: plainRef(wanted), caveat: { note: "Nothing that you may see is known about this entity." } };
+}
+
+/** `within` is undefined for everything. */
+export async function readScope(
+  view: View,
+  wanted: EntityRef | string | undefined,
+): Promise<Partial<Listing> & { within?: number[] }> {
+  if (wanted === undefined) return {};
+  const listing = await findListed(view, wanted);
+  return { ...listing, within: listing.found ? await scopeMembers(view, listing.found.subject) : [] };
+}
