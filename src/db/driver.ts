@@ -24,6 +24,19 @@ export interface BulkInsert {
   onConflict?: string;
 }
 
+/** A further index on a table, led by `tenant`. */
+export interface Index {
+  name: string;
+  table: string;
+  /** The table's columns other than `tenant`. */
+  columns: string;
+  key: string;
+  where?: string;
+  unique?: boolean;
+  /** The table has another such index already. */
+  second?: boolean;
+}
+
 /** The words of DDL that differ between the databases. */
 export interface Ddl {
   int: string;
@@ -38,6 +51,11 @@ export interface Ddl {
   listTables: string;
   /** Keeps other processes from migrating until the transaction ends. */
   migrationLock: string;
+  /**
+   * Makes an index, and a view of the same name that reads the table through it. A statement thus names its index,
+   * whatever the planner believes about the data.
+   */
+  index(index: Index): string;
 }
 
 export interface Database {

@@ -1,6 +1,6 @@
 import pg from "pg";
 import { type BulkInsert, type Database, type Ddl, insertText, type Transaction, unavailable } from "./driver.js";
-import { BoundRows, type ColumnType, type Dialect, render, type Sql, type Value } from "./sql.js";
+import { BoundRows, type ColumnType, type Dialect, render, type Sql, sql, type Value } from "./sql.js";
 
 const NAMED_STATEMENTS = 500;
 const CONNECT_WAIT_MS = 10_000;
@@ -14,6 +14,13 @@ const DDL: Ddl = {
   clustered: "",
   listTables: "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()",
   migrationLock: "SELECT pg_advisory_xact_lock(hashtext('sensus ' || current_schema()))",
+  // There are no hints, so the index leads with an expression that only its own view spells.
+  index({ name, table, key, where, unique, columns, second }) {
+    const tenant = second ? "tenant - 0" : "tenant + 0";
+    return `
+      CREATE ${unique ? "UNIQUE" : ""} INDEX ${name}_index ON ${table} ((${tenant}), ${key}) ${where ? `WHERE ${where}` : ""};
+      CREATE VIEW ${name} AS SELECT ${tenant} AS tenant, ${columns} FROM ${table} ${where ? `WHERE ${where}` : ""};`;
+  },
 };
 
 /**
@@ -30,7 +37,9 @@ const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float
 
 const DIALECT: Dialect = {
   placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
-  rowLock: "FOR UPDATE",
+  rowLock: sql`FOR UPDATE`,
+  lookUp: (table, alias, condition) =>
+    sql`CROSS JOIN LATERAL (SELECT * FROM ${table} WHERE ${condition} OFFSET 0) ${alias}`,
   rows({ columns, rows }, bind) {
     const arrays = Object.values(columns).map(
       (type, index) => `${bind(rows.map((row) => row[index]))}::${ARRAY_TYPES[type]}`,

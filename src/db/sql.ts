@@ -10,10 +10,7 @@ export class BoundRows {
   ) {}
 }
 
-/** Ends a SELECT that locks its rows. SQLite needs none: a writer has the whole file. */
-export const ROW_LOCK = Symbol("row lock");
-
-type Part = Value | Uint8Array | Sql | BoundRows | typeof ROW_LOCK;
+type Part = Value | Uint8Array | Sql | BoundRows | ((dialect: Dialect) => Sql);
 
 /** A statement or a fragment. Values are always bound, never spliced into the text. */
 export class Sql {
@@ -54,11 +51,33 @@ export function texts(values: Iterable<string>): BoundRows {
   );
 }
 
+/** A test against a list that only filters: it picks no index, and PostgreSQL hashes the list once. */
+export function isIn(value: string, list: BoundRows): Sql {
+  return sql`(${raw(value)} IN ${list}) IS TRUE`;
+}
+
+/**
+ * Joins by looking up each row so far in `table`. As a plain join, PostgreSQL may turn it inside out while it has no
+ * statistics on a young table, and keep that plan as the table grows.
+ */
+export function lookUp(table: string, alias: string, condition: Sql): Sql {
+  return sql`${(dialect) => dialect.lookUp(raw(`${table} ${alias}`), raw(alias), condition)}`;
+}
+
+/** Probes once for each outer row. OFFSET keeps PostgreSQL from making it a join, or hashing the whole table. */
+export function exists(table: string, condition: Sql): Sql {
+  return sql`EXISTS (SELECT 1 FROM ${raw(table)} WHERE ${condition} LIMIT 1 OFFSET 0)`;
+}
+
+/** Ends a SELECT that locks its rows. */
+export const ROW_LOCK: Sql = sql`${(dialect) => dialect.rowLock}`;
+
 /** What the two databases spell differently. `bind` returns the placeholder of a value. */
 export interface Dialect {
   placeholder(position: number, value: unknown): string;
   rows(table: BoundRows, bind: (value: unknown) => string): string;
-  rowLock: string;
+  lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
+  rowLock: Sql;
 }
 
 export interface Statement {
@@ -72,7 +91,7 @@ export function render(statement: Sql, dialect: Dialect): Statement {
   const renderPart = (part: Part): string => {
     if (part instanceof Sql) return renderSql(part);
     if (part instanceof BoundRows) return dialect.rows(part, bind);
-    return part === ROW_LOCK ? dialect.rowLock : bind(part);
+    return typeof part === "function" ? renderSql(part(dialect)) : bind(part);
   };
   const renderSql = ({ texts, parts }: Sql): string =>
     parts.reduce<string>((text, part, index) => text + renderPart(part) + texts[index + 1], texts[0] ?? "");

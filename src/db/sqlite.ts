@@ -12,7 +12,7 @@ import {
   unavailable,
 } from "./driver.js";
 import { LeasePool } from "./lease-pool.js";
-import { type Dialect, render, type Sql, type Value } from "./sql.js";
+import { type Dialect, NOTHING, render, type Sql, sql, type Value } from "./sql.js";
 import { loadSqlite, WRITER_PRAGMAS } from "./sqlite-binding.js";
 
 const READ_CONNECTIONS = 4;
@@ -29,11 +29,16 @@ const DDL: Ddl = {
   clustered: "WITHOUT ROWID",
   listTables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
   migrationLock: "SELECT 1",
+  index: ({ name, table, key, where, unique }) => `
+    CREATE ${unique ? "UNIQUE" : ""} INDEX ${name}_index ON ${table} (tenant, ${key}) ${where ? `WHERE ${where}` : ""};
+    CREATE VIEW ${name} AS SELECT * FROM ${table} INDEXED BY ${name}_index ${where ? `WHERE ${where}` : ""};`,
 };
 
 const DIALECT: Dialect = {
   placeholder: () => "?",
-  rowLock: "",
+  // A writer has the whole file.
+  rowLock: NOTHING,
+  lookUp: (table, _alias, condition) => sql`CROSS JOIN ${table} ON ${condition}`,
   rows({ columns, rows }, bind) {
     const names = Object.keys(columns);
     if (names.length === 1)

@@ -1,6 +1,6 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { exists, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { distinct } from "../protocol/order.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "./claim.js";
 import type { Field } from "./entities.js";
 import { type Predicate, satisfies } from "./predicate.js";
@@ -11,19 +11,26 @@ import { type Predicate, satisfies } from "./predicate.js";
  */
 export interface KeyTest {
   field: Field;
-  on(key: Sql): Sql;
+  on(key: string): Sql;
+  /** The only keys that pass, if they can be listed. */
+  keys?: readonly string[];
+}
+
+export function valueTest(field: Field, values: readonly unknown[]): KeyTest {
+  const keys = distinct(values.map(sortKey));
+  return { field, keys, on: (key) => isIn(key, texts(keys)) };
 }
 
 export function keyTestFor(field: Field, predicate: Predicate): KeyTest | undefined {
   // An entity with no claim on the field matches, so claims cannot narrow.
   if (satisfies(field.slot === SLOT.lifecycle ? "active" : undefined, predicate)) return undefined;
   const { op, value } = predicate;
+  if (op === "eq" || op === "in") return valueTest(field, op === "in" ? (value as unknown[]) : [value]);
   const bound = sortKey(value);
   const type = bound.slice(0, 1);
   const nextType = String.fromCharCode(type.charCodeAt(0) + 1);
-  const on = (key: Sql): Sql => {
-    if (op === "eq") return sql`${key} = ${bound}`;
-    if (op === "in") return sql`${key} IN ${texts((value as unknown[]).map(sortKey))}`;
+  const on = (column: string): Sql => {
+    const key = raw(column);
     if (op === "gt" || op === "gte") return sql`${key} >= ${bound} AND ${key} < ${nextType}`;
     if (op === "lt" || op === "lte") return sql`${key} >= ${type} AND ${key} <= ${bound}`;
     return sql`${key} > ''`;
@@ -42,25 +49,31 @@ export function textTest(field: Field, text: string): KeyTest {
   });
   const pattern = `%${characters.join("")}%`;
   // A cut key may have lost the part that matches. It has at least half the characters, as some take two units.
-  return { field, on: (key) => sql`(lower(${key}) LIKE ${pattern} OR length(${key}) >= ${SORT_KEY_TEXT_LENGTH / 2})` };
+  return {
+    field,
+    on: (key) => sql`(lower(${raw(key)}) LIKE ${pattern} OR length(${raw(key)}) >= ${SORT_KEY_TEXT_LENGTH / 2})`,
+  };
 }
 
 export function onField(view: View, alias: string, { slot, name }: Field): Sql {
   return sql`${view.sees(alias)} AND ${raw(alias)}.slot = ${slot} AND ${raw(alias)}.name = ${name}`;
 }
 
-/** The subject `s` has a claim that passes. OFFSET keeps PostgreSQL from turning this into a join. */
+/** The subject `s` has a claim that passes. As an expression, the key cannot draw SQLite away from the primary key. */
 export function hasClaim(view: View, { field, on }: KeyTest): Sql {
-  return sql`EXISTS (
-    SELECT 1 FROM claims k WHERE ${onField(view, "k", field)} AND k.subject = s.subject AND ${on(raw("k.sort_key || ''"))}
-    LIMIT 1 OFFSET 0)`;
+  return exists(
+    "claims k",
+    sql`${onField(view, "k", field)} AND k.subject = s.subject AND ${on("(k.sort_key || '')")}`,
+  );
 }
 
 /** The subjects that have a claim which passes, from the index. */
-export async function subjectsPassing(view: View, { field, on }: KeyTest, limit?: number): Promise<number[]> {
+export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, limit?: number): Promise<number[]> {
+  const claims = onField(view, "c", field);
+  const from = keys
+    ? sql`${texts(keys)} w ${lookUp("claims_by_value", "c", sql`${claims} AND c.sort_key = w.value`)}`
+    : sql`claims_by_value c WHERE ${claims} AND ${on("c.sort_key")}`;
   const rows = await view.all<{ subject: number }>(sql`
-    SELECT c.subject FROM claims c
-    WHERE ${onField(view, "c", field)} AND ${USING.claimsByValue("c")} AND ${on(raw("c.sort_key"))}
-    ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
+    SELECT c.subject FROM ${from} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
   return rows.map(({ subject }) => subject);
 }

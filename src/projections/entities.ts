@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { BoundRows, ints, sql } from "../db/sql.js";
+import { BoundRows, ints, lookUp, sql } from "../db/sql.js";
 import { compareText, groupBy } from "../protocol/order.js";
 import { CLAIM_COLUMNS, type Claim, claimedValue, rankClaims, SLOT, type Slot } from "./claim.js";
 
@@ -80,8 +80,8 @@ export async function readClaims(view: View, subjects: Iterable<number>, from: S
   const wanted = ints(new Set(subjects));
   if (wanted.rows.length === 0) return [];
   return view.all(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w CROSS JOIN claims c
-    WHERE ${view.sees("c")} AND c.subject = w.value AND c.slot BETWEEN ${from} AND ${to}`);
+    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
+    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.value AND c.slot BETWEEN ${from} AND ${to}`)}`);
 }
 
 export async function readFields(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<FieldsOf> {
@@ -97,7 +97,7 @@ export async function readNamedFields(
   const pairs = subjects.flatMap((subject) => fields.map(({ slot, name }) => [subject, slot, name]));
   const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
   const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w CROSS JOIN claims c
-    WHERE ${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`);
+    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
+    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`)}`);
   return assembleFields(view, claims);
 }

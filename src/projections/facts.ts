@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { ints, raw, type Sql, sql, texts } from "../db/sql.js";
+import { ints, lookUp, raw, type Sql, sql, texts } from "../db/sql.js";
 import { required } from "../protocol/errors.js";
 import { fromBody } from "../protocol/fact.js";
 import type { Observation, ObservationKind } from "../protocol/observation.js";
@@ -44,6 +44,15 @@ export const FACT_COLUMNS: Sql = raw(
   "l.pos, l.received_at, l.kind, l.subject, l.policy, l.at, l.observation_id, l.body",
 );
 
+/** Joins the log, as `l`. */
+export function entryAt(view: View, pos: string): Sql {
+  return lookUp("log", "l", sql`${view.own("l")} AND l.pos = ${raw(pos)}`);
+}
+
+export function entryWithId(view: View, id: string): Sql {
+  return lookUp("log_by_id", "l", sql`${view.own("l")} AND l.observation_id = ${raw(id)}`);
+}
+
 export function toStoredFact(view: View, row: FactRow): StoredFact {
   const { pos, received_at, subject, policy, at, observation_id, body } = row;
   const kind = KIND_BY_NUMBER.get(row.kind) as ObservationKind;
@@ -60,8 +69,7 @@ export async function factsAt(view: View, positions: Iterable<number>): Promise<
   const wanted = ints(new Set(positions));
   if (wanted.rows.length === 0) return new Map();
   const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM ${wanted} w CROSS JOIN log l
-    WHERE ${view.own("l")} AND l.pos = w.value AND ${view.readable("l")}`);
+    SELECT ${FACT_COLUMNS} FROM ${wanted} w ${entryAt(view, "w.value")} WHERE ${view.readable("l")}`);
   return new Map(rows.map((row) => [row.pos, toStoredFact(view, row)]));
 }
 
@@ -69,8 +77,7 @@ export async function factsById(view: View, ids: Iterable<string>): Promise<Map<
   const wanted = texts(new Set(ids));
   if (wanted.rows.length === 0) return new Map();
   const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM ${wanted} w CROSS JOIN log l
-    WHERE ${view.own("l")} AND l.observation_id = w.value AND ${view.readable("l")}`);
+    SELECT ${FACT_COLUMNS} FROM ${wanted} w ${entryWithId(view, "w.value")} WHERE ${view.readable("l")}`);
   return new Map(rows.map((row) => [row.observation_id, toStoredFact(view, row)]));
 }
 
@@ -104,8 +111,7 @@ export async function positionAt(view: View, time: Micros): Promise<number> {
 /** For positions that came from rows which the reader may see. */
 export async function observationIdsAt(view: View, positions: readonly number[]): Promise<(pos: number) => string> {
   const query = sql`
-    SELECT l.pos, l.observation_id AS id FROM ${ints(new Set(positions))} w CROSS JOIN log l
-    WHERE ${view.own("l")} AND l.pos = w.value`;
+    SELECT l.pos, l.observation_id AS id FROM ${ints(new Set(positions))} w ${entryAt(view, "w.value")}`;
   const rows = positions.length === 0 ? [] : await view.all<{ pos: number; id: string }>(query);
   const ids = new Map(rows.map(({ pos, id }) => [pos, id]));
   return (pos) => required(ids.get(pos), `the log entry at ${pos}`);

@@ -1,11 +1,11 @@
 import type { View } from "../access/view.js";
-import { sql, texts } from "../db/sql.js";
+import { texts } from "../db/sql.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { distinct } from "../protocol/order.js";
 import { plainRef } from "../protocol/refs.js";
-import { type KeyTest, subjectsPassing, textTest } from "./candidates.js";
-import { SLOT, sortKey } from "./claim.js";
+import { type KeyTest, subjectsPassing, textTest, valueTest } from "./candidates.js";
+import { SLOT } from "./claim.js";
 import { type Field, fieldPath, readFields, readNamedFields } from "./entities.js";
 import { byRef, isKnown, type Subject, subjectsAt, subjectsByRef, subjectsWithId } from "./subjects.js";
 
@@ -34,8 +34,11 @@ async function labelled(
 async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
   const byId = await subjectsWithId(view, texts([text]));
   if (byId.length > 0) return byId;
-  const exactly = (field: Field): KeyTest => ({ field, on: (key) => sql`${key} = ${sortKey(text)}` });
-  const exact = await labelled(view, exactly, (label) => label === text);
+  const exact = await labelled(
+    view,
+    (field) => valueTest(field, [text]),
+    (label) => label === text,
+  );
   if (exact.length > 0) return exact;
   return labelled(
     view,

@@ -1,9 +1,8 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { ints, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
 import { groupBy } from "../protocol/order.js";
 import { CLAIM_COLUMNS, type Claim, rankClaims, SLOT } from "./claim.js";
-import type { Subject } from "./subjects.js";
+import { type Subject, subjectAt } from "./subjects.js";
 
 export type Direction = "outgoing" | "incoming";
 
@@ -29,14 +28,23 @@ export function standingEdges<Row extends Claim>(view: View, claims: readonly Ro
   return [...byEdge.values()].flatMap((group) => rankClaims(view, group).find(({ value }) => value !== null) ?? []);
 }
 
-function touching(view: View, direction: Direction, relations: readonly string[] | undefined): Sql {
-  const end =
-    direction === "outgoing"
-      ? sql`c.subject = w.value AND c.slot = ${SLOT.relation}`
-      : sql`c.item = w.value AND ${USING.claimsByTarget("c")}`;
+/** The relation claims `c` that leave or reach these subjects. */
+function touching(
+  view: View,
+  subjects: readonly number[],
+  direction: Direction,
+  relations: readonly string[] | undefined,
+): Sql {
   // One probe a subject and a filter is cheaper than a probe for each relation.
-  return sql`${view.sees("c")} AND ${end} ${relations ? sql`AND c.name || '' IN ${texts(relations)}` : NOTHING}`;
+  const wanted = sql`${view.sees("c")} ${relations ? sql`AND ${isIn("c.name", texts(relations))}` : NOTHING}`;
+  const claims =
+    direction === "outgoing"
+      ? lookUp("claims", "c", sql`${wanted} AND c.subject = w.value AND c.slot = ${SLOT.relation}`)
+      : lookUp("claims_by_target", "c", sql`${wanted} AND c.item = w.value`);
+  return sql`${ints(subjects)} w ${claims}`;
 }
+
+const FAR_END = { outgoing: "c.item", incoming: "c.subject" } as const;
 
 /** All standing edges that leave or reach these subjects, in no order. `among` limits the other end. */
 export async function edgesOf(
@@ -46,10 +54,9 @@ export async function edgesOf(
   relations?: readonly string[],
   among?: readonly number[],
 ): Promise<Claim[]> {
-  const far = raw(direction === "outgoing" ? "c.item" : "c.subject");
   const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${ints(subjects)} w CROSS JOIN claims c
-    WHERE ${touching(view, direction, relations)} ${among ? sql`AND ${far} + 0 IN ${ints(among)}` : NOTHING}`);
+    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjects, direction, relations)}
+    ${among ? sql`WHERE ${isIn(FAR_END[direction], ints(among))}` : NOTHING}`);
   return standingEdges(view, claims);
 }
 
@@ -69,10 +76,9 @@ export async function* edgesInOrder(
   let [type, id, name] = after ?? ["", "", ""];
   for (let limit = wanted + 1; ; limit *= 2) {
     const rows = await view.all<Edge>(sql`
-      SELECT ${CLAIM_COLUMNS}, s.type, s.id FROM ${ints(subjects)} w CROSS JOIN claims c CROSS JOIN subjects s
-      WHERE ${touching(view, direction, relations)}
-        AND ${view.own("s")} AND s.subject = ${raw(direction === "outgoing" ? "c.item" : "c.subject")}
-        AND (s.type || '', s.id, c.name) > (${type}, ${id}, ${name})
+      SELECT ${CLAIM_COLUMNS}, s.type, s.id FROM ${touching(view, subjects, direction, relations)}
+      ${subjectAt(view, FAR_END[direction])}
+      WHERE (s.type, s.id, c.name) > (${type}, ${id}, ${name})
       ORDER BY s.type, s.id, c.name LIMIT ${limit}`);
     const last = rows[limit - 1];
     // The limit may have cut through the claims of the last edge; the next chunk reads that edge again.

@@ -1,6 +1,5 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { BoundRows, ints, NOTHING, raw, type Sql, sql } from "../db/sql.js";
+import { BoundRows, ints, lookUp, NOTHING, raw, type Sql, sql } from "../db/sql.js";
 import { ownValue } from "../protocol/json.js";
 import type { Dimensions } from "../protocol/observation.js";
 import { groupBy } from "../protocol/order.js";
@@ -17,8 +16,6 @@ export interface SeriesSample extends Sample {
   series: number;
 }
 
-const SAMPLE_COLUMNS = raw("w.n AS series, m.at, m.seq, m.pos, m.value");
-
 export function seriesId({ subject, key }: Pick<Series, "subject" | "key">): string {
   return `${subject} ${key}`;
 }
@@ -33,12 +30,13 @@ export async function readSeries(
   within: readonly number[] | undefined,
   metric?: string,
 ): Promise<Series[]> {
+  const named = metric === undefined ? NOTHING : sql`AND c.name = ${metric}`;
+  const wanted = sql`${view.sees("c")} AND c.slot = ${SLOT.series} ${named}`;
   const from = within
-    ? sql`${ints(within)} w CROSS JOIN claims c WHERE c.subject = w.value`
-    : sql`claims c WHERE ${USING.claimsByValue("c")}`;
+    ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${wanted} AND c.subject = w.value`)}`
+    : sql`claims_by_value c WHERE ${wanted}`;
   const rows = await view.all<{ subject: number; key: number; metric: string; value: string }>(sql`
-    SELECT c.subject, c.item AS key, c.name AS metric, c.value FROM ${from}
-      AND ${view.sees("c")} AND c.slot = ${SLOT.series} ${metric === undefined ? NOTHING : sql`AND c.name = ${metric}`}`);
+    SELECT c.subject, c.item AS key, c.name AS metric, c.value FROM ${from}`);
   return Array.from(groupBy(rows, seriesId).values(), ([{ value, ...series }]) => ({
     ...series,
     ...JSON.parse(value),
@@ -56,6 +54,18 @@ function inSeries(view: View, alias: string): Sql {
   return sql`${view.sees(alias)} AND ${raw(alias)}.subject = w.subject AND ${raw(alias)}.series = w.series`;
 }
 
+async function samplesBetween(
+  view: View,
+  series: readonly Series[],
+  from: Micros | Sql,
+  to: Micros,
+): Promise<SeriesSample[]> {
+  if (series.length === 0) return [];
+  return view.all(sql`
+    SELECT w.n AS series, m.at, m.seq, m.pos, m.value FROM ${listed(series)} w
+    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND m.at <= ${to}`)}`);
+}
+
 /** For each series, its `count` newest samples up to a time, newest first. */
 export async function newestSamples(
   view: View,
@@ -63,20 +73,15 @@ export async function newestSamples(
   count: number,
   until: Micros = ALL_TIME.to,
 ): Promise<Sample[][]> {
-  if (series.length === 0) return [];
-  const rows = await view.all<SeriesSample>(sql`
-    SELECT ${SAMPLE_COLUMNS} FROM ${listed(series)} w CROSS JOIN samples m
-    WHERE ${inSeries(view, "m")} AND m.at <= ${until} AND m.at >= coalesce((
-      SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND k.at <= ${until}
-      ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
-    ), ${ALL_TIME.from})`);
+  const from = sql`coalesce((
+    SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND k.at <= ${until}
+    ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
+  ), ${ALL_TIME.from})`;
+  const rows = await samplesBetween(view, series, from, until);
   const bySeries = groupBy(rows, (row) => row.series);
   return series.map((_, n) => bySeries.get(n)?.sort(newestFirst).slice(0, count) ?? []);
 }
 
-export async function samplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
-  if (series.length === 0) return [];
-  return view.all(sql`
-    SELECT ${SAMPLE_COLUMNS} FROM ${listed(series)} w CROSS JOIN samples m
-    WHERE ${inSeries(view, "m")} AND m.at BETWEEN ${from} AND ${to}`);
+export function samplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
+  return samplesBetween(view, series, from, to);
 }

@@ -1,12 +1,11 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { ints, join, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { ints, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { distinct } from "../protocol/order.js";
 import { hasClaim, type KeyTest, keyTestFor, onField, subjectsPassing, textTest } from "./candidates.js";
-import { SLOT, sortKey } from "./claim.js";
+import { SLOT, type Slot, sortKey } from "./claim.js";
 import { type EntityFields, type Field, parseField, readNamedFields } from "./entities.js";
 import { containsText, type Predicate, satisfies } from "./predicate.js";
-import { isSeen, SUBJECT_COLUMNS, type Subject, subjectsWithId } from "./subjects.js";
+import { hasSlot, SUBJECT_COLUMNS, type Subject, subjectAt, subjectsWithId } from "./subjects.js";
 
 export interface Search {
   type?: string | undefined;
@@ -16,7 +15,7 @@ export interface Search {
   within?: readonly number[] | undefined;
   order?: { field: string; direction: "asc" | "desc" } | undefined;
   /** Only subjects that have a claim in this slot. */
-  having?: number;
+  having?: Slot;
 }
 
 /** A place in the results: the sort key of the ordering field (empty for none), then the ref. */
@@ -57,7 +56,7 @@ async function fewCandidates(view: View, search: Search): Promise<readonly numbe
   }
   if (search.type === undefined || !search.order) return undefined;
   const ofType = await view.all<{ subject: number }>(sql`
-    SELECT s.subject FROM subjects s WHERE ${view.own("s")} AND s.type = ${search.type} LIMIT ${FEW + 1}`);
+    SELECT s.subject FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${search.type} LIMIT ${FEW + 1}`);
   return ofType.length <= FEW ? ofType.map(({ subject }) => subject) : undefined;
 }
 
@@ -74,8 +73,8 @@ async function narrow(view: View, search: Search): Promise<readonly number[] | u
 function passes(view: View, search: Search, within: readonly number[] | undefined): Pass[] {
   const subjects = (also: Sql = NOTHING): Sql =>
     within
-      ? sql`${ints(within)} w CROSS JOIN subjects s ${also} WHERE s.subject = w.value`
-      : sql`subjects s ${also} WHERE TRUE`;
+      ? sql`${ints(within)} w ${subjectAt(view, "w.value")} ${also} WHERE TRUE`
+      : sql`subjects_by_ref s ${also} WHERE ${view.own("s")}`;
   if (!search.order) return [{ from: subjects() }];
   const field = parseField(search.order.field);
   if (!field) return [{ from: subjects(), key: raw("s.id") }];
@@ -85,13 +84,13 @@ function passes(view: View, search: Search, within: readonly number[] | undefine
     return [{ from: subjects(sql`CROSS JOIN ${values} o`), key: raw("o.value") }];
   }
   const claims = within
-    ? subjects(raw("CROSS JOIN claims o"))
-    : sql`claims o CROSS JOIN subjects s WHERE ${USING.claimsByValue("o")}`;
-  const hasValue = hasClaim(view, { field, on: (key) => sql`${key} > ''` });
-  const wasCleared = hasClaim(view, { field, on: (key) => sql`${key} = ''` });
+    ? subjects(lookUp("claims", "o", sql`${onField(view, "o", field)} AND o.subject = s.subject`))
+    : sql`claims_by_value o ${subjectAt(view, "o.subject")} WHERE ${onField(view, "o", field)}`;
+  const hasValue = hasClaim(view, { field, on: (key) => raw(`${key} > ''`) });
+  const wasCleared = hasClaim(view, { field, on: (key) => raw(`${key} = ''`) });
   return [
     {
-      from: sql`${claims} AND s.subject = o.subject AND ${onField(view, "o", field)} AND o.value IS NOT NULL`,
+      from: sql`${claims} AND o.value IS NOT NULL`,
       key: raw("o.sort_key"),
     },
     { from: sql`${subjects()} AND (NOT ${hasValue} OR ${wasCleared})` },
@@ -107,12 +106,9 @@ function candidatesAfter(
 ): Promise<Match[]> {
   const { type, having, order } = search;
   const descending = order?.direction === "desc";
-  const conditions = [view.own("s"), ...keyTests(search).map((test) => hasClaim(view, test)), isSeen(view)];
+  const conditions = [...keyTests(search).map((test) => hasClaim(view, test)), hasSlot(view, having ?? SLOT.seen)];
   if (type !== undefined) conditions.push(sql`s.type = ${type}`);
-  if (having !== undefined) {
-    conditions.push(sql`EXISTS (
-      SELECT 1 FROM claims k WHERE ${view.sees("k")} AND k.subject = s.subject AND k.slot = ${having} LIMIT 1 OFFSET 0)`);
-  }
+
   if (after) {
     const laterRef = type === undefined ? sql`(s.type, s.id) > (${after[1]}, ${after[2]})` : sql`s.id > ${after[2]}`;
     const later = raw(descending ? "<" : ">");

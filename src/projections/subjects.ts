@@ -1,9 +1,8 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { BoundRows, ints, raw, type Sql, sql } from "../db/sql.js";
+import { BoundRows, exists, ints, lookUp, raw, type Sql, sql } from "../db/sql.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { compareText } from "../protocol/order.js";
-import { SLOT } from "./claim.js";
+import { SLOT, type Slot } from "./claim.js";
 
 /** An entity's ref with its interned id, which never leaves the runtime. */
 export interface Subject extends EntityRef {
@@ -16,16 +15,28 @@ export function byRef(a: EntityRef, b: EntityRef): number {
   return compareText(a.type, b.type) || compareText(a.id, b.id);
 }
 
+/** Joins the subjects, as `s`. */
+export function subjectAt(view: View, subject: string): Sql {
+  return lookUp("subjects", "s", sql`${view.own("s")} AND s.subject = ${raw(subject)}`);
+}
+
+function subjectWithRef(view: View, type: string, id: string): Sql {
+  return lookUp("subjects_by_ref", "s", sql`${view.own("s")} AND s.type = ${raw(type)} AND s.id = ${raw(id)}`);
+}
+
+/** The subject `s` has a readable claim in this slot. */
+export function hasSlot(view: View, slot: Slot): Sql {
+  return exists("claims k", sql`${view.sees("k")} AND k.subject = s.subject AND k.slot = ${slot}`);
+}
+
 /** The reader may see a fact about the subject `s`. */
 export function isSeen(view: View): Sql {
-  return sql`EXISTS (
-    SELECT 1 FROM claims k WHERE ${view.sees("k")} AND k.subject = s.subject AND k.slot = ${SLOT.seen} LIMIT 1 OFFSET 0)`;
+  return hasSlot(view, SLOT.seen);
 }
 
 /** Seen, or else the target of a readable relation, as a team is that only owns things. */
 export function isKnown(view: View): Sql {
-  return sql`(${isSeen(view)} OR EXISTS (
-    SELECT 1 FROM claims k WHERE ${view.sees("k")} AND ${USING.claimsByTarget("k")} AND k.item = s.subject))`;
+  return sql`(${isSeen(view)} OR ${exists("claims_by_target k", sql`${view.sees("k")} AND k.item = s.subject`)})`;
 }
 
 export function subjectsByRef(view: View, refs: readonly EntityRef[], condition: Sql): Promise<Subject[]> {
@@ -34,8 +45,7 @@ export function subjectsByRef(view: View, refs: readonly EntityRef[], condition:
     refs.map(({ type, id }) => [type, id]),
   );
   return view.all(sql`
-    SELECT ${SUBJECT_COLUMNS} FROM ${wanted} w CROSS JOIN subjects s
-    WHERE ${view.own("s")} AND s.type = w.type AND s.id = w.id AND ${condition}`);
+    SELECT ${SUBJECT_COLUMNS} FROM ${wanted} w ${subjectWithRef(view, "w.type", "w.id")} WHERE ${condition}`);
 }
 
 /** For ids that came from rows which the reader may see. */
@@ -43,7 +53,7 @@ export async function subjectsAt(view: View, ids: Iterable<number>): Promise<Sub
   const wanted = ints(new Set(ids));
   if (wanted.rows.length === 0) return [];
   return view.all(sql`
-    SELECT ${SUBJECT_COLUMNS} FROM ${wanted} w CROSS JOIN subjects s WHERE ${view.own("s")} AND s.subject = w.value`);
+    SELECT ${SUBJECT_COLUMNS} FROM ${wanted} w ${subjectAt(view, "w.value")}`);
 }
 
 /** The distinct values of an indexed column, found by jumping from each to the next and not by reading every row. */
@@ -59,8 +69,8 @@ export function distinctValues(column: Sql, fromWhere: Sql, after = ""): Sql {
 
 /** The known subjects of any type that have one of these ids. */
 export function subjectsWithId(view: View, ids: BoundRows): Promise<Subject[]> {
-  const types = distinctValues(raw("s.type"), sql`FROM subjects s WHERE ${view.own("s")}`);
+  const types = distinctValues(raw("s.type"), sql`FROM subjects_by_ref s WHERE ${view.own("s")}`);
   return view.all(sql`
-    SELECT ${SUBJECT_COLUMNS} FROM ${types} t CROSS JOIN ${ids} w CROSS JOIN subjects s
-    WHERE ${view.own("s")} AND s.type = t.value AND s.id = w.value AND ${isKnown(view)}`);
+    SELECT ${SUBJECT_COLUMNS} FROM ${types} t CROSS JOIN ${ids} w ${subjectWithRef(view, "t.value", "w.value")}
+    WHERE ${isKnown(view)}`);
 }

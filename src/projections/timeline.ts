@@ -1,10 +1,9 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { ints, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
 import { ALL_TIME, type Window } from "../protocol/time.js";
 import { onField } from "./candidates.js";
 import { type FactOrder, SLOT, sortKey } from "./claim.js";
-import { ENTRY, FACT_COLUMNS, type FactRow, type StoredFact, toStoredFact } from "./facts.js";
+import { ENTRY, entryAt, FACT_COLUMNS, type FactRow, type StoredFact, toStoredFact } from "./facts.js";
 import { TRACK } from "./fold.js";
 
 interface TimelineRead {
@@ -22,11 +21,10 @@ export async function readTimeline(
 ): Promise<StoredFact[]> {
   const { at, seq, pos } = after && after.at >= window.from ? after : { at: window.from, seq: -1, pos: 0 };
   const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM history h CROSS JOIN log l
+    SELECT ${FACT_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
     WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
       AND (h.at, h.seq, h.pos) > (${at}, ${seq}, ${pos}) AND h.at <= ${window.to}
-      ${types ? sql`AND h.name IN ${texts(types)}` : NOTHING}
-      AND ${view.own("l")} AND l.pos = h.pos
+      ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
     ORDER BY h.at, h.seq, h.pos LIMIT ${limit}`);
   return rows.map((row) => toStoredFact(view, row));
 }
@@ -38,25 +36,26 @@ export interface ActivityRead {
   afterPos: number | undefined;
 }
 
-function activeSubjects(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead): Sql {
+function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead): Sql {
+  const history = (condition: Sql): Sql =>
+    lookUp(
+      "history",
+      "h",
+      sql`${view.sees("h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
+    );
   if (afterPos !== undefined) {
-    return sql`log l CROSS JOIN history h
+    return sql`log l ${history(sql`h.subject = l.subject AND h.at = l.at AND h.pos = l.pos`)}
       WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
-        ${within ? sql`AND l.subject IN ${ints(within)}` : NOTHING}
-        AND h.subject = l.subject AND h.at = l.at AND h.pos = l.pos AND l.at BETWEEN ${window.from} AND ${window.to}`;
+        AND l.at BETWEEN ${window.from} AND ${window.to} ${within ? sql`AND ${isIn("l.subject", ints(within))}` : NOTHING}`;
   }
   const heardOfSince = sql`(
-    SELECT DISTINCT c.subject AS value FROM claims c
-    WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND ${USING.claimsByValue("c")}
-      AND c.sort_key >= ${sortKey(window.from)})`;
-  return sql`${within ? ints(within) : heardOfSince} w CROSS JOIN history h
-    WHERE h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`;
+    SELECT DISTINCT c.subject AS value FROM claims_by_value c
+    WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND c.sort_key >= ${sortKey(window.from)})`;
+  return sql`${within ? ints(within) : heardOfSince} w
+    ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
 }
 
 /** How many events there were of each type. */
 export function countEvents(view: View, read: ActivityRead): Promise<{ type: string; count: number }[]> {
-  return view.all(sql`
-    SELECT h.name AS type, count(*) AS count FROM ${activeSubjects(view, read)}
-      AND ${view.sees("h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event}
-    GROUP BY h.name ORDER BY h.name`);
+  return view.all(sql`SELECT h.name AS type, count(*) AS count FROM ${events(view, read)} GROUP BY h.name`);
 }

@@ -1,9 +1,8 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { ints, NOTHING, raw, type Sql, sql } from "../db/sql.js";
+import { ints, isIn, NOTHING, raw, type Sql, sql } from "../db/sql.js";
 import { SLOT, type Slot, SORT_KEY_TEXT_LENGTH } from "./claim.js";
 import { fieldPath } from "./entities.js";
-import { distinctValues, isSeen } from "./subjects.js";
+import { distinctValues, isSeen, subjectAt } from "./subjects.js";
 
 export interface Term {
   kind: "type" | "field" | "event" | "metric" | "relation";
@@ -29,13 +28,12 @@ const VALUES_SHOWN = 12;
 
 function about({ type, within }: About): Sql {
   return sql`${type === undefined ? NOTHING : sql`AND s.type = ${type}`}
-    ${within ? sql`AND s.subject + 0 IN ${ints(within)}` : NOTHING}`;
+    ${within ? sql`AND ${isIn("s.subject", ints(within))}` : NOTHING}`;
 }
 
 function claimsIn(view: View, slot: Slot, subjects: About): Sql {
-  return sql`FROM claims c CROSS JOIN subjects s
-    WHERE ${view.sees("c")} AND ${USING.claimsByValue("c")} AND c.slot = ${slot} AND c.sort_key <> ''
-      AND ${view.own("s")} AND s.subject = c.subject ${about(subjects)}`;
+  return sql`FROM claims_by_value c ${subjectAt(view, "c.subject")}
+    WHERE ${view.sees("c")} AND c.slot = ${slot} AND c.sort_key <> '' ${about(subjects)}`;
 }
 
 async function values(view: View, query: Sql, limit: Sql = NOTHING): Promise<string[]> {
@@ -44,7 +42,7 @@ async function values(view: View, query: Sql, limit: Sql = NOTHING): Promise<str
 
 /** The names in use, as far as this reader may see. */
 export async function readVocabulary(view: View, subjects: About): Promise<Term[]> {
-  const seen = sql`FROM subjects s WHERE ${view.own("s")} ${about(subjects)} AND ${isSeen(view)}`;
+  const seen = sql`FROM subjects_by_ref s WHERE ${view.own("s")} ${about(subjects)} AND ${isSeen(view)}`;
   const types = values(view, distinctValues(raw("s.type"), seen)).then((names) =>
     names.map((name): Term => ({ kind: "type", name })),
   );

@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { BoundRows, ints, raw, sql } from "../db/sql.js";
+import { BoundRows, ints, lookUp, raw, sql } from "../db/sql.js";
 import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
 import { assembleFields, readClaims } from "../projections/entities.js";
 import { observationIdsAt } from "../projections/facts.js";
@@ -93,11 +93,11 @@ async function readRecorded(view: View, targets: readonly Target[], touched: Tou
     targets.map(({ about, signalId }) => [about.subject, signalId]),
   );
   const rows = await view.all<Recorded>(sql`
-    SELECT ${columns} FROM ${keys} w CROSS JOIN signals g
-    WHERE ${view.live("g")} AND g.subject = w.subject AND g.signal_id = w.id
+    SELECT ${columns} FROM ${keys} w
+    ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.subject AND g.signal_id = w.id`)}
     UNION ALL
-    SELECT ${columns} FROM ${ints(touched.subjects)} w CROSS JOIN signals g
-    WHERE ${view.live("g")} AND g.subject = w.value`);
+    SELECT ${columns} FROM ${ints(touched.subjects)} w
+    ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.value`)}`);
   const inPlay = rows.filter(({ rule_id }) => (touched.onlyRule ?? rule_id) === rule_id);
   return new Map(inPlay.map((row) => [row.signal_id, row]));
 }

@@ -1,7 +1,7 @@
 import type { View } from "../access/view.js";
-import { USING } from "../db/indexes.js";
-import { ints, join, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { exists, ints, isIn, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { lastReceivedAt } from "../projections/facts.js";
+import { subjectAt } from "../projections/subjects.js";
 import { required } from "../protocol/errors.js";
 import { observationRef } from "../protocol/refs.js";
 import { SEVERITIES, type Severity, type Signal, type SignalStatus } from "../protocol/signal.js";
@@ -31,6 +31,7 @@ export interface SignalRow {
 }
 
 export interface SignalFilter {
+  /** Either these, or those about the subjects `within`, or all. */
   ids?: readonly string[] | undefined;
   within?: readonly number[] | undefined;
   statuses?: readonly SignalStatus[] | undefined;
@@ -46,9 +47,7 @@ export function severityOf({ severity }: { severity: number }): Severity {
 
 /** The reader may read all that a transition rests on, each policy tested by itself. */
 function mayRead(view: View, transition: string): Sql {
-  return sql`NOT EXISTS (
-    SELECT 1 FROM guards u WHERE ${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})
-    LIMIT 1 OFFSET 0)`;
+  return sql`NOT ${exists("guards u", sql`${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})`)}`;
 }
 
 function fromTransition(view: View, value: string, which: "first" | "last", condition: Sql = raw("TRUE")): Sql {
@@ -59,20 +58,17 @@ function fromTransition(view: View, value: string, which: "first" | "last", cond
     ORDER BY ${order} LIMIT 1)`;
 }
 
-function matching({ ids, within, statuses, updatedAfter }: SignalFilter): Sql {
-  const conditions: Sql[] = [];
-  let driver = texts(statuses ?? [...UNRESOLVED, "resolved"]);
-  if (ids) {
-    driver = texts(ids);
-    conditions.push(sql`g.signal_id = w.value AND ${USING.signalsById("g")}`);
-    if (within) conditions.push(sql`g.subject + 0 IN ${ints(within)}`);
-  } else if (within) {
-    driver = ints(within);
-    conditions.push(raw("g.subject = w.value"));
-  } else conditions.push(sql`g.status = w.value AND ${USING.signalsByStatus("g")}`);
-  if (statuses) conditions.push(sql`g.status || '' IN ${texts(statuses)}`);
+/** The Signals `g` that pass a filter and that the reader may see. */
+function matching(view: View, { ids, within, statuses, updatedAfter }: SignalFilter): Sql {
+  const conditions = [view.live("g"), mayRead(view, "g.transition")];
+  if (statuses) conditions.push(isIn("g.status", texts(statuses)));
   if (updatedAfter !== undefined) conditions.push(sql`g.updated_at > ${updatedAfter}`);
-  return sql`${driver} w CROSS JOIN signals g CROSS JOIN subjects s WHERE ${join(conditions, " AND ")}`;
+  const [keys, table, column] = ids
+    ? [texts(ids), "signals_by_id", "signal_id"]
+    : within
+      ? [ints(within), "signals", "subject"]
+      : [texts(statuses ?? [...UNRESOLVED, "resolved"]), "signals_by_status", "status"];
+  return sql`${keys} w ${lookUp(table, "g", sql`g.${raw(column)} = w.value AND ${join(conditions, " AND ")}`)}`;
 }
 
 export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow[]> {
@@ -86,14 +82,11 @@ export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow
       ${fromTransition(view, "t.received_at", "first")} AS detected_at,
       ${fromTransition(view, "t.received_at", "first", raw("t.episode = g.episode"))} AS opened_at
       ${filter.since === undefined ? NOTHING : before}
-    FROM ${matching(filter)}
-      AND ${view.live("g")} AND ${mayRead(view, "g.transition")} AND ${view.own("s")} AND s.subject = g.subject`);
+    FROM ${matching(view, filter)} ${subjectAt(view, "g.subject")}`);
 }
 
 export async function readableSignalIds(view: View, ids: readonly string[]): Promise<Set<string>> {
-  const rows = await view.all<{ signal_id: string }>(sql`
-    SELECT g.signal_id FROM ${texts(ids)} w CROSS JOIN signals g
-    WHERE ${view.live("g")} AND g.signal_id = w.value AND ${USING.signalsById("g")} AND ${mayRead(view, "g.transition")}`);
+  const rows = await view.all<{ signal_id: string }>(sql`SELECT g.signal_id FROM ${matching(view, { ids })}`);
   return new Set(rows.map(({ signal_id }) => signal_id));
 }
 
@@ -141,8 +134,8 @@ export async function readHistory(view: View, signalId: string): Promise<Transit
 export async function readWatermark(view: View): Promise<Micros> {
   const newestFact = await lastReceivedAt(view);
   const transition = await view.first<{ received_at: Micros }>(sql`
-    SELECT t.received_at FROM transitions t
-    WHERE ${view.live("t")} AND ${USING.transitionsByTime("t")} AND t.received_at > ${newestFact} AND ${mayRead(view, "t.pos")}
+    SELECT t.received_at FROM transitions_by_time t
+    WHERE ${view.live("t")} AND t.received_at > ${newestFact} AND ${mayRead(view, "t.pos")}
     ORDER BY t.received_at DESC LIMIT 1`);
   return transition?.received_at ?? newestFact;
 }

@@ -1,6 +1,7 @@
 import type { View } from "../access/view.js";
 import type { BulkInsert } from "../db/driver.js";
 import { ints, sql, texts } from "../db/sql.js";
+import { entryAt, entryWithId } from "../projections/facts.js";
 import { PROJECTION_KEY, type ProjectionWriter } from "../projections/writer.js";
 import type { EntityRef } from "../protocol/observation.js";
 import type { Rule } from "../protocol/rule.js";
@@ -47,8 +48,7 @@ export interface PlacedSignalEntry {
 /** Gives the distinct (subject, policy) pairs of any list drawn from `ids`, in a fixed order. */
 export async function loadGuards(view: View, ids: Iterable<string>): Promise<(basis: readonly string[]) => Guard[]> {
   const rows = await view.all<Guard & { id: string }>(sql`
-    SELECT l.observation_id AS id, l.subject, l.policy FROM ${texts(new Set(ids))} w CROSS JOIN log l
-    WHERE ${view.own("l")} AND l.observation_id = w.value`);
+    SELECT l.observation_id AS id, l.subject, l.policy FROM ${texts(new Set(ids))} w ${entryWithId(view, "w.value")}`);
   const byId = new Map(rows.map(({ id, subject, policy }) => [id, { subject, policy }]));
   return (basis) => {
     const guards = basis.flatMap((id) => byId.get(id) ?? []);
@@ -61,7 +61,7 @@ export async function loadGuards(view: View, ids: Iterable<string>): Promise<(ba
 export async function signalEntriesAt(view: View, positions: readonly number[]): Promise<Map<number, SignalEntry>> {
   if (positions.length === 0) return new Map();
   const rows = await view.all<{ pos: number; body: string }>(sql`
-    SELECT l.pos, l.body FROM ${ints(positions)} w CROSS JOIN log l WHERE ${view.own("l")} AND l.pos = w.value`);
+    SELECT l.pos, l.body FROM ${ints(positions)} w ${entryAt(view, "w.value")}`);
   return new Map(rows.map(({ pos, body }) => [pos, JSON.parse(body)]));
 }
 

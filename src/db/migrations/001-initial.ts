@@ -1,10 +1,19 @@
 import type { Ddl } from "../driver.js";
 
-/**
- * Times are microseconds. `pos` is a position in a tenant's log; `subject` and `policy` are interned ids.
- * The always-true conditions on indexes are explained in ../indexes.ts.
- */
-export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl): string {
+/** Times are microseconds. `pos` is a position in a tenant's log; `subject` and `policy` are interned ids. */
+export function initial({ int, bigint, float, text, serialKey, clustered, index }: Ddl): string {
+  const subjects = { table: "subjects", columns: "subject, type, id" };
+  const log = { table: "log", columns: "pos, received_at, kind, subject, policy, at, observation_id, body" };
+  const claims = {
+    table: "claims",
+    columns: "generation, subject, slot, name, item, policy, at, seq, pos, sort_key, value",
+  };
+  const signals = {
+    table: "signals",
+    columns: `generation, subject, signal_id, rule_id, series, type, status, severity, title, confidence, episode,
+      updated_at, pos, transition`,
+  };
+  const transitions = { table: "transitions", columns: "generation, signal_id, pos, received_at" };
   const projection = `tenant ${int} NOT NULL, generation ${int} NOT NULL`;
   const factOrder = `at ${bigint} NOT NULL, seq ${bigint} NOT NULL, pos ${bigint} NOT NULL`;
   return `
@@ -30,7 +39,7 @@ export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl)
       tenant ${int} NOT NULL, subject ${bigint} NOT NULL, type ${text} NOT NULL, id ${text} NOT NULL,
       PRIMARY KEY (tenant, subject)
     ) ${clustered};
-    CREATE UNIQUE INDEX subjects_by_ref ON subjects (tenant, type, id);
+    ${index({ ...subjects, name: "subjects_by_ref", key: "type, id", unique: true })}
 
     CREATE TABLE policies (
       tenant ${int} NOT NULL, policy ${int} NOT NULL, last_pos ${bigint} NOT NULL, definition ${text} NOT NULL,
@@ -43,7 +52,7 @@ export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl)
       body ${text} NOT NULL,
       PRIMARY KEY (tenant, pos)
     );
-    CREATE UNIQUE INDEX log_by_id ON log (tenant, observation_id) WHERE observation_id IS NOT NULL;
+    ${index({ ...log, name: "log_by_id", key: "observation_id", where: "observation_id IS NOT NULL", unique: true })}
 
     CREATE TABLE due (
       tenant ${int} NOT NULL, task ${text} NOT NULL, due_at ${bigint} NOT NULL, progress ${bigint} NOT NULL,
@@ -55,8 +64,8 @@ export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl)
       policy ${int} NOT NULL, ${factOrder}, sort_key ${text} NOT NULL, value ${text},
       PRIMARY KEY (tenant, generation, subject, slot, name, item, policy)
     ) ${clustered};
-    CREATE INDEX claims_by_value ON claims (tenant, generation, slot, name, sort_key) WHERE policy > 0;
-    CREATE INDEX claims_by_target ON claims (tenant, generation, item, name) WHERE slot = 5 AND subject > 0;
+    ${index({ ...claims, name: "claims_by_value", key: "generation, slot, name, sort_key" })}
+    ${index({ ...claims, name: "claims_by_target", key: "generation, item, name", where: "slot = 5", second: true })}
 
     CREATE TABLE history (
       ${projection}, subject ${bigint} NOT NULL, track ${int} NOT NULL, ${factOrder},
@@ -88,15 +97,15 @@ export function initial({ int, bigint, float, text, serialKey, clustered }: Ddl)
       pos ${bigint} NOT NULL, transition ${bigint} NOT NULL,
       PRIMARY KEY (tenant, generation, subject, signal_id)
     ) ${clustered};
-    CREATE INDEX signals_by_id ON signals (tenant, generation, signal_id) WHERE subject > 0;
-    CREATE INDEX signals_by_status ON signals (tenant, generation, status, updated_at) WHERE episode > 0;
+    ${index({ ...signals, name: "signals_by_id", key: "generation, signal_id" })}
+    ${index({ ...signals, name: "signals_by_status", key: "generation, status, updated_at", second: true })}
 
     CREATE TABLE transitions (
       ${projection}, signal_id ${text} NOT NULL, pos ${bigint} NOT NULL, received_at ${bigint} NOT NULL,
       episode ${int} NOT NULL, status ${text} NOT NULL, severity ${int} NOT NULL,
       PRIMARY KEY (tenant, generation, signal_id, episode, pos)
     ) ${clustered};
-    CREATE INDEX transitions_by_time ON transitions (tenant, generation, received_at) WHERE episode > 0;
+    ${index({ ...transitions, name: "transitions_by_time", key: "generation, received_at" })}
 
     -- A transition is for those who may read every one of its (subject, policy) pairs.
     CREATE TABLE guards (

@@ -1,0 +1,58 @@
+import { batchOf, postAll } from "./client.js";
+import { count, printTable } from "./report.js";
+import { workload } from "./workload.js";
+
+const BATCH = 1000;
+/** The two servers take turns, so that a noisy moment costs both alike. */
+const TURNS = 5;
+const SINGLES = 5000;
+
+interface Servers {
+  floor: string;
+  sensus: string;
+}
+
+async function race(
+  servers: Servers,
+  path: string,
+  writers: number,
+  facts: number,
+  bodiesFor: (facts: number) => Buffer[],
+) {
+  const spent = { floor: 0, sensus: 0 };
+  for (let turn = 0; turn < TURNS; turn++) {
+    const bodies = bodiesFor(facts / TURNS);
+    for (const name of ["floor", "sensus"] as const)
+      spent[name] += await postAll(servers[name] + path, bodies, writers);
+  }
+  return [
+    count((1000 * facts) / spent.floor),
+    count((1000 * facts) / spent.sensus),
+    (spent.floor / spent.sensus).toFixed(2),
+  ];
+}
+
+export async function benchIngest(
+  name: string,
+  servers: Servers,
+  { facts, subjects }: { facts: number; subjects: number },
+) {
+  const next = workload(1, subjects);
+  let bytes = 0;
+  const batches = (total: number) => {
+    const bodies = Array.from({ length: total / BATCH }, () => batchOf(Array.from({ length: BATCH }, () => next())));
+    for (const body of bodies) bytes += body.length;
+    return bodies;
+  };
+  const singles = (subject?: number) => (total: number) =>
+    Array.from({ length: total }, () => Buffer.from(next(subject)));
+  const rows = [
+    ["Batches of 1,000, two in flight", ...(await race(servers, "/v1/observations/batch", 2, facts, batches))],
+    ["One at a time", ...(await race(servers, "/v1/observations", 1, SINGLES, singles()))],
+    ["16 writers, different subjects", ...(await race(servers, "/v1/observations", 16, SINGLES, singles()))],
+    ["16 writers, one subject", ...(await race(servers, "/v1/observations", 16, SINGLES, singles(7)))],
+  ];
+  const title = `${name}: ingest over HTTP, facts a second (${count(facts)} batched facts of ${count(bytes / facts)} bytes, ${count(subjects)} subjects)`;
+  printTable(title, ["Workload", "Floor", "Sensus", "Share of the floor"], rows);
+  return facts + 3 * SINGLES;
+}
