@@ -96,9 +96,11 @@ class ArraySplitter implements Splitter {
         this.pending.line = this.line;
         start = index;
       }
+      const isBare = this.depth === 0;
       if (this.inItem && this.endsItem(byte)) {
         this.inItem = false;
-        this.pending.add(chunk.subarray(start, index + 1));
+        // What ends an item without brackets is no part of it, unless it is a stray brace and so all there is.
+        this.pending.add(chunk.subarray(start, isBare && byte !== CLOSE_OBJECT ? index : index + 1));
         records.push(...this.pending.take());
       }
       if (byte === NEWLINE) this.line++;

@@ -26,6 +26,7 @@ export interface BulkInsert {
 
 /** A further index on a table, led by `tenant`. */
 export interface Index {
+  /** `<table>_by_<key>` */
   name: string;
   table: string;
   /** The table's columns other than `tenant`. */

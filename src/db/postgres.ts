@@ -29,20 +29,33 @@ const DDL: Ddl = {
  */
 const SESSION_SETTINGS = `
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-  SET enable_material = off; SET join_collapse_limit = 1; SET plan_cache_mode = force_generic_plan; SET jit = off;
+  SET enable_material = off; SET enable_sort = off;
+  SET join_collapse_limit = 1; SET plan_cache_mode = force_generic_plan; SET jit = off;
   SET max_parallel_workers_per_gather = 0;
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float8[]", text: "text[]" };
 
+/** Numbers need none of the quoting that the driver would spend time on. */
+function arrayLiteral(values: Value[], type: ColumnType): Value[] | string {
+  return type === "text" ? values : `{${JSON.stringify(values).slice(1, -1)}}`;
+}
+
 const DIALECT: Dialect = {
   placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
   rowLock: sql`FOR UPDATE`,
+  table: (name, alias) => `${name} ${alias}`,
   lookUp: (table, alias, condition) =>
     sql`CROSS JOIN LATERAL (SELECT * FROM ${table} WHERE ${condition} OFFSET 0) ${alias}`,
   rows({ columns, rows }, bind) {
     const arrays = Object.values(columns).map(
-      (type, index) => `${bind(rows.map((row) => row[index]))}::${ARRAY_TYPES[type]}`,
+      (type, index) =>
+        `${bind(
+          arrayLiteral(
+            rows.map((row) => row[index] ?? null),
+            type,
+          ),
+        )}::${ARRAY_TYPES[type]}`,
     );
     return `(SELECT * FROM unnest(${arrays.join(", ")}) AS bound (${Object.keys(columns).join(", ")}))`;
   },

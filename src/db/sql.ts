@@ -61,12 +61,12 @@ export function isIn(value: string, list: BoundRows): Sql {
  * statistics on a young table, and keep that plan as the table grows.
  */
 export function lookUp(table: string, alias: string, condition: Sql): Sql {
-  return sql`${(dialect) => dialect.lookUp(raw(`${table} ${alias}`), raw(alias), condition)}`;
+  return sql`${(dialect) => dialect.lookUp(raw(dialect.table(table, alias)), raw(alias), condition)}`;
 }
 
 /** Probes once for each outer row. OFFSET keeps PostgreSQL from making it a join, or hashing the whole table. */
-export function exists(table: string, condition: Sql): Sql {
-  return sql`EXISTS (SELECT 1 FROM ${raw(table)} WHERE ${condition} LIMIT 1 OFFSET 0)`;
+export function exists(table: string, alias: string, condition: Sql): Sql {
+  return sql`EXISTS (SELECT 1 FROM ${(dialect) => raw(dialect.table(table, alias))} WHERE ${condition} LIMIT 1 OFFSET 0)`;
 }
 
 /** Ends a SELECT that locks its rows. */
@@ -76,6 +76,8 @@ export const ROW_LOCK: Sql = sql`${(dialect) => dialect.rowLock}`;
 export interface Dialect {
   placeholder(position: number, value: unknown): string;
   rows(table: BoundRows, bind: (value: unknown) => string): string;
+  /** Reads a table by its primary key, or a view by its index. */
+  table(name: string, alias: string): string;
   lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
   rowLock: Sql;
 }

@@ -38,6 +38,8 @@ const DIALECT: Dialect = {
   placeholder: () => "?",
   // A writer has the whole file.
   rowLock: NOTHING,
+  table: (name, alias) =>
+    name.includes("_by_") ? `${name} ${alias}` : `${name} ${alias} INDEXED BY sqlite_autoindex_${name}_1`,
   lookUp: (table, _alias, condition) => sql`CROSS JOIN ${table} ON ${condition}`,
   rows({ columns, rows }, bind) {
     const names = Object.keys(columns);

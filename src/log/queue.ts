@@ -41,7 +41,9 @@ export class WriteQueue {
 
   private async drain(): Promise<void> {
     do {
-      // SQLite never yields, so this is when requests that have already arrived get to join, and reads to run.
+      // SQLite never yields, so this is when reads run and requests that have already arrived get to join.
+      // The first wait only ends the current turn; the second lets the sockets be read once more.
+      await nextTurn();
       await nextTurn();
       const [next] = this.jobs;
       if (next && "run" in next) {

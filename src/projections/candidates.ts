@@ -59,12 +59,9 @@ export function onField(view: View, alias: string, { slot, name }: Field): Sql {
   return sql`${view.sees(alias)} AND ${raw(alias)}.slot = ${slot} AND ${raw(alias)}.name = ${name}`;
 }
 
-/** The subject `s` has a claim that passes. As an expression, the key cannot draw SQLite away from the primary key. */
+/** The subject `s` has a claim that passes.  */
 export function hasClaim(view: View, { field, on }: KeyTest): Sql {
-  return exists(
-    "claims k",
-    sql`${onField(view, "k", field)} AND k.subject = s.subject AND ${on("(k.sort_key || '')")}`,
-  );
+  return exists("claims", "k", sql`${onField(view, "k", field)} AND k.subject = s.subject AND ${on("k.sort_key")}`);
 }
 
 /** The subjects that have a claim which passes, from the index. */

@@ -26,7 +26,7 @@ function subjectWithRef(view: View, type: string, id: string): Sql {
 
 /** The subject `s` has a readable claim in this slot. */
 export function hasSlot(view: View, slot: Slot): Sql {
-  return exists("claims k", sql`${view.sees("k")} AND k.subject = s.subject AND k.slot = ${slot}`);
+  return exists("claims", "k", sql`${view.sees("k")} AND k.subject = s.subject AND k.slot = ${slot}`);
 }
 
 /** The reader may see a fact about the subject `s`. */
@@ -36,7 +36,7 @@ export function isSeen(view: View): Sql {
 
 /** Seen, or else the target of a readable relation, as a team is that only owns things. */
 export function isKnown(view: View): Sql {
-  return sql`(${isSeen(view)} OR ${exists("claims_by_target k", sql`${view.sees("k")} AND k.item = s.subject`)})`;
+  return sql`(${isSeen(view)} OR ${exists("claims_by_target", "k", sql`${view.sees("k")} AND k.item = s.subject`)})`;
 }
 
 export function subjectsByRef(view: View, refs: readonly EntityRef[], condition: Sql): Promise<Subject[]> {

@@ -4,7 +4,7 @@ import { canonicalJson, type JsonObject } from "./json.js";
 import { LIMITS } from "./limits.js";
 import { type Observation, observationSchema, PROTOCOL } from "./observation.js";
 import { invalid, parse } from "./schema.js";
-import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime } from "./time.js";
+import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime, reformatTime } from "./time.js";
 
 /** A valid observation with its times in UTC, ready for the log. */
 export interface Fact {
@@ -40,8 +40,8 @@ export function parseFact(input: unknown): Fact {
   // The schema's output has lost the unknown fields, so go on with the input.
   const observation = { ...(input as Observation) };
   const occurredAt = readTime("occurred_at", observation.occurred_at);
-  observation.occurred_at = formatTime(occurredAt);
-  observation.observed_at = formatTime(readTime("observed_at", observation.observed_at));
+  observation.occurred_at = reformatTime(occurredAt, observation.occurred_at);
+  observation.observed_at = reformatTime(readTime("observed_at", observation.observed_at), observation.observed_at);
   if (observation.kind === "metric.observed" && observation.data.interval) {
     const { interval } = observation.data;
     const from = readTime("data.interval.from", interval.from);

@@ -44,6 +44,11 @@ export function formatTime(time: Micros): string {
   return extra === 0 ? text : `${text.slice(0, -1)}${String(extra).padStart(3, "0")}Z`;
 }
 
+/** `formatTime(time)` for a time that was parsed from `text`, which most producers already write that way. */
+export function reformatTime(time: Micros, text: string): string {
+  return text.length === 24 && text[10] === "T" && text[23] === "Z" ? text : formatTime(time);
+}
+
 const SPAN_UNITS: Record<string, Micros> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 
 /** Reads `90s`, `30m`, `48h` or `7d`. */

@@ -47,7 +47,7 @@ export function severityOf({ severity }: { severity: number }): Severity {
 
 /** The reader may read all that a transition rests on, each policy tested by itself. */
 function mayRead(view: View, transition: string): Sql {
-  return sql`NOT ${exists("guards u", sql`${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})`)}`;
+  return sql`NOT ${exists("guards", "u", sql`${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})`)}`;
 }
 
 function fromTransition(view: View, value: string, which: "first" | "last", condition: Sql = raw("TRUE")): Sql {

@@ -11,6 +11,7 @@ const BYTES_PER_TOKEN = 3.5;
 const OVERSIZED_PER_TOKEN = 2.4;
 const CLIPPED_PER_TOKEN = 0.5;
 const SMALLEST_CLIP_BYTES = 500;
+const SMALLEST_HEAD_BYTES = 200;
 
 /** What a page holds, before `meta`. */
 export interface Fitted {
@@ -132,9 +133,12 @@ export async function fitToBudget(
       draft,
       whole.slice(0, 1).map((slot) => clipSlot(slot, bytes)),
       resumedAt,
-      Math.max(bytes, 200),
+      Math.max(bytes, SMALLEST_HEAD_BYTES),
     );
     if ((await load(page)) <= 1) return page;
   }
+  // Later pages have a smaller head, so a first page with no item still moves on.
+  const headAlone = assemble(draft, [], resumedAt, SMALLEST_HEAD_BYTES);
+  if (Object.keys(resumedAt).length === 0 && (await load(headAlone)) <= 1) return headAlone;
   throw invalidArgument("max_tokens", "is too small for the ids in this answer; raise it");
 }

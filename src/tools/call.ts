@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { canonicalJson, digest, type JsonObject } from "../protocol/json.js";
+import { canonicalJson, type JsonObject } from "../protocol/json.js";
 import { formatTime, type Micros } from "../protocol/time.js";
 import { readWatermark } from "../signals/read.js";
 import { type Fitted, fitToBudget } from "./budget.js";
@@ -19,7 +19,7 @@ export interface Meta {
 
 export type Answer = JsonObject & { meta: Meta };
 
-const CLIPPED_HINT = "Values ending in … were cut: raise max_tokens, or page through their evidence.";
+const CLIPPED_HINT = "Cut at …: raise max_tokens or open the evidence.";
 
 /** Costs as many tokens as any time can, so that where a page ends never depends on the clock. */
 const LONGEST_TIME = formatTime(1);
@@ -32,7 +32,7 @@ export function prepareCall(
 ): (view: View, now: Micros) => Promise<Answer> {
   const { args, answer } = tool.prepare(input);
   const { limit, cursor: cursorText, max_tokens, ...question } = args;
-  const call = digest(tool.name + canonicalJson(question), 4);
+  const call = tool.name + canonicalJson(question);
   const cursor = cursorText === undefined ? undefined : decodeCursor(call, cursorText);
 
   return async (view, asOf) => {

@@ -1,20 +1,20 @@
 import { isObject } from "../protocol/json.js";
 
 interface Level {
-  characters: number;
+  bytes: number;
   members: number;
   depth: number;
   keepsHandles: boolean;
 }
 
 const LEVELS: readonly Level[] = [
-  { characters: 8000, members: 500, depth: 32, keepsHandles: true },
-  { characters: 2000, members: 100, depth: 12, keepsHandles: true },
-  { characters: 500, members: 30, depth: 8, keepsHandles: true },
-  { characters: 160, members: 10, depth: 5, keepsHandles: true },
-  { characters: 60, members: 3, depth: 3, keepsHandles: true },
-  { characters: 32, members: 1, depth: 2, keepsHandles: true },
-  { characters: 32, members: 1, depth: 1, keepsHandles: false },
+  { bytes: 8000, members: 500, depth: 32, keepsHandles: true },
+  { bytes: 2000, members: 100, depth: 12, keepsHandles: true },
+  { bytes: 500, members: 30, depth: 8, keepsHandles: true },
+  { bytes: 160, members: 10, depth: 5, keepsHandles: true },
+  { bytes: 60, members: 3, depth: 3, keepsHandles: true },
+  { bytes: 32, members: 1, depth: 2, keepsHandles: true },
+  { bytes: 32, members: 1, depth: 1, keepsHandles: false },
 ];
 
 /** What an agent passes to the next call, and so is useless when cut. */
@@ -27,11 +27,16 @@ export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value));
 }
 
+/** As many whole characters as fit. */
+function firstBytes(text: string, bytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
+}
+
 function cut(value: unknown, level: Level, depth: number, isHandle: boolean): unknown {
   const keep = isHandle && level.keepsHandles;
   if (typeof value === "string") {
-    if (keep || value.length <= level.characters) return value;
-    return `${value.slice(0, level.characters).toWellFormed()}…[${value.length - level.characters} more characters]`;
+    const start = keep ? value : firstBytes(value, level.bytes);
+    return start === value ? value : `${start}…[${value.length - start.length} more characters]`;
   }
   if (typeof value !== "object" || value === null) return value;
   if (depth >= level.depth && !keep) return "…";

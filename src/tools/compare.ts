@@ -12,7 +12,7 @@ import { dimensionsSchema, nameText } from "../protocol/schema.js";
 import type { Window } from "../protocol/time.js";
 import { entityArgument, readWindow, windowArgument } from "./arguments.js";
 import { derivationRef } from "./derivation.js";
-import { shortKey } from "./present/changes.js";
+import { shortKey } from "./page.js";
 import { readScope } from "./scope.js";
 import { defineTool } from "./tool.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { SensusError } from "../protocol/errors.js";
-import { parseJsonBytes } from "../protocol/json.js";
+import { digest } from "../protocol/json.js";
 import type { Key } from "../protocol/order.js";
 import { invalidArgument, parse } from "../protocol/schema.js";
 import type { Micros } from "../protocol/time.js";
@@ -13,12 +13,6 @@ export interface Cursor {
   pinned?: readonly [now: Micros, watermark: Micros] | undefined;
 }
 
-const encoded = z.tuple([
-  z.string(),
-  z.record(z.string(), z.array(z.union([z.string(), z.number()]))),
-  z.tuple([z.int(), z.int()]).optional(),
-]);
-
 export function badCursor(): SensusError {
   return invalidArgument(
     "cursor",
@@ -26,17 +20,40 @@ export function badCursor(): SensusError {
   );
 }
 
-/** `call` is a digest of the tool and its arguments. */
-export function encodeCursor(call: string, { lists, pinned }: Cursor): string {
-  return Buffer.from(JSON.stringify(pinned ? [call, lists, pinned] : [call, lists])).toString("base64url");
+// Plain text, safe in a shell: base64 would cost an agent three times the tokens.
+// The form is `check+list,key,key+list,key`, where a number starts with `=`.
+const PINNED = "at";
+const CHECK_DIGITS = 5;
+
+function encodePart(part: string | number): string {
+  if (typeof part === "number") return `=${String(part).replace("+", "")}`;
+  return part.replace(/[^\p{L}\p{N}_./:@-]/gu, (other) => Buffer.from(other).toString("hex").replace(/../g, "%$&"));
 }
 
+function decodePart(text: string): string | number {
+  return text.startsWith("=") ? Number(text.slice(1)) : decodeURIComponent(text);
+}
+
+/** `call` names the tool and its arguments. */
+export function encodeCursor(call: string, { lists, pinned }: Cursor): string {
+  const all = Object.entries({ ...lists, ...(pinned && { [PINNED]: pinned }) });
+  const body = all.map(([list, key]) => [list, ...key].map(encodePart).join(",")).join("+");
+  return `${digest(call + body, CHECK_DIGITS)}+${body}`;
+}
+
+const decoded = z
+  .object({ [PINNED]: z.tuple([z.int(), z.int()]).optional() })
+  .catchall(z.array(z.union([z.string(), z.number()])));
+
 export function decodeCursor(call: string, text: string): Cursor {
+  const body = text.slice(CHECK_DIGITS + 1);
+  if (!text.startsWith(`${digest(call + body, CHECK_DIGITS)}+`)) throw badCursor();
   try {
-    const [madeFor, lists, pinned] = parse(encoded, parseJsonBytes(Buffer.from(text, "base64url")));
-    if (madeFor === call) return { lists, pinned };
+    const all = body.split("+").map((list) => list.split(",").map(decodePart));
+    const { [PINNED]: pinned, ...lists } = parse(decoded, Object.fromEntries(all.map(([list, ...key]) => [list, key])));
+    return { lists, pinned };
   } catch {
-    // Every kind of damage has the same mend.
+    // The check catches slips, not forgeries.
+    throw badCursor();
   }
-  throw badCursor();
 }

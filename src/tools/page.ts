@@ -1,7 +1,7 @@
 import type { View } from "../access/view.js";
 import type { FactOrder } from "../projections/claim.js";
 import { factById } from "../projections/facts.js";
-import type { JsonObject } from "../protocol/json.js";
+import { canonicalJson, digest, type JsonObject } from "../protocol/json.js";
 import { compareKeys, type Key } from "../protocol/order.js";
 import { badCursor, type Cursor } from "./cursor.js";
 
@@ -123,4 +123,13 @@ export async function placeOfFact(view: View, key: Key | undefined): Promise<Fac
   const fact = await factById(view, String(key[0]));
   if (!fact) throw badCursor();
   return { at: fact.at, seq: fact.observation.source.sequence ?? -1, pos: fact.pos };
+}
+
+const KEY_LENGTH = 32;
+
+/** A key for a value of any size, which keeps a cursor short. Plain text and other small values stay in their order. */
+export function shortKey(value: unknown): string {
+  const json = canonicalJson(value);
+  const plain = json.replace(/[^\w.-]+/g, "-").slice(0, KEY_LENGTH);
+  return `${plain}-${digest(json, 8)}`;
 }

@@ -5,10 +5,10 @@ import { type Direction, type Edge, edgeKey, edgesInOrder } from "../../projecti
 import type { Subject } from "../../projections/subjects.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { groupBy, type Key } from "../../protocol/order.js";
-import { plainRef } from "../../protocol/refs.js";
+import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { formatTime } from "../../protocol/time.js";
-import { type Draft, type Section, textKey } from "../page.js";
-import { changeItem, metricChanges, shortKey } from "../present/changes.js";
+import { type Draft, type Section, shortKey, textKey } from "../page.js";
+import { changeItem, metricChanges } from "../present/changes.js";
 import {
   Citations,
   conflictItem,
@@ -41,7 +41,7 @@ async function evidenceSections({ view, page }: ToolContext, fields: EntityField
       page
         .slice(
           citations.full(claims),
-          ({ type, ref }) => [Number(type === "observation"), shortKey(ref)],
+          ({ type, ref }) => [Number(type === "observation"), shortKey(observationIdIn(view.tenant.name, ref) ?? ref)],
           after,
           UNLIMITED,
         )

@@ -2,11 +2,12 @@ import type { View } from "../../access/view.js";
 import type { Series } from "../../projections/fold.js";
 import { newestSamples, readSeries, type Sample } from "../../projections/samples.js";
 import type { Subject } from "../../projections/subjects.js";
-import { canonicalJson, digest, type JsonObject } from "../../protocol/json.js";
+import type { JsonObject } from "../../protocol/json.js";
 import { difference } from "../../protocol/numbers.js";
 import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
 import { plainRef } from "../../protocol/refs.js";
 import { formatTime, type Micros } from "../../protocol/time.js";
+import { shortKey } from "../page.js";
 
 /** A series' newest sample, and the one before it. */
 export interface MetricChange {
@@ -18,13 +19,6 @@ export interface MetricChange {
 }
 
 const SERIES_PER_READ = 250;
-const KEY_TEXT_LENGTH = 40;
-
-/** In the order of the dimensions while they are short, and never making a cursor long. */
-export function shortKey(value: unknown): string {
-  const text = canonicalJson(value);
-  return text.length <= KEY_TEXT_LENGTH ? text : text.slice(0, KEY_TEXT_LENGTH).toWellFormed() + digest(text, 10);
-}
 
 /** The changes of these subjects' series after a key, in order and in chunks. */
 export async function* metricChanges(

@@ -1,0 +1,63 @@
+import { request as httpRequest } from "node:http";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { connectionSchema } from "../../src/connectors/connection.js";
+import { createServer } from "../../src/http/server.js";
+import type { Caller } from "../../src/index.js";
+import { AGENT, CLEARED, type World } from "./world.js";
+
+export const HOOK_SECRET = "hook-secret";
+
+const CALLERS = new Map<string, Caller>([
+  ["key", AGENT],
+  ["cleared", CLEARED],
+  ["read-only", { ...AGENT, roles: ["read"] }],
+  ["other-tenant", { ...AGENT, tenant: "other" }],
+]);
+
+/** On `node:http`, since `fetch` will not send a Host of our choosing. A body that is not text is sent as JSON. */
+export function client(url: string, key = "key") {
+  return (method: string, path: string, body?: unknown, headers: object = {}) =>
+    new Promise<{ status: number; headers: any; body: any }>((resolve, reject) => {
+      const payload =
+        body === undefined || typeof body === "string" || Buffer.isBuffer(body) ? body : JSON.stringify(body);
+      const all = {
+        authorization: `Bearer ${key}`,
+        "content-type": "application/json",
+        "content-length": Buffer.byteLength(payload ?? ""),
+        ...headers,
+      };
+      httpRequest(url + path, { method, headers: all }, async (response) => {
+        resolve({
+          status: response.statusCode as number,
+          headers: response.headers,
+          body: JSON.parse(await text(response)),
+        });
+      })
+        .on("error", reject)
+        .end(payload);
+    });
+}
+
+/** Serves a world on loopback, with the GitLab connection `acme` and one that has no secret. */
+export async function serve(world: World, connection: object = {}) {
+  const gitlab = connectionSchema.parse({ type: "gitlab", ...connection });
+  const connections = [
+    { connection: { name: "acme", ...gitlab }, secret: HOOK_SECRET },
+    { connection: { name: "unset", ...gitlab }, secret: undefined },
+  ];
+  const app = createServer({
+    runtime: world.runtime,
+    host: "127.0.0.1",
+    identify: (token) => CALLERS.get(token),
+    hooks: { writer: AGENT, connections },
+  });
+  const url = await app.listen({ host: "127.0.0.1", port: 0 });
+  onTestFinished(() => app.close());
+  const request = client(url);
+  const hook = (body: unknown) => {
+    world.wait(1);
+    return request("POST", "/hooks/acme", body, { "x-gitlab-token": HOOK_SECRET });
+  };
+  return { url, request, hook };
+}
