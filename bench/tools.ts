@@ -87,10 +87,8 @@ async function overMcp(client: Client, name: string, args: object) {
 export async function benchTools(name: string, url: string, env: Variables, size: { facts: number; subjects: number }) {
   const stdio = () => connect(new StdioClientTransport({ command: process.execPath, args: [PROGRAM, "mcp"], env }));
   const requestInit = { headers: { authorization: `Bearer ${KEY}` } };
-  const clients = [
-    await connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit })),
-    await stdio(),
-  ];
+  const streamable = () => connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+  const overStdio = await stdio();
   const rows: string[][] = [];
   for (const [label, tool, args] of cases(size.facts, size.subjects, await discover(url))) {
     const overHttp = (random: Random) => post(`${url}/v1/tools/${tool}`, JSON.stringify(args(random)));
@@ -100,12 +98,15 @@ export async function benchTools(name: string, url: string, env: Variables, size
     };
     const http = await times(overHttp);
     const row = [percentile(http, 50), percentile(http, 95)];
-    for (const client of clients)
+    // A new client for each case, since one gathers a listener with every request.
+    const overStreamable = await streamable();
+    for (const client of [overStreamable, overStdio])
       row.push(percentile(await times((random) => overMcp(client, tool, args(random))), 95));
+    await overStreamable.close();
     row.push(percentile(await times(asCommand, COMMAND_RUNS, 0), 50));
     rows.push([label, ...row.map(milliseconds), count(countTokens(await overHttp(seeded(3))))]);
   }
-  await Promise.all(clients.map((client) => client.close()));
+  await overStdio.close();
   printTable(
     `${name}: tools, in milliseconds`,
     ["Call", "HTTP p50", "HTTP p95", "MCP HTTP p95", "MCP stdio p95", "Command p50", "Tokens"],

@@ -1,9 +1,10 @@
+import stringWidth from "string-width";
 import { isObject, type JsonObject } from "../protocol/json.js";
 import type { Answer } from "../tools/call.js";
 import { inert, plural } from "./terminal.js";
 
 const INDENT = "  ";
-const WIDEST_COLUMN = 48;
+const WIDEST_COLUMN = 72;
 
 function hasOnly(value: JsonObject, ...keys: string[]): boolean {
   return Object.keys(value).length === keys.length && keys.every((key) => typeof value[key] === "string");
@@ -83,11 +84,11 @@ function table(items: readonly JsonObject[]): string[] {
     ...rows.map((row) => keys.map((key) => inline(row[key]))),
   ];
   const widths = keys.map((_, column) =>
-    Math.min(Math.max(...cells.map((row) => row[column]?.length ?? 0)), WIDEST_COLUMN),
+    Math.min(Math.max(...cells.map((row) => stringWidth(row[column] ?? ""))), WIDEST_COLUMN),
   );
   return cells.map((row) =>
     row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .map((cell, column) => cell + " ".repeat(Math.max((widths[column] ?? 0) - stringWidth(cell), 0)))
       .join("  ")
       .trimEnd(),
   );

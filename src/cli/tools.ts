@@ -7,7 +7,7 @@ import { reportError } from "../runtime/report.js";
 import { TOOLS } from "../tools/index.js";
 import type { PropertySchema, Tool } from "../tools/tool.js";
 import { withRuntime } from "./local.js";
-import { renderAnswer } from "./render.js";
+
 import { printJson } from "./terminal.js";
 
 const COMPARISONS: Record<string, string> = { "=": "eq", "!=": "neq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte" };
@@ -74,7 +74,7 @@ async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
       runtime.callTool(caller, tool.name, { ...budget, ...args }, requestId),
     );
     if (json) printJson(answer);
-    else process.stdout.write(renderAnswer(answer));
+    else process.stdout.write((await import("./render.js")).renderAnswer(answer));
   } catch (error) {
     if (!json || !(error instanceof SensusError)) throw error;
     printJson({ error: reportError(error, requestId).error });
