@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, test } from "vitest";
-import { readRecords } from "../src/cli/records.js";
+import { readRecords } from "../src/protocol/records.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "./support/databases.js";
 import { change, entity, event, sample, state, times } from "./support/facts.js";
 import { CONFIG } from "./support/gitlab.js";

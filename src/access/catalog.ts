@@ -1,15 +1,24 @@
 import type { Snapshot } from "../db/driver.js";
 import { sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
-import { admits, type Policy, type Reader } from "./policy.js";
+import type { Policy, Reader } from "./policy.js";
+import type { Terms } from "./terms.js";
 
 const CACHED_READERS = 1000;
+
+/** What one reader may read. */
+export interface Mask {
+  /** One byte a policy: 1 where it may. Binding this costs the same for ten policies or 5,000. */
+  bytes: Uint8Array;
+  /** A gate hides some subject's facts, though the reader may read others under the same policy. */
+  hidesSubjects: boolean;
+}
 
 /** One tenant's committed policies. They never change and their ids count from 1, so only new ones are fetched. */
 export class PolicyCatalog {
   private readonly policies: Policy[] = [];
   private readonly ids = new Map<string, number>();
-  private readonly masks = new Map<string, Uint8Array>();
+  private masks = new WeakMap<Terms, Map<string, Mask>>();
 
   async catchUp(snapshot: Snapshot, tenant: Tenant): Promise<void> {
     if (tenant.policy_count <= this.policies.length) return;
@@ -20,7 +29,7 @@ export class PolicyCatalog {
       this.policies[policy - 1] = JSON.parse(definition);
       this.ids.set(definition, policy);
     }
-    this.masks.clear();
+    this.masks = new WeakMap();
   }
 
   idOf(definition: string): number | undefined {
@@ -31,14 +40,19 @@ export class PolicyCatalog {
     return this.policies[id - 1];
   }
 
-  /** One byte a policy: 1 where the reader may read. Binding this costs the same for ten policies or 5,000. */
-  maskFor(reader: Reader): Uint8Array {
+  maskFor(reader: Reader, terms: Terms): Mask {
+    const masks = this.masks.get(terms) ?? new Map<string, Mask>();
+    this.masks.set(terms, masks);
     const key = JSON.stringify(reader);
-    let mask = this.masks.get(key);
+    let mask = masks.get(key);
     if (!mask) {
-      if (this.masks.size >= CACHED_READERS) this.masks.clear();
-      mask = Buffer.from(this.policies.map((policy) => Number(admits(policy.access, reader))));
-      this.masks.set(key, mask);
+      if (masks.size >= CACHED_READERS) masks.clear();
+      const passes = terms.testFor(reader);
+      const bytes = Buffer.from(this.policies.map((policy) => Number(passes(policy))));
+      const isGatedOff = (policy: Policy, index: number): boolean =>
+        policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
+      mask = { bytes, hidesSubjects: this.policies.some(isGatedOff) };
+      masks.set(key, mask);
     }
     return mask;
   }

@@ -1,4 +1,3 @@
-import { digest } from "../protocol/json.js";
 import {
   type Access,
   CLASSIFICATIONS,
@@ -6,6 +5,7 @@ import {
   type Observation,
   type SourceRef,
 } from "../protocol/observation.js";
+import { containerKey } from "../protocol/refs.js";
 
 export interface Reader {
   principals: readonly string[];
@@ -14,22 +14,24 @@ export interface Reader {
 
 export const DEFAULT_READER: Reader = { principals: ["role:agent"], clearance: "internal" };
 
-/** All that decides who may read a fact. Facts that share one share its interned id. */
+/** All that decides who may read a fact. It holds no interned id, so it means the same in any database. */
 export interface Policy {
   source: SourceRef;
-  access: Access | undefined;
-  /** A digest of `labels.container`, so that erasing a subject leaves its id nowhere. */
-  container: string | undefined;
+  access?: Access | undefined;
+  /** The key of `labels.container`. */
+  container?: string | undefined;
+  /** The key of the subject whose gates apply. */
+  about?: string | undefined;
+  /** A correction is only for the readers of its target. */
+  requires?: Policy | undefined;
+  /** A deletion is only for the readers of an earlier fact about its entity. */
+  anyOf?: Policy[] | undefined;
 }
 
-export function containerKey(subjectId: string): string {
-  return digest(subjectId, 24);
-}
-
-/** The text under which a fact's policy is interned. */
-export function policyDefinition({ source, access, labels }: Observation): string {
+/** With its keys in a fixed order, since its JSON is what gets interned. */
+export function policyOf({ source, access, labels }: Observation): Policy {
   const container = labels?.container;
-  const policy: Policy = {
+  return {
     source: { system: source.system, instance: source.instance },
     access: access && {
       classification: access.classification,
@@ -39,15 +41,19 @@ export function policyDefinition({ source, access, labels }: Observation): strin
     },
     container: container === undefined ? undefined : containerKey(container),
   };
-  return JSON.stringify(policy);
 }
 
 export function sourceKey({ system, instance }: SourceRef): string {
-  return `${system}\0${instance}`;
+  return JSON.stringify([system, instance]);
 }
 
-export function admits(access: Access | undefined, reader: Reader): boolean {
-  const { classification = "internal", allow, deny, inherit_from_source } = access ?? {};
+export function admits(access: Access | undefined, reader: Reader, fallback?: Access): boolean {
+  const {
+    classification = fallback?.classification ?? "internal",
+    allow,
+    deny,
+    inherit_from_source,
+  } = access ?? fallback ?? {};
   const isReader = (principal: string): boolean => reader.principals.includes(principal);
   if (CLASSIFICATIONS.indexOf(classification) > CLASSIFICATIONS.indexOf(reader.clearance)) return false;
   if (deny?.some(isReader)) return false;

@@ -1,22 +1,34 @@
 import type { Snapshot } from "../db/driver.js";
-import { raw, type Sql, sql } from "../db/sql.js";
+import { exists, raw, type Sql, sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
 import { required } from "../protocol/errors.js";
+import type { Mask } from "./catalog.js";
 import type { Policy } from "./policy.js";
+import type { Terms } from "./terms.js";
 
 const HIDDEN = Buffer.from([0]);
 
 /** The runtime's own sight, for work that is done once for all readers. */
 export const EVERYTHING = Symbol("everything");
 
+export interface Policies {
+  at(id: number): Policy | undefined;
+}
+
 /** One tenant in one snapshot, as one reader sees it. Every read goes through one. */
 export class View {
   constructor(
     private readonly snapshot: Snapshot,
     readonly tenant: Tenant,
-    private readonly policies: { at(id: number): Policy | undefined },
-    private readonly mask: Uint8Array | typeof EVERYTHING,
+    private readonly policies: Policies,
+    readonly terms: Terms,
+    private readonly mask: Mask | typeof EVERYTHING,
   ) {}
+
+  /** The same sight of another generation of projections, which may be in another database. */
+  ofGeneration(generation: number, snapshot: Snapshot = this.snapshot): View {
+    return new View(snapshot, { ...this.tenant, generation }, this.policies, this.terms, this.mask);
+  }
 
   all<Row>(query: Sql): Promise<Row[]> {
     return this.snapshot.all<Row>(query);
@@ -40,10 +52,17 @@ export class View {
     return sql`${this.own(alias)} AND ${raw(alias)}.generation = ${this.tenant.generation}`;
   }
 
-  /** For a row with `policy` and `subject`. A policy beyond the mask's end is hidden. */
+  /** For a column of policy ids. A policy beyond the mask's end is hidden. */
+  allows(column: string): Sql {
+    return this.mask === EVERYTHING ? raw("TRUE") : sql`substr(${this.mask.bytes}, ${raw(column)}, 1) > ${HIDDEN}`;
+  }
+
+  /** For a row with `policy` and `subject`. */
   readable(alias: string): Sql {
-    if (this.mask === EVERYTHING) return raw("TRUE");
-    return sql`substr(${this.mask}, ${raw(alias)}.policy, 1) > ${HIDDEN}`;
+    const byPolicy = this.allows(`${alias}.policy`);
+    if (this.mask === EVERYTHING || !this.mask.hidesSubjects) return byPolicy;
+    const pair = raw(`q.subject = ${alias}.subject AND q.policy = ${alias}.policy`);
+    return sql`${byPolicy} AND NOT ${exists("gated", "q", sql`${this.own("q")} AND ${pair} AND NOT (${this.allows("q.gated_policy")})`)}`;
   }
 
   /** The live rows of a projection that this reader may see. */

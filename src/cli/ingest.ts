@@ -1,10 +1,10 @@
 import type { Caller } from "../identity/caller.js";
 import { messageOf, type SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { type FileRecord, readRecords } from "../protocol/records.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
-import { type FileRecord, readRecords } from "./records.js";
 import { Progress, plural, printJson, warn } from "./terminal.js";
 
 /** Enough to keep the writer busy while the next records are parsed. */

@@ -4,20 +4,32 @@ import { type Environment, readEnvironment } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
 import { warn } from "./terminal.js";
 
+interface Options {
+  /** For commands to which an empty database would be a false success. */
+  mustExist?: boolean;
+  /** Whether to finish the work that is due first. */
+  settles?: boolean;
+}
+
 /** Says when the database is new, since a wrong working directory would otherwise look like a quiet day. */
-export function openRuntime({ database }: Environment): Promise<Runtime> {
-  if ("path" in database && !existsSync(database.path)) warn(`Creating an empty database at ${database.path}`);
+export function openRuntime({ database }: Environment, { mustExist }: Options = {}): Promise<Runtime> {
+  if ("path" in database && !existsSync(database.path)) {
+    if (mustExist)
+      throw new Error(`There is no database at ${database.path}. Set SENSUS_DB_PATH or SENSUS_DATABASE_URL.`);
+    warn(`Creating an empty database at ${database.path}`);
+  }
   return Runtime.open({ database });
 }
 
-/** Runs one command on the local database, after any work that is due. */
+/** Runs one command on the local database. */
 export async function withRuntime<Result>(
   work: (runtime: Runtime, caller: Caller) => Promise<Result>,
+  options: Options = {},
 ): Promise<Result> {
   const environment = readEnvironment(process.env);
-  const runtime = await openRuntime(environment);
+  const runtime = await openRuntime(environment, options);
   try {
-    await runtime.settle(environment.caller.tenant);
+    if (options.settles ?? true) await runtime.settle(environment.caller.tenant);
     return await work(runtime, environment.caller);
   } finally {
     await runtime.close();

@@ -30,6 +30,28 @@ program
 
 addToolCommands(program);
 
+program
+  .command("rebuild")
+  .description("Recompute every projection from the log, while reads and writes go on")
+  .action(async () => (await import("./ledger.js")).rebuild());
+
+program
+  .command("verify")
+  .description("Compare the projections with a replay of the log; exit with 1 if they differ")
+  .action(async () => (await import("./ledger.js")).verify());
+
+program
+  .command("export")
+  .description("Write the tenant's whole log as JSON Lines")
+  .argument("[file]", "where to; - for standard output", "-")
+  .action(async (file: string) => (await import("./ledger.js")).exportTo(file));
+
+program
+  .command("import")
+  .description("Load an export into an empty tenant")
+  .argument("[file]", "an export; - for standard input", "-")
+  .action(async (file: string) => (await import("./ledger.js")).importFrom(file));
+
 // As when `head` has read enough.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;

@@ -65,6 +65,8 @@ export interface Database {
   read<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result>;
   /** Resolves once the transaction is on disk. If `work` throws, nothing is written. */
   write<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
+  /** Clears deleted content out of the files, where the database can. False if other connections were in the way. */
+  scrub(waitMs: number): Promise<boolean>;
   close(): Promise<void>;
 }
 

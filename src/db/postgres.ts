@@ -172,6 +172,8 @@ export function openPostgres(url: string, poolSize: number): Database {
     ddl: DDL,
     read: (work) => transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work),
     write: (work) => transact("BEGIN ISOLATION LEVEL READ COMMITTED", work),
+    // Dead rows and the write-ahead log are the server's to clear.
+    scrub: async () => true,
     close: () => pool.end(),
   };
 }

@@ -20,14 +20,16 @@ const CACHED_STATEMENTS = 500;
 const LOCK_WAIT_MS = 30_000;
 const READ_LOCK_WAIT_MS = 5000;
 
+const PASSING_FAULTS = /^SQLITE_(BUSY|FULL|IOERR)/;
+
 const DDL: Ddl = {
   int: "INTEGER",
   bigint: "INTEGER",
   float: "REAL",
   text: "TEXT",
-  serialKey: "INTEGER PRIMARY KEY",
+  serialKey: "INTEGER PRIMARY KEY AUTOINCREMENT",
   clustered: "WITHOUT ROWID",
-  listTables: "SELECT name FROM sqlite_schema WHERE type = 'table'",
+  listTables: "SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'sqlite_sequence'",
   migrationLock: "SELECT 1",
   index: ({ name, table, key, where, unique }) => `
     CREATE ${unique ? "UNIQUE" : ""} INDEX ${name}_index ON ${table} (tenant, ${key}) ${where ? `WHERE ${where}` : ""};
@@ -88,7 +90,7 @@ class Connection implements Transaction {
       return result;
     } catch (error) {
       if (this.handle.inTransaction) this.handle.exec("ROLLBACK");
-      throw hasCode(error, /^SQLITE_(BUSY|FULL|IOERR)/) ? unavailable(error) : error;
+      throw hasCode(error, PASSING_FAULTS) ? unavailable(error) : error;
     }
   }
 
@@ -104,8 +106,8 @@ class Connection implements Transaction {
 }
 
 /** Waits for another process's write lock without blocking this one, as SQLite's own busy timeout would. */
-async function whenUnlocked(attempt: () => unknown): Promise<void> {
-  const deadline = Date.now() + LOCK_WAIT_MS;
+async function whenUnlocked(attempt: () => unknown, waitMs = LOCK_WAIT_MS): Promise<void> {
+  const deadline = Date.now() + waitMs;
   for (;;) {
     try {
       attempt();
@@ -114,6 +116,22 @@ async function whenUnlocked(attempt: () => unknown): Promise<void> {
       if (!hasCode(error, /^SQLITE_BUSY/) || Date.now() > deadline) throw error;
       await sleep(1);
     }
+  }
+}
+
+/** Deleted bytes linger in free pages, in the slack of live ones and in the write-ahead log, so all are rewritten. */
+async function scrub(handle: BetterSqlite3.Database, waitMs: number): Promise<boolean> {
+  const emptyLog = (): void => {
+    const isBusy = handle.pragma("wal_checkpoint(TRUNCATE)", { simple: true });
+    if (isBusy) throw Object.assign(new Error("A reader holds the write-ahead log"), { code: "SQLITE_BUSY" });
+  };
+  try {
+    // First as well, so that a long reader is found before the file is rewritten in vain.
+    for (const step of [emptyLog, () => handle.exec("VACUUM"), emptyLog]) await whenUnlocked(step, waitMs);
+    return true;
+  } catch (error) {
+    if (hasCode(error, /^SQLITE_BUSY/)) return false;
+    throw hasCode(error, PASSING_FAULTS) ? unavailable(error) : error;
   }
 }
 
@@ -141,6 +159,7 @@ export function openSqlite(path: string): Database {
         configured = true;
         return connection.transact("BEGIN IMMEDIATE", work);
       }),
+    scrub: (waitMs) => writer.lease(({ handle }) => scrub(handle, waitMs)),
     async close() {
       for (const connection of new Set([...readers.all, ...writer.all])) connection.handle.close();
     },

@@ -1,38 +1,32 @@
-import type { Micros } from "../protocol/time.js";
 import type { Snapshot, Transaction } from "./driver.js";
-import { NOTHING, ROW_LOCK, sql } from "./sql.js";
+import { join, NOTHING, ROW_LOCK, raw, sql } from "./sql.js";
 
-export interface Tenant {
-  id: number;
-  name: string;
-  last_pos: number;
-  received_at: Micros;
-  subject_count: number;
-  policy_count: number;
-  version: number;
-  generation: number;
-}
+const EMPTY = {
+  last_pos: 0,
+  received_at: 0,
+  subject_count: 0,
+  policy_count: 0,
+  version: 0,
+  erasures: 0,
+  generation: 0,
+  next_generation: 0,
+};
+
+export type Tenant = { id: number; name: string } & typeof EMPTY;
+
+const COUNTERS = Object.keys(EMPTY) as (keyof typeof EMPTY)[];
+const COLUMNS = raw(`id, name, ${COUNTERS.join(", ")}`);
 
 async function selectTenant(snapshot: Snapshot, name: string, lock: boolean): Promise<Tenant | undefined> {
-  const [tenant] = await snapshot.all<Tenant>(sql`
-    SELECT id, name, last_pos, received_at, subject_count, policy_count, version, generation
-    FROM tenants WHERE name = ${name} ${lock ? ROW_LOCK : NOTHING}`);
+  const [tenant] = await snapshot.all<Tenant>(
+    sql`SELECT ${COLUMNS} FROM tenants WHERE name = ${name} ${lock ? ROW_LOCK : NOTHING}`,
+  );
   return tenant;
 }
 
 /** A tenant that has written nothing reads as an empty one: no row has the id 0. */
 export async function readTenant(snapshot: Snapshot, name: string): Promise<Tenant> {
-  const empty = {
-    id: 0,
-    name,
-    last_pos: 0,
-    received_at: 0,
-    subject_count: 0,
-    policy_count: 0,
-    version: 0,
-    generation: 0,
-  };
-  return (await selectTenant(snapshot, name, false)) ?? empty;
+  return (await selectTenant(snapshot, name, false)) ?? { id: 0, name, ...EMPTY };
 }
 
 /** Makes this transaction the tenant's only writer, which puts log positions in commit order. */
@@ -44,9 +38,6 @@ export async function lockTenant(transaction: Transaction, name: string): Promis
 }
 
 export function saveTenant(transaction: Transaction, tenant: Tenant): void {
-  transaction.run(sql`
-    UPDATE tenants SET last_pos = ${tenant.last_pos}, received_at = ${tenant.received_at},
-      subject_count = ${tenant.subject_count}, policy_count = ${tenant.policy_count},
-      version = ${tenant.version}, generation = ${tenant.generation}
-    WHERE id = ${tenant.id}`);
+  const assignments = COUNTERS.map((counter) => sql`${raw(counter)} = ${tenant[counter]}`);
+  transaction.run(sql`UPDATE tenants SET ${join(assignments, ", ")} WHERE id = ${tenant.id}`);
 }

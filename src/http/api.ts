@@ -1,9 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type Caller, requireTenant } from "../identity/caller.js";
+import type { Erasure } from "../protocol/erasure.js";
 import { SensusError } from "../protocol/errors.js";
 import { ruleSchema } from "../protocol/rule.js";
 import { nameText, parse, parseShape } from "../protocol/schema.js";
+import type { Settings } from "../protocol/settings.js";
+import type { SyncEndInput, SyncStartInput } from "../protocol/sync.js";
 import type { Runtime } from "../runtime/runtime.js";
 
 declare module "fastify" {
@@ -16,6 +19,7 @@ declare module "fastify" {
 type ById = { Params: { id: string } };
 
 const batchBody = z.object({ observations: z.array(z.unknown()) });
+const settingsBody = z.looseObject({ tenant_id: nameText.optional() });
 const ruleBody = z.object({ tenant_id: nameText, rule: ruleSchema });
 
 function bodyOf(request: FastifyRequest): unknown {
@@ -23,16 +27,27 @@ function bodyOf(request: FastifyRequest): unknown {
   return request.body;
 }
 
+function syncIdOf({ headers }: FastifyRequest): string | undefined {
+  return headers["sensus-sync-id"]?.toString();
+}
+
+/** The settings themselves, or wrapped as `GET` gives them. */
+function settingsIn(request: FastifyRequest): Settings {
+  const { tenant_id = request.caller.tenant, ...rest } = parseShape(settingsBody, bodyOf(request), "INVALID_ARGUMENT");
+  requireTenant(request.caller, tenant_id);
+  return (Object.keys(rest).join() === "settings" ? rest.settings : rest) as Settings;
+}
+
 export function apiRoutes(app: FastifyInstance, runtime: Runtime): void {
   app.post("/v1/observations", async (request) => {
-    const [result] = await runtime.ingest(request.caller, [bodyOf(request)]);
+    const [result] = await runtime.ingest(request.caller, [bodyOf(request)], syncIdOf(request));
     if (result?.status === "rejected") throw result.error;
     return result;
   });
 
   app.post("/v1/observations/batch", async (request) => {
     const { observations } = parseShape(batchBody, bodyOf(request), "INVALID_ARGUMENT");
-    const results = (await runtime.ingest(request.caller, observations)).map((result) =>
+    const results = (await runtime.ingest(request.caller, observations, syncIdOf(request))).map((result) =>
       result.status === "rejected" ? { ...result, error: result.error.toBody(request.id) } : result,
     );
     const rejected = results.filter(({ status }) => status === "rejected").length;
@@ -56,6 +71,29 @@ export function apiRoutes(app: FastifyInstance, runtime: Runtime): void {
     await runtime.deleteRule(caller, params.id);
     return { deleted: true };
   });
+
+  app.get("/v1/settings", async ({ caller }) => ({ settings: await runtime.getSettings(caller) }));
+
+  app.put("/v1/settings", async (request) => ({
+    settings: await runtime.putSettings(request.caller, settingsIn(request)),
+  }));
+
+  app.post("/v1/syncs", async (request, reply) => {
+    const sync = await runtime.startSync(request.caller, bodyOf(request) as SyncStartInput);
+    return reply.code(201).send({ sync });
+  });
+
+  app.post<ById>("/v1/syncs/:id/complete", async ({ caller, params, body = {} }) => ({
+    sync: await runtime.completeSync(caller, params.id, body as SyncEndInput),
+  }));
+
+  app.get<ById>("/v1/syncs/:id", async ({ caller, params }) => ({ sync: await runtime.getSync(caller, params.id) }));
+
+  app.delete<ById>("/v1/syncs/:id", async ({ caller, params }) => ({
+    sync: await runtime.abortSync(caller, params.id),
+  }));
+
+  app.post("/v1/erasures", (request) => runtime.erase(request.caller, bodyOf(request) as Erasure));
 
   app.post<ById>("/v1/tools/:id", ({ caller, params, body, id }) => runtime.callTool(caller, params.id, body, id));
 }

@@ -1,10 +1,20 @@
-import { factsById } from "../projections/facts.js";
+import { ERASED } from "../projections/entries.js";
+import { factsById, type LoggedFact } from "../projections/facts.js";
+import { correctionIn } from "../protocol/control.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { type Fact, sameContent } from "../protocol/fact.js";
 import type { EntityRef, Observation } from "../protocol/observation.js";
-import { groupBy } from "../protocol/order.js";
+import { distinct, groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
-import type { Commit, Reach } from "./commit.js";
+import { type Commit, newFact } from "./commit.js";
+import { admitCorrection } from "./corrections.js";
+import { Membership } from "./syncs/members.js";
+import type { Reach } from "./touched.js";
+
+export interface Submission extends Fact {
+  /** The sync that it is a member of. */
+  syncId?: string | undefined;
+}
 
 export interface Receipt {
   status: "accepted" | "duplicate";
@@ -16,47 +26,67 @@ export interface Receipt {
 /** A refusal concerns one fact and costs no other. */
 export type Outcome = Receipt | SensusError;
 
-function* refsIn(facts: readonly Fact[]): Generator<EntityRef> {
-  for (const { observation } of facts) {
+export function* refsIn(observations: Iterable<Observation>): Generator<EntityRef> {
+  for (const observation of observations) {
     yield observation.subject;
     if (observation.kind === "relation.observed") yield observation.data.target;
   }
 }
 
-function conflict(id: string): SensusError {
+/** What was erased cannot be compared, and must not come back, so its id alone makes a duplicate. */
+function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusError | undefined {
+  if (earlier.erased !== ERASED.nothing || (earlier.observation && sameContent(earlier.observation, observation)))
+    return undefined;
   return new SensusError(
     "CONFLICT",
-    `observation_id ${quote(id)} already names an observation with other content. Give the new fact an id of its own.`,
+    `observation_id ${quote(earlier.id)} already names an observation with other content. Give the new fact an id of its own.`,
   );
 }
 
+async function store(commit: Commit, fact: Fact): Promise<LoggedFact | SensusError> {
+  const correction = correctionIn(fact.observation);
+  const policy = correction && (await admitCorrection(commit, fact.observation, correction));
+  return policy instanceof SensusError ? policy : commit.appendFact(newFact(fact, policy));
+}
+
 /** Appends facts as if one after another, and gives an outcome for each. */
-export async function appendFacts(commit: Commit, facts: readonly Fact[]): Promise<Outcome[]> {
-  const ids = facts.map(({ observation }) => observation.observation_id);
-  const [stored] = await Promise.all([factsById(commit.view, ids), commit.subjects.load(commit.view, refsIn(facts))]);
-  const known: Map<string, { observation: Observation; receivedAt: Micros }> = stored;
-  const { receivedAt } = commit;
-  const reaching: [Receipt, Reach][] = [];
-
-  const outcomes = facts.map((fact): Outcome => {
-    const { observation } = fact;
+export async function appendFacts(commit: Commit, submissions: readonly Submission[]): Promise<Outcome[]> {
+  const observations = submissions.map(({ observation }) => observation);
+  const [known, members] = await Promise.all([
+    factsById(
+      commit.view,
+      observations.map(({ observation_id }) => observation_id),
+    ),
+    Membership.load(commit, distinct(submissions.map(({ syncId }) => syncId))),
+    commit.subjects.load(commit.view, refsIn(observations)),
+  ]);
+  const { reaches } = commit.changes;
+  const reaching: [Receipt, Reach[]][] = [];
+  const outcomes: Outcome[] = [];
+  for (const submission of submissions) {
+    const { observation, syncId } = submission;
+    const reachedBefore = reaches.length;
     const earlier = known.get(observation.observation_id);
-    if (earlier) {
-      if (!sameContent(earlier.observation, observation)) return conflict(observation.observation_id);
-      return { status: "duplicate", receivedAt: earlier.receivedAt, signals: [] };
+    const refusal = members.check(syncId, observation) ?? (earlier && checkRedelivery(earlier, observation));
+    const fact = refusal ?? earlier ?? (await store(commit, submission));
+    if (fact instanceof SensusError) {
+      outcomes.push(fact);
+      continue;
     }
-    known.set(observation.observation_id, { observation, receivedAt });
-    const receipt: Receipt = { status: "accepted", receivedAt, signals: [] };
-    const reach = commit.appendFact(fact);
-    if (reach.series !== "none") reaching.push([receipt, reach]);
-    return receipt;
-  });
+    known.set(fact.id, fact);
+    members.add(syncId, fact, earlier !== undefined);
+    const receipt: Receipt = { status: earlier ? "duplicate" : "accepted", receivedAt: fact.receivedAt, signals: [] };
+    if (reaches.length > reachedBefore) reaching.push([receipt, reaches.slice(reachedBefore)]);
+    outcomes.push(receipt);
+  }
+  members.flush();
 
-  const changed = groupBy(await commit.judgeTouched(), ({ subject }) => subject);
-  for (const [receipt, { subject, series }] of reaching) {
-    for (const { entry } of changed.get(subject) ?? []) {
-      if (series === "all" || series === entry.series) receipt.signals.push(entry.signal_id);
-    }
+  const changed = groupBy(await commit.judgeChanges(), ({ subject }) => subject);
+  for (const [receipt, reached] of changed.size > 0 ? reaching : []) {
+    const entries = reached.flatMap(({ subject, series }) =>
+      (changed.get(subject) ?? []).filter(({ entry }) => series === "all" || series === entry.series),
+    );
+    receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id));
   }
   return outcomes;
 }

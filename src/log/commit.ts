@@ -1,133 +1,186 @@
+import { type Policy, policyOf } from "../access/policy.js";
+import type { Terms } from "../access/terms.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
 import type { Value } from "../db/sql.js";
 import { lockTenant, saveTenant, type Tenant } from "../db/tenants.js";
-import { SLOT } from "../projections/claim.js";
-import { ENTRY, type EntryKind } from "../projections/facts.js";
-import type { FactRows, PlacedFact } from "../projections/fold.js";
-import { seriesId } from "../projections/samples.js";
-import { ProjectionWriter } from "../projections/writer.js";
+import { ENTRY, ERASED, type OwnKind } from "../projections/entries.js";
+import type { LoggedFact } from "../projections/facts.js";
+import { type Remains, remainsOf } from "../protocol/control.js";
 import type { Fact } from "../protocol/fact.js";
+import type { EntityRef, Observation, ObservationKind } from "../protocol/observation.js";
 import type { Rule } from "../protocol/rule.js";
 import type { Clock, Micros } from "../protocol/time.js";
 import { type Judgement, judge, type Touched } from "../signals/judge.js";
 import { readRules } from "../signals/rules.js";
-import { projectSignalEntries } from "../signals/transition.js";
-import type { TenantCache } from "./cache.js";
+import type { Caches } from "./cache.js";
+import { GatedPolicies } from "./gated.js";
 import { PolicyIds, SubjectIds } from "./interning.js";
+import { Projector } from "./projector.js";
+import { Changes } from "./touched.js";
 
-const LOG: BulkInsert = {
+export const LOG: BulkInsert = {
   table: "log",
-  shared: ["tenant", "received_at"],
-  columns: { pos: "int", kind: "int", subject: "int", policy: "int", at: "int", observation_id: "text", body: "text" },
+  shared: ["tenant"],
+  columns: {
+    pos: "int",
+    received_at: "int",
+    kind: "int",
+    subject: "int",
+    target: "int",
+    policy: "int",
+    at: "int",
+    observation_id: "text",
+    erased: "int",
+    body: "text",
+  },
 };
 
-/** Which of a subject's Signals a fact can change: those of one series, all of them, or none. */
-export interface Reach {
-  subject: number;
-  series: number | "all" | "none";
+/** A fact for the log. Only an import gives one that is erased already. */
+export interface NewFact {
+  id: string;
+  kind: ObservationKind;
+  subject: EntityRef;
+  at: Micros;
+  policy: Policy;
+  remains: Remains;
+  observation: Observation | undefined;
+  erased: number;
+  body: string;
+}
+
+export function newFact({ observation, occurredAt: at, body }: Fact, policy: Policy = policyOf(observation)): NewFact {
+  const { observation_id: id, kind, subject } = observation;
+  return { id, kind, subject, at, policy, remains: remainsOf(observation), observation, erased: ERASED.nothing, body };
 }
 
 /** One transaction of a tenant's only writer: log entries, their projections and the Signals that follow. */
 export class Commit {
-  readonly receivedAt: Micros;
+  /** An import sets this for each entry. */
+  receivedAt: Micros;
   readonly subjects: SubjectIds;
+  readonly projector: Projector;
+  readonly changes = new Changes();
   /** Sees what was last flushed. */
   readonly view: View;
   private readonly policies: PolicyIds;
-  private readonly projections: ProjectionWriter;
+  private readonly gated: GatedPolicies;
   private readonly entries: Value[][] = [];
-  private readonly touched: Touched = { series: new Map(), subjects: new Set() };
-  private readonly startedAs: string;
-  private readonly startVersion: number;
+  private readonly atStart: Tenant;
 
   private constructor(
     readonly transaction: Transaction,
     readonly tenant: Tenant,
     readonly now: Micros,
-    private readonly cache: TenantCache,
+    private readonly caches: Caches,
+    terms: Terms,
   ) {
-    this.startedAs = JSON.stringify(tenant);
-    this.startVersion = tenant.version;
+    this.atStart = { ...tenant };
     this.receivedAt = Math.max(now, tenant.received_at + 1);
-    this.subjects = new SubjectIds(tenant, cache.subjects);
-    this.policies = new PolicyIds(tenant, cache.policies);
-    this.projections = new ProjectionWriter(transaction, tenant);
-    this.view = new View(transaction, tenant, this.policies, EVERYTHING);
+    this.subjects = new SubjectIds(tenant, caches.subjectIds);
+    this.policies = new PolicyIds(tenant, caches.of(tenant).policies);
+    this.view = new View(transaction, tenant, this.policies, terms, EVERYTHING);
+    this.gated = new GatedPolicies(this.view, this.policies);
+    this.projector = new Projector(transaction, this.view, (rows, fact) => {
+      if (fact?.remains.gate) tenant.version++;
+      this.changes.note(rows, fact);
+    });
   }
 
-  static async begin(transaction: Transaction, name: string, cache: TenantCache, clock: Clock): Promise<Commit> {
+  static async begin(transaction: Transaction, name: string, caches: Caches, clock: Clock): Promise<Commit> {
     const tenant = await lockTenant(transaction, name);
-    await cache.policies.catchUp(transaction, tenant);
-    return new Commit(transaction, tenant, clock(), cache);
+    return new Commit(transaction, tenant, clock(), caches, await caches.of(tenant).termsAt(transaction, tenant));
   }
 
   /** The fact's subject and target must be loaded in `subjects`. */
-  appendFact({ observation, occurredAt: at, body }: Fact): Reach {
-    const pos = ++this.tenant.last_pos;
-    const subject = this.subjects.idOf(observation.subject);
-    const policy = this.policies.use(observation, pos);
-    const target = observation.kind === "relation.observed" ? this.subjects.idOf(observation.data.target) : 0;
-    this.entries.push([pos, ENTRY[observation.kind], subject, policy, at, observation.observation_id, body]);
-    const fact: PlacedFact = { observation, subject, policy, target, at, seq: observation.source.sequence ?? -1, pos };
-    return this.touch(fact, this.projections.add(fact));
+  async appendFact(fact: NewFact): Promise<LoggedFact> {
+    const { id, kind, at, remains, observation, erased } = fact;
+    const subject = this.subjects.idOf(fact.subject);
+    const firstGate = remains.gate && this.gated.isNew(subject) ? remains.gate : undefined;
+    if (firstGate || remains.corrects !== undefined) await this.flush();
+    if (firstGate) await this.gated.open(subject, firstGate);
+
+    const policy = this.policies.intern(fact.policy);
+    const target = observation?.kind === "relation.observed" ? this.subjects.idOf(observation.data.target) : 0;
+    const pos = this.record(policy, [ENTRY[kind], subject, target || null, policy, at, id, erased, fact.body]);
+    this.gated.note(subject, fact.subject, policy);
+    const { receivedAt } = this;
+    const placed = {
+      id,
+      kind,
+      receivedAt,
+      subject,
+      policy,
+      target,
+      at,
+      seq: remains.seq,
+      pos,
+      erased,
+      remains,
+      observation,
+      correctedAt: 0,
+    };
+    await this.projector.addFact(placed);
+    return placed;
   }
 
-  /** Appends one of the runtime's own entries, and gives its position. */
-  appendEntry(kind: EntryKind, body: object, subject: number | null = null): number {
-    const pos = ++this.tenant.last_pos;
-    this.entries.push([pos, ENTRY[kind], subject, null, null, null, JSON.stringify(body)]);
+  /** Appends one of the runtime's own entries. Only an import gives no body, for one that is erased. */
+  appendEntry(kind: OwnKind, body: object | undefined, subject = 0, given?: Policy): number {
+    const policy = given ? this.policies.intern(given) : 0;
+    const erased = body ? ERASED.nothing : ERASED.all;
+    const pos = this.record(policy, [
+      ENTRY[kind],
+      subject || null,
+      null,
+      policy || null,
+      null,
+      null,
+      erased,
+      JSON.stringify(body ?? {}),
+    ]);
+    if (kind === "rule" || kind === "settings") this.tenant.version++;
+    if (body) this.projector.addEntry({ kind, pos, receivedAt: this.receivedAt, subject, policy, body });
     return pos;
   }
 
-  flush(): void {
+  async flush(): Promise<void> {
     this.subjects.flush(this.transaction);
     this.policies.flush(this.transaction);
-    if (this.entries.length > 0) this.tenant.received_at = this.receivedAt;
-    this.transaction.insert(LOG, [this.tenant.id, this.receivedAt], this.entries.splice(0));
-    this.projections.flush();
+    this.gated.flush(this.transaction);
+    this.transaction.insert(LOG, [this.tenant.id], this.entries.splice(0));
+    await this.projector.flush();
   }
 
-  async rules(): Promise<readonly Rule[]> {
-    const { version } = this.tenant;
-    if (version !== this.startVersion) return readRules(this.view);
-    if (this.cache.rules?.version !== version) this.cache.rules = { version, list: await readRules(this.view) };
-    return this.cache.rules.list;
+  rules(): Promise<readonly Rule[]> {
+    const isAsCommitted = this.tenant.version === this.atStart.version;
+    return isAsCommitted ? this.caches.of(this.tenant).rulesAt(this.view) : readRules(this.view);
   }
 
-  /** Judges what this commit's facts touched, once, and records the changes. */
-  async judgeTouched(): Promise<Judgement[]> {
-    const { series, subjects } = this.touched;
-    if (series.size + subjects.size === 0 || (await this.rules()).length === 0) return [];
-    return this.judge(this.touched);
+  /** Judges what this commit changed, once, and records the differences. */
+  async judgeChanges(): Promise<Judgement[]> {
+    if (this.changes.reaches.length === 0 || (await this.rules()).length === 0) return [];
+    await this.flush();
+    return this.judge(await this.changes.toJudge(this.view));
   }
 
+  /** On what is flushed. */
   async judge(touched: Touched): Promise<Judgement[]> {
-    this.flush();
     const judgements = await judge(this.view, await this.rules(), touched);
-    const { receivedAt } = this;
-    const placed = judgements.map((one) => ({
-      ...one,
-      receivedAt,
-      pos: this.appendEntry("transition", one.entry, one.subject),
-    }));
-    projectSignalEntries(this.projections, placed);
+    for (const { entry, subject } of judgements) this.appendEntry("transition", entry, subject);
     return judgements;
   }
 
-  end(): void {
-    this.flush();
-    if (JSON.stringify(this.tenant) !== this.startedAs) saveTenant(this.transaction, this.tenant);
+  async end(): Promise<void> {
+    await this.flush();
+    if (JSON.stringify(this.tenant) !== JSON.stringify(this.atStart)) saveTenant(this.transaction, this.tenant);
   }
 
-  private touch({ subject, observation }: PlacedFact, { sample, claims }: FactRows): Reach {
-    if (sample) {
-      const { type, id } = observation.subject;
-      this.touched.series.set(seriesId(sample.series), { about: { subject, type, id }, series: sample.series });
-      return { subject, series: sample.series.key };
-    }
-    if (!claims.some(({ slot }) => slot === SLOT.lifecycle)) return { subject, series: "none" };
-    this.touched.subjects.add(subject);
-    return { subject, series: "all" };
+  /** `columns` are those of the log from `kind` on. */
+  private record(policy: number, columns: Value[]): number {
+    const pos = ++this.tenant.last_pos;
+    this.tenant.received_at = this.receivedAt;
+    if (policy) this.policies.noteUse(policy, pos);
+    this.entries.push([pos, this.receivedAt, ...columns]);
+    return pos;
   }
 }

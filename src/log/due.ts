@@ -2,45 +2,60 @@ import { EVERYTHING, type View } from "../access/view.js";
 import { sql } from "../db/sql.js";
 import type { Micros } from "../protocol/time.js";
 import type { Commit } from "./commit.js";
+import { type Task, unschedule } from "./schedule.js";
 import type { Store } from "./store.js";
+import { abortSync } from "./syncs/lifecycle.js";
 
 const SUBJECTS_PER_SLICE = 500;
-const RULE_TASK = "rule:";
 
 interface DueTask {
-  task: string;
+  task: Task;
   /** The last subject that is done. */
   progress: number;
 }
 
-/** Has every subject judged by this rule again, in slices between other commits. A restart loses nothing. */
-export function scheduleRule({ transaction, tenant, now }: Commit, ruleId: string): void {
-  transaction.run(sql`
-    INSERT INTO due (tenant, task, due_at, progress) VALUES (${tenant.id}, ${RULE_TASK + ruleId}, ${now}, 0)
-    ON CONFLICT (tenant, task) DO UPDATE SET due_at = excluded.due_at, progress = 0`);
+function dueTasks(view: View, now: Micros): Promise<DueTask[]> {
+  return view.all(sql`
+    SELECT d.task, d.progress FROM due d WHERE ${view.own("d")} AND d.due_at <= ${now} ORDER BY d.due_at, d.task LIMIT 2`);
 }
 
-function nextDue(view: View, now: Micros): Promise<DueTask | undefined> {
-  return view.first(sql`
-    SELECT d.task, d.progress FROM due d WHERE ${view.own("d")} AND d.due_at <= ${now} ORDER BY d.due_at, d.task LIMIT 1`);
+async function judgeSlice(commit: Commit, { task, progress }: DueTask, onlyRule: string | undefined): Promise<void> {
+  const { transaction, tenant } = commit;
+  const last = Math.min(progress + SUBJECTS_PER_SLICE, tenant.subject_count);
+  const subjects = new Set(Array.from({ length: last - progress }, (_, index) => progress + index + 1));
+  await commit.judge({ series: new Map(), subjects, onlyRule });
+  if (last === tenant.subject_count) unschedule(commit, task);
+  else transaction.run(sql`UPDATE due SET progress = ${last} WHERE tenant = ${tenant.id} AND task = ${task}`);
 }
 
 /** Whether there was anything to do. */
 async function runSlice(commit: Commit): Promise<boolean> {
-  const { transaction, tenant } = commit;
-  const due = await nextDue(commit.view, commit.now);
+  const due = (await dueTasks(commit.view, commit.now)).find(({ task }) => task !== "scrub:");
   if (!due) return false;
-  const last = Math.min(due.progress + SUBJECTS_PER_SLICE, tenant.subject_count);
-  const subjects = new Set(Array.from({ length: last - due.progress }, (_, index) => due.progress + index + 1));
-  await commit.judge({ series: new Map(), subjects, onlyRule: due.task.slice(RULE_TASK.length) });
-  const thisTask = sql`tenant = ${tenant.id} AND task = ${due.task}`;
-  if (last < tenant.subject_count) transaction.run(sql`UPDATE due SET progress = ${last} WHERE ${thisTask}`);
-  else transaction.run(sql`DELETE FROM due WHERE ${thisTask}`);
+  const [kind, argument = ""] = due.task.split(/:(.*)/s);
+  if (kind === "sync") await abortSync(commit, argument);
+  else await judgeSlice(commit, due, kind === "rule" ? argument : undefined);
+  return true;
+}
+
+/** Clears erased content out of the database's files. False if other connections kept that from finishing. */
+export async function scrub(store: Store, tenant: string, waitMs: number): Promise<boolean> {
+  const erasures = await store.read(tenant, EVERYTHING, async (view) => {
+    const isDue = await view.first(sql`SELECT 1 AS due FROM due d WHERE ${view.own("d")} AND d.task = 'scrub:'`);
+    return isDue ? view.tenant.erasures : undefined;
+  });
+  if (erasures === undefined) return true;
+  if (!(await store.database.scrub(waitMs))) return false;
+  await store.write(tenant, async (commit) => {
+    // An erasure that came in between still needs its own.
+    if (commit.tenant.erasures === erasures) unschedule(commit, "scrub:");
+  });
   return true;
 }
 
 /** Does all the work that is due. With none, it only reads. */
 export async function settle(store: Store, tenant: string): Promise<void> {
-  if (!(await store.read(tenant, EVERYTHING, (view) => nextDue(view, store.clock())))) return;
-  while (await store.write(tenant, runSlice));
+  if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, store.clock()))).length === 0) return;
+  await store.writeInSlices(tenant, runSlice);
+  await scrub(store, tenant, 0);
 }

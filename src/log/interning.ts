@@ -1,11 +1,11 @@
 import type { PolicyCatalog } from "../access/catalog.js";
-import { type Policy, policyDefinition } from "../access/policy.js";
+import type { Policy } from "../access/policy.js";
 import type { View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
 import { raw, type Value } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
 import { subjectsByRef } from "../projections/subjects.js";
-import type { EntityRef, Observation } from "../protocol/observation.js";
+import type { EntityRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
 
 const CACHED_SUBJECTS = 200_000;
@@ -35,7 +35,7 @@ export class SubjectIds {
 
   /** Call before `idOf`, with every ref that it will be asked for. */
   async load(view: View, refs: Iterable<EntityRef>): Promise<void> {
-    const prefix = `${this.tenant.id}.${this.tenant.version} `;
+    const prefix = `${this.tenant.id}.${this.tenant.erasures} `;
     const missing = new Map<string, EntityRef>();
     for (const ref of refs) {
       const key = refKey(ref);
@@ -72,23 +72,30 @@ export class SubjectIds {
 export class PolicyIds {
   private readonly addedIds = new Map<string, number>();
   private readonly added = new Map<number, Policy>();
-  private readonly used = new Map<number, Value[]>();
+  private readonly unwritten = new Map<number, [id: number, lastPos: number, definition: string]>();
+  private readonly definitions = new Map<number, string>();
 
   constructor(
     private readonly tenant: Tenant,
     private readonly catalog: PolicyCatalog,
   ) {}
 
-  use(observation: Observation, pos: number): number {
-    const definition = policyDefinition(observation);
+  intern(policy: Policy): number {
+    const definition = JSON.stringify(policy);
     let id = this.catalog.idOf(definition) ?? this.addedIds.get(definition);
     if (id === undefined) {
       id = ++this.tenant.policy_count;
       this.addedIds.set(definition, id);
       this.added.set(id, JSON.parse(definition));
+      this.unwritten.set(id, [id, 0, definition]);
     }
-    this.used.set(id, [id, pos, definition]);
+    this.definitions.set(id, definition);
     return id;
+  }
+
+  /** For an id from `intern`. */
+  noteUse(id: number, pos: number): void {
+    this.unwritten.set(id, [id, pos, this.definitions.get(id) ?? ""]);
   }
 
   at(id: number): Policy | undefined {
@@ -96,7 +103,7 @@ export class PolicyIds {
   }
 
   flush(transaction: Transaction): void {
-    transaction.insert(POLICIES, [this.tenant.id], [...this.used.values()]);
-    this.used.clear();
+    transaction.insert(POLICIES, [this.tenant.id], [...this.unwritten.values()]);
+    this.unwritten.clear();
   }
 }

@@ -1,14 +1,13 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { SensusError } from "../protocol/errors.js";
-import type { Fact } from "../protocol/fact.js";
 import { LIMITS } from "../protocol/limits.js";
-import { appendFacts, type Outcome } from "./append.js";
+import { appendFacts, type Outcome, type Submission } from "./append.js";
 import type { Commit } from "./commit.js";
 
 export type Work<Result> = (commit: Commit) => Promise<Result>;
 
 interface Append {
-  facts: readonly Fact[];
+  facts: readonly Submission[];
   resolve(outcomes: Outcome[]): void;
   reject(error: unknown): void;
 }
@@ -22,7 +21,7 @@ export class WriteQueue {
 
   constructor(private readonly transact: <Result>(work: Work<Result>) => Promise<Result>) {}
 
-  append(facts: readonly Fact[]): Promise<Outcome[]> {
+  append(facts: readonly Submission[]): Promise<Outcome[]> {
     return new Promise((resolve, reject) => this.enqueue({ facts, resolve, reject }));
   }
 

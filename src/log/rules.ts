@@ -2,15 +2,13 @@ import { quote, SensusError } from "../protocol/errors.js";
 import { canonicalJson } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Rule } from "../protocol/rule.js";
-import { projectRule, type RuleEntry } from "../signals/rules.js";
+import type { RuleEntry } from "../signals/rules.js";
 import type { Commit } from "./commit.js";
-import { scheduleRule } from "./due.js";
+import { schedule } from "./schedule.js";
 
 function appendRule(commit: Commit, entry: RuleEntry): void {
   commit.appendEntry("rule", entry);
-  projectRule(commit.transaction, commit.tenant, entry);
-  commit.tenant.version++;
-  scheduleRule(commit, entry.rule_id);
+  schedule(commit, `rule:${entry.rule_id}`);
 }
 
 export async function putRule(commit: Commit, rule: Rule): Promise<void> {

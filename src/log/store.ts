@@ -1,18 +1,21 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Reader } from "../access/policy.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { Database } from "../db/driver.js";
 import { readTenant } from "../db/tenants.js";
-import type { Fact } from "../protocol/fact.js";
 import type { Clock } from "../protocol/time.js";
-import type { Outcome } from "./append.js";
-import { TenantCache } from "./cache.js";
+import type { Outcome, Submission } from "./append.js";
+import { Caches } from "./cache.js";
 import { Commit } from "./commit.js";
 import { type Work, WriteQueue } from "./queue.js";
 
+/** Long enough for another process that is polling for SQLite's lock to get it. */
+const SLICE_PAUSE_MS = 2;
+
 /** A database as tenants: each with one queue of writes, and reads that see one snapshot as one reader. */
 export class Store {
-  private readonly tenants = new Map<string, { cache: TenantCache; queue: WriteQueue }>();
-  private readonly subjectIds = new Map<string, number>();
+  private readonly queues = new Map<string, WriteQueue>();
+  private readonly caches = new Caches();
 
   constructor(
     readonly database: Database,
@@ -24,43 +27,47 @@ export class Store {
     reader: Reader | typeof EVERYTHING,
     work: (view: View) => Promise<Result>,
   ): Promise<Result> {
-    const { policies } = this.stateOf(name).cache;
     return this.database.read(async (snapshot) => {
       const tenant = await readTenant(snapshot, name);
-      await policies.catchUp(snapshot, tenant);
-      return work(new View(snapshot, tenant, policies, reader === EVERYTHING ? reader : policies.maskFor(reader)));
+      const cache = this.caches.of(tenant);
+      const terms = await cache.termsAt(snapshot, tenant);
+      const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, terms);
+      return work(new View(snapshot, tenant, cache.policies, terms, mask));
     });
   }
 
-  append(name: string, facts: readonly Fact[]): Promise<Outcome[]> {
-    return this.stateOf(name).queue.append(facts);
+  append(name: string, facts: readonly Submission[]): Promise<Outcome[]> {
+    return this.queueOf(name).append(facts);
   }
 
   write<Result>(name: string, work: Work<Result>): Promise<Result> {
-    return this.stateOf(name).queue.run(work);
+    return this.queueOf(name).run(work);
+  }
+
+  /** Repeats `slice` while it says that there is more, letting other writes in between. */
+  async writeInSlices(name: string, slice: Work<boolean>): Promise<void> {
+    while (await this.write(name, slice)) await sleep(SLICE_PAUSE_MS);
   }
 
   /** Finishes the writes that were accepted. */
   async close(): Promise<void> {
-    for (const { queue } of this.tenants.values()) await queue.idle();
+    for (const queue of this.queues.values()) await queue.idle();
     await this.database.close();
   }
 
-  private stateOf(name: string): { cache: TenantCache; queue: WriteQueue } {
-    let state = this.tenants.get(name);
-    if (!state) {
-      const cache = new TenantCache(this.subjectIds);
-      const queue = new WriteQueue((work) =>
+  private queueOf(name: string): WriteQueue {
+    let queue = this.queues.get(name);
+    if (!queue) {
+      queue = new WriteQueue((work) =>
         this.database.write(async (transaction) => {
-          const commit = await Commit.begin(transaction, name, cache, this.clock);
+          const commit = await Commit.begin(transaction, name, this.caches, this.clock);
           const result = await work(commit);
-          commit.end();
+          await commit.end();
           return result;
         }),
       );
-      state = { cache, queue };
-      this.tenants.set(name, state);
+      this.queues.set(name, queue);
     }
-    return state;
+    return queue;
   }
 }

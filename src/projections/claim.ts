@@ -2,6 +2,7 @@ import { sourceKey } from "../access/policy.js";
 import type { View } from "../access/view.js";
 import { raw, type Sql } from "../db/sql.js";
 import { canonicalJson } from "../protocol/json.js";
+import type { SourceRef } from "../protocol/observation.js";
 import { groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 
@@ -11,13 +12,18 @@ export const SLOT = {
   seen: 0,
   name: 1,
   lifecycle: 2,
-  attribute: 3,
-  state: 4,
+  /** The value is a `Report`. */
+  reported: 3,
+  attribute: 4,
+  state: 5,
   /** `item` is the target. */
-  relation: 5,
+  relation: 6,
   /** `item` is the series key. */
-  series: 6,
-  event: 7,
+  series: 7,
+  event: 8,
+  gate: 9,
+  /** Only in histories. */
+  control: 10,
 } as const;
 
 export type Slot = (typeof SLOT)[keyof typeof SLOT];
@@ -46,13 +52,28 @@ export function newestFirst(a: FactOrder, b: FactOrder): number {
   return b.at - a.at || b.seq - a.seq || b.pos - a.pos;
 }
 
-/** Of the claims on one slot, each source's latest, with the winner first. */
-export function rankClaims<Row extends Claim>(view: View, claims: [Row, ...Row[]]): [Row, ...Row[]] {
+/** Of the claims on one slot, each source's latest, with the winner first. `rankOf` orders sources before time does. */
+export function rankClaims<Row extends Claim>(
+  view: View,
+  claims: [Row, ...Row[]],
+  rankOf: (source: SourceRef) => number = () => 0,
+): [Row, ...Row[]] {
   if (claims.length === 1) return claims;
-  const bySource = groupBy(claims.toSorted(newestFirst), (claim) => sourceKey(view.policy(claim.policy).source));
+  const sourceOf = (claim: Row): SourceRef => view.policy(claim.policy).source;
+  const bySource = groupBy(claims.toSorted(newestFirst), (claim) => sourceKey(sourceOf(claim)));
   const latest = Array.from(bySource.values(), ([claim]) => claim);
   // Sequences of different sources have nothing to do with each other.
-  return latest.sort((a, b) => b.at - a.at || b.pos - a.pos) as [Row, ...Row[]];
+  return latest.sort((a, b) => rankOf(sourceOf(a)) - rankOf(sourceOf(b)) || b.at - a.at || b.pos - a.pos) as [
+    Row,
+    ...Row[],
+  ];
+}
+
+/** A source's last report of a subject, and whether a sync has since found the subject gone. */
+export type Report = [observationId: string, isPresent: boolean];
+
+export function reportIn(claim: Claim): Report {
+  return claimedValue(claim) as Report;
 }
 
 export function claimedValue(claim: Claim | undefined): unknown {

@@ -1,7 +1,9 @@
 import type { View } from "../access/view.js";
 import { BoundRows, ints, lookUp, sql } from "../db/sql.js";
+import { RECONCILER } from "../protocol/control.js";
+import type { SourceRef } from "../protocol/observation.js";
 import { compareText, groupBy } from "../protocol/order.js";
-import { CLAIM_COLUMNS, type Claim, claimedValue, rankClaims, SLOT, type Slot } from "./claim.js";
+import { CLAIM_COLUMNS, type Claim, claimedValue, newestFirst, rankClaims, SLOT, type Slot } from "./claim.js";
 
 /** A field of an entity, under the name that `query` knows it by. */
 export interface Field {
@@ -39,8 +41,26 @@ export type Ranking = [Claim, ...Claim[]];
 export class EntityFields {
   private readonly rankings = new Map<string, Ranking>();
 
+  /** The report that ended a sync's deletion, if one did. */
+  readonly returnedBy: Claim | undefined;
+
+  /** With `lifecycle`, the claims must take in `reported`. */
   constructor(view: View, claims: readonly Claim[]) {
-    for (const [path, group] of groupBy(claims, fieldPath)) this.rankings.set(path, rankClaims(view, group));
+    const isSweep = (source: SourceRef): boolean => source.system === RECONCILER.system;
+    const sweeps = claims.filter(({ slot, policy }) => slot === SLOT.lifecycle && isSweep(view.policy(policy).source));
+    const sweptAt = Math.max(...sweeps.map(({ pos }) => pos));
+    // Even an absence after the deletion shows that a report came in between.
+    const isReturn = ({ slot, pos }: Claim): boolean => slot === SLOT.reported && pos > sweptAt;
+    this.returnedBy = sweeps.length > 0 ? claims.filter(isReturn).sort(newestFirst)[0] : undefined;
+
+    const standing = claims.filter(
+      (claim) => claim.slot !== SLOT.reported && !(this.returnedBy && sweeps.includes(claim)),
+    );
+    for (const [path, group] of groupBy(standing, fieldPath)) {
+      const rankOf = group.length > 1 && path !== "updated_at" ? view.terms.rankFor(path) : undefined;
+      // Until the entity is reported again, a sync's deletion outranks every source.
+      this.rankings.set(path, rankClaims(view, group, rankOf && ((source) => (isSweep(source) ? -1 : rankOf(source)))));
+    }
   }
 
   ranking(path: string): Ranking | undefined {
@@ -85,7 +105,7 @@ export async function readClaims(view: View, subjects: Iterable<number>, from: S
 }
 
 export async function readFields(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<FieldsOf> {
-  return assembleFields(view, await readClaims(view, subjects, from, to));
+  return assembleFields(view, await readClaims(view, subjects, from, to === SLOT.lifecycle ? SLOT.reported : to));
 }
 
 /** Just the named fields, for testing many subjects without reading their other values. */
@@ -94,7 +114,10 @@ export async function readNamedFields(
   subjects: readonly number[],
   fields: readonly Field[],
 ): Promise<FieldsOf> {
-  const pairs = subjects.flatMap((subject) => fields.map(({ slot, name }) => [subject, slot, name]));
+  const needed = fields.flatMap((field): Field[] =>
+    field.slot === SLOT.lifecycle ? [field, { slot: SLOT.reported, name: "" }] : [field],
+  );
+  const pairs = subjects.flatMap((subject) => needed.map(({ slot, name }) => [subject, slot, name]));
   const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
   const claims = await view.all<Claim>(sql`
     SELECT ${CLAIM_COLUMNS} FROM ${wanted} w

@@ -1,63 +1,65 @@
 import type { View } from "../access/view.js";
-import { ints, lookUp, raw, type Sql, sql, texts } from "../db/sql.js";
+import { exists, ints, type Sql, sql, texts } from "../db/sql.js";
+import { type Remains, remainsOf } from "../protocol/control.js";
 import { required } from "../protocol/errors.js";
 import { fromBody } from "../protocol/fact.js";
 import type { Observation, ObservationKind } from "../protocol/observation.js";
 import { formatTime, type Micros } from "../protocol/time.js";
+import type { FactOrder } from "./claim.js";
+import { ERASED, entryAt, entryWithId, kindOf, LOG_COLUMNS, type LogRow } from "./entries.js";
 
-/** What a log entry is. The numbers are stored. */
-export const ENTRY = {
-  "entity.observed": 0,
-  "relation.observed": 1,
-  "event.occurred": 2,
-  "state.observed": 3,
-  "metric.observed": 4,
-  rule: 10,
-  transition: 11,
-} as const;
-
-export type EntryKind = keyof typeof ENTRY;
-
-const KIND_BY_NUMBER = new Map(Object.entries(ENTRY).map(([kind, number]) => [number as number, kind as EntryKind]));
-
-export interface FactRow {
-  pos: number;
-  received_at: Micros;
-  kind: number;
-  subject: number;
-  policy: number;
-  at: Micros;
-  observation_id: string;
-  body: string;
-}
-
-export interface StoredFact {
-  pos: number;
+/** A fact as the log has it. */
+export interface LoggedFact extends FactOrder {
+  id: string;
+  kind: ObservationKind;
   receivedAt: Micros;
   subject: number;
+  /** A relation's, else 0. */
+  target: number;
   policy: number;
-  at: Micros;
+  erased: number;
+  remains: Remains;
+  /** Undefined once it is erased. */
+  observation: Observation | undefined;
+  /** The position of its correction, or 0. */
+  correctedAt: number;
+}
+
+/** One that has its content. */
+export interface StoredFact extends LoggedFact {
   observation: Observation;
 }
 
-export const FACT_COLUMNS: Sql = raw(
-  "l.pos, l.received_at, l.kind, l.subject, l.policy, l.at, l.observation_id, l.body",
-);
+export type FactRow = LogRow & { corrected_at?: number | null };
 
-/** Joins the log, as `l`. */
-export function entryAt(view: View, pos: string): Sql {
-  return lookUp("log", "l", sql`${view.own("l")} AND l.pos = ${raw(pos)}`);
+export function toLoggedFact(view: View, row: FactRow): LoggedFact {
+  const { pos, received_at: receivedAt, erased, body } = row;
+  const [subject, policy, at, id] = [row.subject ?? 0, row.policy ?? 0, row.at ?? 0, row.observation_id ?? ""];
+  const kind = kindOf(row) as ObservationKind;
+  const columns = { observation_id: id, tenant_id: view.tenant.name, kind, occurred_at: formatTime(at) };
+  const observation = erased === ERASED.all ? undefined : fromBody(columns, body);
+  const remains: Remains = observation ? remainsOf(observation) : JSON.parse(body);
+  return {
+    id,
+    kind,
+    receivedAt,
+    subject,
+    target: row.target ?? 0,
+    policy,
+    at,
+    seq: remains.seq,
+    pos,
+    erased,
+    remains,
+    observation,
+    correctedAt: row.corrected_at ?? 0,
+  };
 }
 
-export function entryWithId(view: View, id: string): Sql {
-  return lookUp("log_by_id", "l", sql`${view.own("l")} AND l.observation_id = ${raw(id)}`);
-}
-
-export function toStoredFact(view: View, row: FactRow): StoredFact {
-  const { pos, received_at, subject, policy, at, observation_id, body } = row;
-  const kind = KIND_BY_NUMBER.get(row.kind) as ObservationKind;
-  const columns = { observation_id, tenant_id: view.tenant.name, kind, occurred_at: formatTime(at) };
-  return { pos, receivedAt: received_at, subject, policy, at, observation: fromBody(columns, body) };
+/** For a fact that a projection led to, which is never an erased one. */
+export function stored(fact: LoggedFact): StoredFact {
+  required(fact.observation, `the content of the fact at ${fact.pos}`);
+  return fact as StoredFact;
 }
 
 /** An observation as readers get it. */
@@ -65,47 +67,49 @@ export function withReceipt({ observation, receivedAt }: StoredFact): Observatio
   return { ...observation, received_at: formatTime(receivedAt) };
 }
 
-export async function factsAt(view: View, positions: Iterable<number>): Promise<Map<number, StoredFact>> {
-  const wanted = ints(new Set(positions));
-  if (wanted.rows.length === 0) return new Map();
-  const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM ${wanted} w ${entryAt(view, "w.value")} WHERE ${view.readable("l")}`);
-  return new Map(rows.map((row) => [row.pos, toStoredFact(view, row)]));
+export function factColumns(view: View): Sql {
+  return sql`${LOG_COLUMNS}, (SELECT x.pos FROM corrections x WHERE ${view.live("x")} AND x.target = l.pos) AS corrected_at`;
 }
 
-export async function factsById(view: View, ids: Iterable<string>): Promise<Map<string, StoredFact>> {
+export async function rowsAt(view: View, positions: Iterable<number>): Promise<FactRow[]> {
+  const wanted = ints(new Set(positions));
+  if (wanted.rows.length === 0) return [];
+  return view.all(
+    sql`SELECT ${factColumns(view)} FROM ${wanted} w ${entryAt(view, "w.value")} WHERE ${view.readable("l")}`,
+  );
+}
+
+/** Corrected and erased ones too. */
+export async function factsAt(view: View, positions: Iterable<number>): Promise<LoggedFact[]> {
+  return (await rowsAt(view, positions)).map((row) => toLoggedFact(view, row));
+}
+
+/** Corrected and erased ones too. */
+export async function factsById(view: View, ids: Iterable<string>): Promise<Map<string, LoggedFact>> {
   const wanted = texts(new Set(ids));
   if (wanted.rows.length === 0) return new Map();
   const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM ${wanted} w ${entryWithId(view, "w.value")} WHERE ${view.readable("l")}`);
-  return new Map(rows.map((row) => [row.observation_id, toStoredFact(view, row)]));
+    SELECT ${factColumns(view)} FROM ${wanted} w ${entryWithId(view, "w.value")} WHERE ${view.readable("l")}`);
+  return new Map(rows.map((row) => toLoggedFact(view, row)).map((fact) => [fact.id, fact]));
 }
 
-export async function factById(view: View, id: string): Promise<StoredFact | undefined> {
+export async function factById(view: View, id: string): Promise<LoggedFact | undefined> {
   return (await factsById(view, [id])).get(id);
 }
 
-/** When the newest fact that this reader may see was received, or 0. */
-export async function lastReceivedAt(view: View): Promise<Micros> {
-  const row = await view.first<{ received_at: Micros }>(sql`
-    SELECT l.received_at FROM log l
-    WHERE ${view.own("l")}
-      AND l.pos = (SELECT max(p.last_pos) FROM policies p WHERE ${view.own("p")} AND ${view.readable("p")})`);
-  return row?.received_at ?? 0;
+export async function standingFact(view: View, id: string): Promise<StoredFact | undefined> {
+  const fact = await factById(view, id);
+  return fact?.observation && !fact.correctedAt ? stored(fact) : undefined;
 }
 
-/** The last position received by `time`. Positions have no gaps and their times rise, so halving needs no index. */
-export async function positionAt(view: View, time: Micros): Promise<number> {
-  const middle = raw("(low + high + 1) / 2");
-  const inTime = sql`(SELECT l.received_at FROM log l WHERE ${view.own("l")} AND l.pos = ${middle}) <= ${time}`;
-  const row = await view.first<{ pos: number }>(sql`
-    WITH RECURSIVE bounds (low, high) AS (
-      SELECT CAST(0 AS BIGINT), CAST(${view.tenant.last_pos} AS BIGINT)
-      UNION ALL
-      SELECT CASE WHEN ${inTime} THEN ${middle} ELSE low END, CASE WHEN ${inTime} THEN high ELSE ${middle} - 1 END
-      FROM bounds WHERE low < high
-    ) SELECT max(low) AS pos FROM bounds`);
-  return row?.pos ?? 0;
+/** Those of the ids whose facts were corrected or erased. */
+export async function withdrawnAmong(view: View, ids: Iterable<string>): Promise<Set<string>> {
+  const wanted = texts(new Set(ids));
+  if (wanted.rows.length === 0) return new Set();
+  const rows = await view.all<{ id: string }>(sql`
+    SELECT l.observation_id AS id FROM ${wanted} w ${entryWithId(view, "w.value")}
+    WHERE l.erased = ${ERASED.all} OR ${exists("corrections", "x", sql`${view.live("x")} AND x.target = l.pos`)}`);
+  return new Set(rows.map(({ id }) => id));
 }
 
 /** For positions that came from rows which the reader may see. */

@@ -1,18 +1,13 @@
+import { sourceKey } from "../access/policy.js";
+import { CONTROL_EVENTS, RECONCILER } from "../protocol/control.js";
 import { canonicalJson, numericDigest } from "../protocol/json.js";
-import type { Dimensions, EvidenceRef, Observation, ObservationOf } from "../protocol/observation.js";
-import { type Claim, type FactOrder, SLOT, type Slot, sortKey } from "./claim.js";
+import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } from "../protocol/observation.js";
+import type { Micros } from "../protocol/time.js";
+import { type Claim, type FactOrder, type Report, SLOT, type Slot, sortKey } from "./claim.js";
+import type { LoggedFact } from "./facts.js";
 
-/** A fact with its place in the log and its interned ids. */
-export interface PlacedFact extends FactOrder {
-  observation: Observation;
-  subject: number;
-  policy: number;
-  /** A relation's target, else 0. */
-  target: number;
-}
-
-/** A subject's history has one track for the timeline, and one for the other facts that a replay must find. */
-export const TRACK = { timeline: 0, structure: 1 } as const;
+/** A subject's history holds every entry about it that is no sample, so that a replay can find them. */
+export const TRACK = { timeline: 0, structure: 1, withdrawn: 2 } as const;
 
 export interface Series {
   subject: number;
@@ -26,21 +21,34 @@ export interface NewClaim extends Claim {
   sortKey: string;
 }
 
-/** All that one fact adds to the projections. */
-export interface FactRows {
-  claims: NewClaim[];
-  history?: { track: number; slot: Slot; name: string };
-  sample?: { series: Series; value: number };
-  evidence: { key: number; resolvable: number }[];
+export interface HistoryRow extends FactOrder {
+  subject: number;
+  policy: number;
+  track: number;
+  slot: Slot;
+  name: string;
+  item: number;
 }
+
+/** All that one log entry adds to the projections. */
+export interface Rows {
+  claims: NewClaim[];
+  history: HistoryRow[];
+  sample?: FactOrder & { series: Series; policy: number; value: number };
+  evidence: { key: number; resolvable: number; at: Micros; pos: number }[];
+}
+
+/** A log entry: a source still has, or no longer has, the subject that it reported in this observation. */
+export interface Presence {
+  source: SourceRef;
+  observation_id: string;
+  present: boolean;
+}
+
+type Place = Pick<LoggedFact, "subject" | "policy" | "pos" | "receivedAt">;
 
 export function evidenceKey(ref: string, version?: string): number {
   return numericDigest(version === undefined ? ref : `${ref}\0${version}`);
-}
-
-function evidenceRows({ ref, version, resolver }: EvidenceRef): FactRows["evidence"] {
-  const keys = version === undefined ? [evidenceKey(ref)] : [evidenceKey(ref), evidenceKey(ref, version)];
-  return keys.map((key) => ({ key, resolvable: resolver ? 1 : 0 }));
 }
 
 function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): Series {
@@ -48,51 +56,113 @@ function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): 
   return { subject, key: numericDigest(canonicalJson([metric, unit, dimensions])), metric, unit, dimensions };
 }
 
-/** The fold: a pure function of one fact. Claims are then kept or dropped by their order alone. */
-export function foldFact({ observation, subject, policy, target, at, seq, pos }: PlacedFact): FactRows {
-  const rows: FactRows = { claims: [], evidence: observation.evidence?.flatMap(evidenceRows) ?? [] };
-  const claim = (slot: Slot, name: string, value: unknown, item = 0, key = sortKey(value)): void => {
-    const json = value === undefined ? null : JSON.stringify(value);
-    rows.claims.push({ subject, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
-  };
-  claim(SLOT.seen, "", at);
+/** Presence follows the order of the log, so its time is that of receipt. */
+function presenceClaim(
+  { subject, policy, pos, receivedAt }: Place,
+  { source, observation_id, present }: Presence,
+): NewClaim {
+  const [value, key] = [JSON.stringify([observation_id, present] satisfies Report), present ? sourceKey(source) : ""];
+  return { subject, slot: SLOT.reported, name: "", item: 0, policy, at: receivedAt, seq: 0, pos, value, sortKey: key };
+}
 
+export function foldPresence(place: Place, presence: Presence): Rows {
+  const claim = presenceClaim(place, presence);
+  return { claims: [claim], history: [{ ...claim, track: TRACK.structure }], evidence: [] };
+}
+
+class FactRows implements Rows {
+  readonly claims: NewClaim[] = [];
+  readonly history: HistoryRow[] = [];
+  readonly evidence: Rows["evidence"] = [];
+  sample: Rows["sample"];
+
+  constructor(private readonly fact: LoggedFact) {}
+
+  claim(slot: Slot, name: string, value: unknown, item = 0, key = sortKey(value)): void {
+    const { subject, policy, at, seq, pos } = this.fact;
+    const json = value === undefined ? null : JSON.stringify(value);
+    this.claims.push({ subject, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
+  }
+
+  list(track: number, slot: Slot, name = "", item = 0): void {
+    const { subject, policy, at, seq, pos } = this.fact;
+    this.history.push({ subject, policy, at, seq, pos, track, slot, name, item });
+  }
+
+  cite({ ref, version, resolver }: EvidenceRef): void {
+    const { at, pos } = this.fact;
+    const resolvable = resolver ? 1 : 0;
+    this.evidence.push({ key: evidenceKey(ref), resolvable, at, pos });
+    if (version !== undefined) this.evidence.push({ key: evidenceKey(ref, version), resolvable, at, pos });
+  }
+}
+
+function foldContent(
+  rows: FactRows,
+  { subject, policy, target, at, seq, pos }: LoggedFact,
+  observation: Observation,
+): void {
+  rows.claim(SLOT.seen, "", at);
   switch (observation.kind) {
     case "entity.observed": {
       const { name, lifecycle, attributes = {} } = observation.data;
-      if (name !== undefined) claim(SLOT.name, "", name);
-      if (lifecycle !== undefined) claim(SLOT.lifecycle, "", lifecycle);
+      if (name !== undefined) rows.claim(SLOT.name, "", name);
+      if (lifecycle !== undefined) rows.claim(SLOT.lifecycle, "", lifecycle);
       for (const [key, value] of Object.entries(attributes)) {
-        if (value !== undefined) claim(SLOT.attribute, key, value ?? undefined);
+        if (value !== undefined) rows.claim(SLOT.attribute, key, value ?? undefined);
       }
-      rows.history = { track: TRACK.structure, slot: SLOT.attribute, name: "" };
-      break;
+      rows.list(TRACK.structure, SLOT.attribute);
+      return;
     }
     case "relation.observed": {
       const { relation, status, attributes = {} } = observation.data;
-      if (status === "active") claim(SLOT.relation, relation, attributes, target, "active");
-      else claim(SLOT.relation, relation, undefined, target);
-      rows.history = { track: TRACK.structure, slot: SLOT.relation, name: relation };
-      break;
+      if (status === "active") rows.claim(SLOT.relation, relation, attributes, target, "active");
+      else rows.claim(SLOT.relation, relation, undefined, target);
+      rows.list(TRACK.structure, SLOT.relation, relation, target);
+      return;
     }
     case "state.observed": {
       const { field, operation, value } = observation.data;
-      claim(SLOT.state, field, operation === "set" ? value : undefined);
-      rows.history = { track: TRACK.timeline, slot: SLOT.state, name: field };
-      break;
+      rows.claim(SLOT.state, field, operation === "set" ? value : undefined);
+      rows.list(TRACK.timeline, SLOT.state, field);
+      return;
     }
     case "event.occurred":
-      claim(SLOT.event, observation.data.type, true);
-      rows.history = { track: TRACK.timeline, slot: SLOT.event, name: observation.data.type };
-      break;
+      rows.claim(SLOT.event, observation.data.type, true);
+      rows.list(TRACK.timeline, SLOT.event, observation.data.type);
+      return;
     case "metric.observed": {
       const series = seriesOf(subject, observation);
       const { metric, unit, dimensions, key } = series;
       // Sorted by unit, so that the vocabulary finds a metric's units in the index.
-      claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
-      rows.sample = { series, value: observation.data.value };
-      break;
+      rows.claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
+      rows.sample = { series, policy, at, seq, pos, value: observation.data.value };
     }
   }
+}
+
+/**
+ * The fold: a pure function of one fact. Claims are then kept or dropped by their order alone.
+ * A corrected or erased fact still counts as a report, and an erased one keeps its gate.
+ */
+export function foldFact(fact: LoggedFact): Rows {
+  const { kind, id, observation, remains, correctedAt } = fact;
+  const rows = new FactRows(fact);
+  if (kind === "entity.observed" && remains.source.system !== RECONCILER.system) {
+    rows.claims.push(presenceClaim(fact, { source: remains.source, observation_id: id, present: true }));
+  }
+  if (remains.gate && !correctedAt) {
+    rows.claim(SLOT.gate, "", remains.gate, 0, "gate");
+    rows.list(TRACK.structure, SLOT.gate);
+  }
+  if (!observation || correctedAt) {
+    rows.list(TRACK.withdrawn, SLOT.seen);
+    return rows;
+  }
+  for (const cited of observation.evidence ?? []) rows.cite(cited);
+  // A control event is about other facts, so it does not make its subject exist.
+  if (observation.kind === "event.occurred" && CONTROL_EVENTS.has(observation.data.type)) {
+    rows.list(TRACK.timeline, SLOT.control, observation.data.type);
+  } else foldContent(rows, fact, observation);
   return rows;
 }

@@ -70,10 +70,10 @@ export async function findSubject(view: View, wanted: EntityRef | string): Promi
   );
 }
 
-export function unknownSubject(wanted: EntityRef | string): SensusError {
+export function unknownSubject(wanted: EntityRef | string, when = ""): SensusError {
   const what =
     typeof wanted === "string" ? `has the id, name or key ${quote(wanted)}` : `is ${wanted.type} ${quote(wanted.id)}`;
-  return new SensusError("NOT_FOUND", `No entity that you may see ${what}. Search names with query's text.`);
+  return new SensusError("NOT_FOUND", `No entity that you may see ${what}${when}. Search names with query's text.`);
 }
 
 export async function requireSubject(view: View, wanted: EntityRef | string): Promise<Subject> {

@@ -6,6 +6,7 @@ import { groupBy } from "../protocol/order.js";
 import { ALL_TIME, type Micros, type Window } from "../protocol/time.js";
 import { type FactOrder, newestFirst, SLOT } from "./claim.js";
 import type { Series } from "./fold.js";
+import { type Horizon, TODAY, upTo } from "./history.js";
 
 export interface Sample extends FactOrder {
   value: number;
@@ -58,30 +59,30 @@ async function samplesBetween(
   view: View,
   series: readonly Series[],
   from: Micros | Sql,
-  to: Micros,
+  to: Horizon,
 ): Promise<SeriesSample[]> {
   if (series.length === 0) return [];
   return view.all(sql`
     SELECT w.n AS series, m.at, m.seq, m.pos, m.value FROM ${listed(series)} w
-    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND m.at <= ${to}`)}`);
+    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
 }
 
-/** For each series, its `count` newest samples up to a time, newest first. */
+/** For each series, its `count` newest samples up to a horizon, newest first. */
 export async function newestSamples(
   view: View,
   series: readonly Series[],
   count: number,
-  until: Micros = ALL_TIME.to,
+  horizon: Horizon = TODAY,
 ): Promise<Sample[][]> {
   const from = sql`coalesce((
-    SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND k.at <= ${until}
+    SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND ${upTo("k", horizon)}
     ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
   ), ${ALL_TIME.from})`;
-  const rows = await samplesBetween(view, series, from, until);
+  const rows = await samplesBetween(view, series, from, horizon);
   const bySeries = groupBy(rows, (row) => row.series);
   return series.map((_, n) => bySeries.get(n)?.sort(newestFirst).slice(0, count) ?? []);
 }
 
 export function samplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
-  return samplesBetween(view, series, from, to);
+  return samplesBetween(view, series, from, { ...TODAY, at: to });
 }

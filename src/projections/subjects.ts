@@ -3,6 +3,7 @@ import { BoundRows, exists, ints, lookUp, raw, type Sql, sql } from "../db/sql.j
 import type { EntityRef } from "../protocol/observation.js";
 import { compareText } from "../protocol/order.js";
 import { SLOT, type Slot } from "./claim.js";
+import { TRACK } from "./fold.js";
 
 /** An entity's ref with its interned id, which never leaves the runtime. */
 export interface Subject extends EntityRef {
@@ -34,9 +35,15 @@ export function isSeen(view: View): Sql {
   return hasSlot(view, SLOT.seen);
 }
 
-/** Seen, or else the target of a readable relation, as a team is that only owns things. */
+/** Seen, or the target of a readable relation, as a team is that only owns things, or left with only a correction. */
 export function isKnown(view: View): Sql {
-  return sql`(${isSeen(view)} OR ${exists("claims_by_target", "k", sql`${view.sees("k")} AND k.item = s.subject`)})`;
+  const isTarget = exists("claims_by_target", "k", sql`${view.sees("k")} AND k.item = s.subject`);
+  const hasTimeline = exists(
+    "history",
+    "k",
+    sql`${view.sees("k")} AND k.subject = s.subject AND k.track = ${TRACK.timeline}`,
+  );
+  return sql`(${isSeen(view)} OR ${isTarget} OR ${hasTimeline})`;
 }
 
 export function subjectsByRef(view: View, refs: readonly EntityRef[], condition: Sql): Promise<Subject[]> {

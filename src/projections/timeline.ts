@@ -3,7 +3,8 @@ import { ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js"
 import { ALL_TIME, type Window } from "../protocol/time.js";
 import { onField } from "./candidates.js";
 import { type FactOrder, SLOT, sortKey } from "./claim.js";
-import { ENTRY, entryAt, FACT_COLUMNS, type FactRow, type StoredFact, toStoredFact } from "./facts.js";
+import { ENTRY, entryAt, LOG_COLUMNS } from "./entries.js";
+import { type FactRow, type StoredFact, stored, toLoggedFact } from "./facts.js";
 import { TRACK } from "./fold.js";
 
 interface TimelineRead {
@@ -21,12 +22,12 @@ export async function readTimeline(
 ): Promise<StoredFact[]> {
   const { at, seq, pos } = after && after.at >= window.from ? after : { at: window.from, seq: -1, pos: 0 };
   const rows = await view.all<FactRow>(sql`
-    SELECT ${FACT_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
+    SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
     WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
       AND (h.at, h.seq, h.pos) > (${at}, ${seq}, ${pos}) AND h.at <= ${window.to}
       ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
     ORDER BY h.at, h.seq, h.pos LIMIT ${limit}`);
-  return rows.map((row) => toStoredFact(view, row));
+  return rows.map((row) => stored(toLoggedFact(view, row)));
 }
 
 export interface ActivityRead {

@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { CONTROL_EVENTS, RECONCILER } from "./control.js";
 import { quote, SensusError } from "./errors.js";
 import { canonicalJson, type JsonObject } from "./json.js";
 import { LIMITS } from "./limits.js";
 import { type Observation, observationSchema, PROTOCOL } from "./observation.js";
-import { invalid, parse } from "./schema.js";
+import { invalid, parse, parseShape } from "./schema.js";
 import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime, reformatTime } from "./time.js";
 
 /** A valid observation with its times in UTC, ready for the log. */
@@ -14,7 +15,7 @@ export interface Fact {
   body: string;
 }
 
-const RUNTIME_SYSTEMS = new Set(["sensus", "sensus-reconciliation"]);
+const RUNTIME_SYSTEMS = new Set(["sensus", RECONCILER.system]);
 
 let compiledSchema: typeof observationSchema | undefined;
 
@@ -69,7 +70,10 @@ export function parseProducedFact(input: unknown, now: Micros): Fact {
     throw refuse("source.system", `${quote(observation.source.system)} belongs to the runtime; name your own system`);
   }
   if (observation.kind === "event.occurred" && observation.data.type.startsWith("sensus.")) {
-    throw refuse("data.type", `${quote(observation.data.type)} belongs to the runtime; use a prefix of your own`);
+    const control = CONTROL_EVENTS.get(observation.data.type);
+    if (!control)
+      throw refuse("data.type", `${quote(observation.data.type)} belongs to the runtime; use a prefix of your own`);
+    parseShape(control, observation, "INVALID_OBSERVATION");
   }
   return fact;
 }
@@ -81,7 +85,7 @@ export function observationTooLarge(): SensusError {
   );
 }
 
-function toBody(observation: Observation & { received_at?: unknown }): string {
+export function toBody(observation: Observation & { received_at?: unknown }): string {
   const { spec_version, tenant_id, observation_id, kind, occurred_at, received_at, ...rest } = observation;
   return JSON.stringify(rest);
 }

@@ -7,6 +7,7 @@ export const LIMITS = {
   /** The vendors' own cap on a webhook. */
   hookBodyBytes: 25 * MiB,
   batchObservations: 1000,
+  exportLineBytes: 64 * MiB,
 
   observationBytes: MiB,
   nestingDepth: 32,
@@ -24,6 +25,11 @@ export const LIMITS = {
   /** Microseconds are exact in a JavaScript number only between these years. */
   firstYear: 1700,
   lastYear: 2250,
+
+  precedenceLines: 1000,
+  syncIdleHours: 24,
+  /** A sync that would delete more than this, and more than half of its scope, must say that it means to. */
+  unguardedDeletions: 10,
 
   rulesPerTenant: 1000,
   ruleTextBytes: KiB,
@@ -44,4 +50,5 @@ export const LIMITS = {
   /** Bounds on one transaction, so that it never holds the tenant's lock for long. */
   commitObservations: 2000,
   commitBytes: 16 * MiB,
+  replayEntries: 2000,
 } as const;

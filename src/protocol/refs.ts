@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { digest } from "./json.js";
 import type { EntityRef, EvidenceRef } from "./observation.js";
 
 function observationPrefix(tenant: string): string {
@@ -23,6 +24,16 @@ export function observationIdIn(tenant: string, ref: string): string | undefined
 /** One string per entity. A type has no spaces, so the first space ends it. */
 export function refKey({ type, id }: EntityRef): string {
   return `${type} ${id}`;
+}
+
+/** Stands for a subject in policies and gates, which outlast its erasure. */
+export function subjectKey(ref: EntityRef): string {
+  return digest(`subject ${refKey(ref)}`, 24);
+}
+
+/** Likewise for a container, which is named by its id alone. */
+export function containerKey(id: string): string {
+  return digest(`container ${id}`, 24);
 }
 
 export function plainRef({ type, id }: EntityRef): EntityRef {

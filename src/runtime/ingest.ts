@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { type Caller, requireRole, requireTenant } from "../identity/caller.js";
 import type { Outcome } from "../log/append.js";
 import type { Store } from "../log/store.js";
@@ -6,6 +7,7 @@ import { type Fact, parseProducedFact } from "../protocol/fact.js";
 import { isObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { distinct } from "../protocol/order.js";
+import { nameText, parse } from "../protocol/schema.js";
 import { formatTime } from "../protocol/time.js";
 import { readableSignalIds } from "../signals/read.js";
 
@@ -30,7 +32,12 @@ function idOf(input: unknown, index: number): string {
 }
 
 /** One result for each input, in order. It resolves once the accepted facts are on disk. */
-export async function ingest(store: Store, caller: Caller, inputs: readonly unknown[]): Promise<IngestResult[]> {
+export async function ingest(
+  store: Store,
+  caller: Caller,
+  inputs: readonly unknown[],
+  syncId?: string,
+): Promise<IngestResult[]> {
   requireRole(caller, "write");
   if (inputs.length > LIMITS.batchObservations) {
     throw new SensusError(
@@ -38,9 +45,13 @@ export async function ingest(store: Store, caller: Caller, inputs: readonly unkn
       `observations has ${inputs.length} items. Send at most ${LIMITS.batchObservations} at a time.`,
     );
   }
+  if (syncId !== undefined) parse(z.object({ "Sensus-Sync-Id": nameText }), { "Sensus-Sync-Id": syncId });
   const admitted = inputs.map((input) => admit(store, caller, input));
   const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
-  const appended = facts.length > 0 ? await store.append(caller.tenant, facts) : [];
+  const appended =
+    facts.length > 0
+      ? await store.append(caller.tenant, syncId === undefined ? facts : facts.map((fact) => ({ ...fact, syncId })))
+      : [];
   let next = 0;
   const outcomes = admitted.map(
     (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),

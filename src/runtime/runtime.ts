@@ -1,23 +1,44 @@
-import type { View } from "../access/view.js";
+import { EVERYTHING, type View } from "../access/view.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
-import { type Caller, type Role, requireRole } from "../identity/caller.js";
-import { settle } from "../log/due.js";
+import { type Caller, type Role, requireRole, requireTenant } from "../identity/caller.js";
+import { scrub, settle } from "../log/due.js";
+import { type ErasureResult, erase } from "../log/erasure/erase.js";
 import type { Work } from "../log/queue.js";
+import { type OnProgress, rebuild } from "../log/rebuild.js";
 import { deleteRule, putRule } from "../log/rules.js";
+import { putSettings } from "../log/settings.js";
 import { Store } from "../log/store.js";
-import { factById, withReceipt } from "../projections/facts.js";
+import { abortSync, completeSync, startSync } from "../log/syncs/lifecycle.js";
+import { readSync, unknownSync } from "../log/syncs/read.js";
+import { exportLog } from "../log/transfer/export.js";
+import { importLog } from "../log/transfer/import.js";
+import { type Verification, verify } from "../log/verify.js";
+import { standingFact, withReceipt } from "../projections/facts.js";
+import { type Erasure, erasureSchema } from "../protocol/erasure.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { findUnstorable } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
 import type { Observation } from "../protocol/observation.js";
+import { readRecords } from "../protocol/records.js";
 import { newRequestId } from "../protocol/refs.js";
 import { type Rule, type RuleInput, ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
+import { type Settings, settingsSchema } from "../protocol/settings.js";
+import { type Sync, type SyncEndInput, type SyncStartInput, syncEndSchema, syncStartSchema } from "../protocol/sync.js";
 import { type Clock, systemClock } from "../protocol/time.js";
 import { readRules } from "../signals/rules.js";
 import { type Answer, prepareCall } from "../tools/call.js";
 import { findTool } from "../tools/index.js";
 import { type IngestResult, ingest } from "./ingest.js";
+
+const SCRUB_WAIT_MS = 5000;
+
+/** An id that no database could store names no sync. */
+function knownSyncId(id: string): string {
+  if (findUnstorable(id)) throw unknownSync(id);
+  return id;
+}
 
 export interface RuntimeOptions {
   database: DatabaseOptions;
@@ -40,12 +61,13 @@ export class Runtime {
     return new Runtime(await openDatabase(database), clock);
   }
 
-  ingest(caller: Caller, observations: readonly unknown[]): Promise<IngestResult[]> {
-    return ingest(this.store, caller, observations);
+  /** With `syncId`, the observations are members of that sync. */
+  ingest(caller: Caller, observations: readonly unknown[], syncId?: string): Promise<IngestResult[]> {
+    return ingest(this.store, caller, observations, syncId);
   }
 
   async getObservation(caller: Caller, id: string): Promise<Observation & { received_at: string }> {
-    const fact = await this.read(caller, async (view) => (findUnstorable(id) ? undefined : factById(view, id)));
+    const fact = await this.read(caller, async (view) => (findUnstorable(id) ? undefined : standingFact(view, id)));
     if (!fact) throw new SensusError("NOT_FOUND", `No observation that you may see has the id ${quote(id)}.`);
     return withReceipt(fact);
   }
@@ -64,16 +86,91 @@ export class Runtime {
   async putRule(caller: Caller, input: RuleInput): Promise<Rule> {
     requireRole(caller, "admin");
     const rule = parse(ruleSchema, input);
-    await this.change(caller, "admin", (commit) => putRule(commit, rule));
+    await this.change(caller, (commit) => putRule(commit, rule));
     return rule;
   }
 
   deleteRule(caller: Caller, id: string): Promise<void> {
-    return this.change(caller, "admin", (commit) => deleteRule(commit, id));
+    return this.change(caller, (commit) => deleteRule(commit, id));
   }
 
   listRules(caller: Caller): Promise<Rule[]> {
     return this.read(caller, readRules);
+  }
+
+  getSettings(caller: Caller): Promise<Settings> {
+    return this.read(caller, async (view) => view.terms.settings);
+  }
+
+  /** Replaces all settings, and resolves once the rules have been judged under them. */
+  async putSettings(caller: Caller, input: Settings): Promise<Settings> {
+    requireRole(caller, "admin");
+    const settings = parse(settingsSchema, input);
+    await this.change(caller, (commit) => putSettings(commit, settings));
+    return settings;
+  }
+
+  async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {
+    const start = parse(syncStartSchema, input);
+    requireTenant(caller, start.tenant_id);
+    return this.write(caller, "write", (commit) => startSync(commit, start));
+  }
+
+  async completeSync(caller: Caller, id: string, input: SyncEndInput): Promise<Sync> {
+    const ending = parse(syncEndSchema, input);
+    return this.write(caller, "write", (commit) => completeSync(commit, knownSyncId(id), ending));
+  }
+
+  abortSync(caller: Caller, id: string): Promise<Sync> {
+    return this.write(caller, "write", (commit) => abortSync(commit, knownSyncId(id)));
+  }
+
+  /** For writers only, since its counts take in facts that a reader may not see. */
+  async getSync(caller: Caller, id: string): Promise<Sync> {
+    requireRole(caller, "write");
+    return (await this.store.read(caller.tenant, EVERYTHING, (view) => readSync(view, knownSyncId(id)))).sync;
+  }
+
+  /** Erases whatever the caller's clearance, and resolves once a SQLite file holds none of the bytes. */
+  async erase(caller: Caller, input: Erasure): Promise<ErasureResult> {
+    const erasure = parse(erasureSchema, input);
+    requireTenant(caller, erasure.tenant_id ?? caller.tenant);
+    const result = await this.write(caller, "admin", (commit) => erase(commit, erasure));
+    if (await scrub(this.store, caller.tenant, SCRUB_WAIT_MS)) return result;
+    throw new SensusError(
+      "TEMPORARILY_UNAVAILABLE",
+      "It is erased from every answer, but a long read keeps its bytes in the file. Sensus keeps trying; repeat this request to be sure.",
+      { cause: "A long read kept an erasure from clearing the file" },
+    );
+  }
+
+  /** Recomputes every projection while reads and writes go on. Gives the number of log entries. */
+  async rebuild(caller: Caller, onProgress?: OnProgress): Promise<number> {
+    requireRole(caller, "admin");
+    return rebuild(this.store, caller.tenant, onProgress);
+  }
+
+  /** Compares the projections with a replay of the log, and changes nothing. */
+  verify(caller: Caller, onProgress?: OnProgress): Promise<Verification> {
+    return this.readAll(caller, (view) => verify(view, onProgress));
+  }
+
+  /** Hands the whole log to `write` as JSON Lines, whatever the caller's clearance. Gives the number of entries. */
+  exportLog(
+    caller: Caller,
+    write: (chunks: AsyncIterable<string>) => Promise<unknown>,
+    onProgress?: OnProgress,
+  ): Promise<number> {
+    return this.readAll(caller, async (view) => {
+      await write(exportLog(view, onProgress));
+      return view.tenant.last_pos;
+    });
+  }
+
+  /** Loads an export into the caller's tenant, which must be empty: all of it, or nothing. */
+  async importLog(caller: Caller, bytes: AsyncIterable<Uint8Array>, onProgress?: OnProgress): Promise<number> {
+    requireRole(caller, "admin");
+    return importLog(this.store, caller.tenant, readRecords(bytes, LIMITS.exportLineBytes), onProgress);
   }
 
   /** Does the work that is due, such as judging by a rule that was stored just before a crash. */
@@ -91,10 +188,19 @@ export class Runtime {
     return this.store.read(caller.tenant, caller.reader, work);
   }
 
-  private async change<Result>(caller: Caller, role: Role, work: Work<Result>): Promise<Result> {
+  private async readAll<Result>(caller: Caller, work: (view: View) => Promise<Result>): Promise<Result> {
+    requireRole(caller, "admin");
+    return this.store.read(caller.tenant, EVERYTHING, work);
+  }
+
+  private async write<Result>(caller: Caller, role: Role, work: Work<Result>): Promise<Result> {
     requireRole(caller, role);
-    const result = await this.store.write(caller.tenant, work);
+    return this.store.write(caller.tenant, work);
+  }
+
+  /** A write that leaves work due, which is finished before this resolves. */
+  private async change(caller: Caller, work: Work<void>): Promise<void> {
+    await this.write(caller, "admin", work);
     await this.settle(caller.tenant);
-    return result;
   }
 }

@@ -1,6 +1,6 @@
 import type { View } from "../access/view.js";
 import { BoundRows, ints, lookUp, raw, sql } from "../db/sql.js";
-import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
+import { type Claim, claimedValue, reportIn, SLOT } from "../projections/claim.js";
 import { assembleFields, readClaims } from "../projections/entities.js";
 import { observationIdsAt } from "../projections/facts.js";
 import type { Series } from "../projections/fold.js";
@@ -12,8 +12,8 @@ import { plainRef } from "../protocol/refs.js";
 import type { Rule } from "../protocol/rule.js";
 import type { Verdict } from "./conditions/condition.js";
 import { appliesTo, conditionOf } from "./rules.js";
-import { endedBecause, fromVerdict } from "./statement.js";
-import { type Guard, loadGuards, type SignalEntry, type Statement, signalEntriesAt } from "./transition.js";
+import { endedBecause, fromVerdict, type Statement } from "./statement.js";
+import { loadGuards, type SignalEntry, signalEntriesAt } from "./transition.js";
 
 /** What may have changed since the last verdicts. */
 export interface Touched {
@@ -22,13 +22,12 @@ export interface Touched {
   /** Subjects of which every series and every Signal is to be judged. */
   subjects: Set<number>;
   /** Leaves the Signals of other rules alone. */
-  onlyRule?: string;
+  onlyRule?: string | undefined;
 }
 
 export interface Judgement {
   entry: SignalEntry;
   subject: number;
-  guards: Guard[];
 }
 
 /** One rule on one series. */
@@ -102,12 +101,20 @@ async function readRecorded(view: View, targets: readonly Target[], touched: Tou
   return new Map(inPlay.map((row) => [row.signal_id, row]));
 }
 
-/** The winning lifecycle claim of each subject that any source calls deleted. */
-async function readDeletions(view: View, subjects: readonly number[]): Promise<Map<number, Claim | undefined>> {
-  const claims = await readClaims(view, subjects, SLOT.lifecycle, SLOT.lifecycle);
+/** What decides the lifecycle of each subject that anyone calls deleted. */
+async function readDeletions(
+  view: View,
+  subjects: readonly number[],
+): Promise<Map<number, { lifecycle: Claim | undefined; returnedBy: Claim | undefined }>> {
+  const claims = await readClaims(view, subjects, SLOT.lifecycle, SLOT.reported);
   const fieldsOf = assembleFields(view, claims);
-  const deletions = claims.filter((claim) => claimedValue(claim) === "deleted");
-  return new Map(deletions.map(({ subject }) => [subject, fieldsOf(subject).ranking("lifecycle")?.[0]]));
+  const deletions = claims.filter((claim) => claim.slot === SLOT.lifecycle && claimedValue(claim) === "deleted");
+  return new Map(
+    deletions.map(({ subject }) => [
+      subject,
+      { lifecycle: fieldsOf(subject).ranking("lifecycle")?.[0], returnedBy: fieldsOf(subject).returnedBy },
+    ]),
+  );
 }
 
 async function propose(view: View, findings: readonly Finding[]): Promise<Proposal[]> {
@@ -115,15 +122,18 @@ async function propose(view: View, findings: readonly Finding[]): Promise<Propos
     view,
     findings.map(({ about }) => about.subject),
   );
-  const cited = [...findings.flatMap(({ samples }) => samples), ...lifecycles.values()];
+  const cited = [
+    ...findings.flatMap(({ samples }) => samples),
+    ...Array.from(lifecycles.values(), ({ lifecycle }) => lifecycle),
+  ];
   const idAt = await observationIdsAt(
     view,
     cited.flatMap((fact) => fact?.pos ?? []),
   );
   return findings.map(({ signalId, rule, about, series, samples, verdict }) => {
-    const lifecycle = lifecycles.get(about.subject);
+    const { lifecycle, returnedBy } = lifecycles.get(about.subject) ?? {};
     // Also when it overrules a deletion: an open Signal would tell those who see only the deletion that it is over.
-    const deciding = lifecycle ? [idAt(lifecycle.pos)] : [];
+    const deciding = [...(lifecycle ? [idAt(lifecycle.pos)] : []), ...(returnedBy ? [reportIn(returnedBy)[0]] : [])];
     const evidence = samples.map(({ pos }) => idAt(pos)).reverse();
     let statement = endedBecause("The series has too few samples to judge.", rule, evidence);
     if (claimedValue(lifecycle) === "deleted") statement = endedBecause("Its subject was deleted.", rule, deciding);
@@ -180,6 +190,6 @@ export async function judge(view: View, allRules: readonly Rule[], touched: Touc
     JSON.stringify([status, rule.severity, guardsOf(basis)]);
   return changes.map(({ entry, subject, open }) => {
     const revision = open !== undefined && standingOf(open) === standingOf(entry);
-    return { entry: { ...entry, revision }, subject, guards: guardsOf(entry.basis) };
+    return { entry: { ...entry, revision }, subject };
   });
 }

@@ -1,6 +1,6 @@
 import type { View } from "../access/view.js";
 import { exists, ints, isIn, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
-import { lastReceivedAt } from "../projections/facts.js";
+import { lastReceivedAt } from "../projections/entries.js";
 import { subjectAt } from "../projections/subjects.js";
 import { required } from "../protocol/errors.js";
 import { observationRef } from "../protocol/refs.js";

@@ -1,7 +1,5 @@
 import type { View } from "../access/view.js";
-import type { Transaction } from "../db/driver.js";
 import { sql } from "../db/sql.js";
-import type { Tenant } from "../db/tenants.js";
 import type { Series } from "../projections/fold.js";
 import { hasDimensions } from "../projections/samples.js";
 import type { Rule } from "../protocol/rule.js";
@@ -13,14 +11,6 @@ import { threshold } from "./conditions/threshold.js";
 export interface RuleEntry {
   rule_id: string;
   rule?: Rule;
-}
-
-export function projectRule(transaction: Transaction, { id, generation }: Tenant, { rule_id, rule }: RuleEntry): void {
-  transaction.run(sql`DELETE FROM rules WHERE tenant = ${id} AND generation = ${generation} AND rule_id = ${rule_id}`);
-  if (!rule) return;
-  transaction.run(sql`
-    INSERT INTO rules (tenant, generation, rule_id, definition)
-    VALUES (${id}, ${generation}, ${rule_id}, ${JSON.stringify(rule)})`);
 }
 
 export async function readRules(view: View): Promise<Rule[]> {

@@ -1,25 +1,13 @@
 import type { View } from "../access/view.js";
-import type { BulkInsert } from "../db/driver.js";
 import { ints, sql, texts } from "../db/sql.js";
-import { entryAt, entryWithId } from "../projections/facts.js";
-import { PROJECTION_KEY, type ProjectionWriter } from "../projections/writer.js";
+import { entryAt, entryWithId } from "../projections/entries.js";
+import { withdrawnAmong } from "../projections/facts.js";
+import { GUARDS, SIGNALS, TRANSITIONS } from "../projections/tables.js";
+import type { ProjectionWriter } from "../projections/writer.js";
 import type { EntityRef } from "../protocol/observation.js";
-import type { Rule } from "../protocol/rule.js";
-import { type Change, SEVERITIES, type SignalStatus } from "../protocol/signal.js";
+import { SEVERITIES } from "../protocol/signal.js";
 import type { Micros } from "../protocol/time.js";
-
-/** What a Signal says, frozen when it is judged. */
-export interface Statement {
-  status: SignalStatus;
-  title: string;
-  description: string;
-  change?: Change;
-  rule: Rule;
-  /** Observation ids. */
-  evidence: string[];
-  /** The observations that a reader must be allowed: the evidence, and whatever else the Signal gives away. */
-  basis: string[];
-}
+import { type Statement, withoutEvidence } from "./statement.js";
 
 /** A log entry about a Signal. It holds no interned id, so it means the same in any database. */
 export interface SignalEntry extends Statement {
@@ -42,13 +30,13 @@ export interface PlacedSignalEntry {
   pos: number;
   receivedAt: Micros;
   subject: number;
-  guards: Guard[];
 }
 
 /** Gives the distinct (subject, policy) pairs of any list drawn from `ids`, in a fixed order. */
 export async function loadGuards(view: View, ids: Iterable<string>): Promise<(basis: readonly string[]) => Guard[]> {
-  const rows = await view.all<Guard & { id: string }>(sql`
-    SELECT l.observation_id AS id, l.subject, l.policy FROM ${texts(new Set(ids))} w ${entryWithId(view, "w.value")}`);
+  const wanted = texts(new Set(ids));
+  const query = sql`SELECT l.observation_id AS id, l.subject, l.policy FROM ${wanted} w ${entryWithId(view, "w.value")}`;
+  const rows = wanted.rows.length === 0 ? [] : await view.all<Guard & { id: string }>(query);
   const byId = new Map(rows.map(({ id, subject, policy }) => [id, { subject, policy }]));
   return (basis) => {
     const guards = basis.flatMap((id) => byId.get(id) ?? []);
@@ -65,80 +53,59 @@ export async function signalEntriesAt(view: View, positions: readonly number[]):
   return new Map(rows.map(({ pos, body }) => [pos, JSON.parse(body)]));
 }
 
-const SIGNALS: BulkInsert = {
-  table: "signals",
-  shared: PROJECTION_KEY,
-  columns: {
-    subject: "int",
-    signal_id: "text",
-    rule_id: "text",
-    series: "int",
-    type: "text",
-    status: "text",
-    severity: "int",
-    title: "text",
-    confidence: "float",
-    episode: "int",
-    updated_at: "int",
-    pos: "int",
-    transition: "int",
-  },
-  onConflict: `
-    ON CONFLICT (tenant, generation, subject, signal_id) DO UPDATE
-    SET type = excluded.type, status = excluded.status, severity = excluded.severity, title = excluded.title,
-      confidence = excluded.confidence, episode = excluded.episode, updated_at = excluded.updated_at, pos = excluded.pos,
-      transition = CASE WHEN excluded.transition > 0 THEN excluded.transition ELSE signals.transition END`,
-};
+/** As `signalEntriesAt`, for showing: what rested on a fact that has since been corrected is left out. */
+export async function shownEntriesAt(view: View, positions: readonly number[]): Promise<Map<number, SignalEntry>> {
+  const entries = await signalEntriesAt(view, positions);
+  const withdrawn = await withdrawnAmong(
+    view,
+    [...entries.values()].flatMap(({ evidence }) => evidence),
+  );
+  return new Map(Array.from(entries, ([pos, entry]) => [pos, withoutEvidence(entry, withdrawn)]));
+}
 
-const TRANSITIONS: BulkInsert = {
-  table: "transitions",
-  shared: PROJECTION_KEY,
-  columns: { signal_id: "text", pos: "int", received_at: "int", episode: "int", status: "text", severity: "int" },
-};
-
-const GUARDS: BulkInsert = {
-  table: "guards",
-  shared: PROJECTION_KEY,
-  columns: { transition: "int", subject: "int", policy: "int" },
-};
-
-/** Folds entries, given in log order, into the Signal tables. */
-export function projectSignalEntries(writer: ProjectionWriter, entries: readonly PlacedSignalEntry[]): void {
+/** Folds entries, given in log order, into the Signal tables. Their facts must be in the flushed log. */
+export async function projectSignalEntries(
+  view: View,
+  writer: ProjectionWriter,
+  entries: readonly PlacedSignalEntry[],
+): Promise<void> {
   const transitions = entries.filter(({ entry }) => !entry.revision);
+  const guardsOf = await loadGuards(
+    view,
+    transitions.flatMap(({ entry }) => entry.basis),
+  );
   const lastTransition = new Map(transitions.map(({ entry, pos }) => [entry.signal_id, pos]));
   const latest = new Map(entries.map((placed) => [placed.entry.signal_id, placed]));
   const rank = ({ rule }: SignalEntry): number => SEVERITIES.indexOf(rule.severity);
-  writer.insert(
-    SIGNALS,
-    Array.from(latest, ([id, { entry, subject, receivedAt, pos }]) => [
+  const signals = Array.from(latest.values(), ({ entry, subject, receivedAt, pos }) => {
+    const { signal_id, rule, series, status, title, episode } = entry;
+    const judged = [rule.signal_type, status, rank(entry), title, rule.confidence];
+    return [
       subject,
-      id,
-      entry.rule.rule_id,
-      entry.series,
-      entry.rule.signal_type,
-      entry.status,
-      rank(entry),
-      entry.title,
-      entry.rule.confidence,
-      entry.episode,
+      signal_id,
+      rule.rule_id,
+      series,
+      ...judged,
+      episode,
       receivedAt,
       pos,
-      lastTransition.get(id) ?? 0,
-    ]),
-  );
+      lastTransition.get(signal_id) ?? 0,
+    ];
+  });
+  writer.insert(SIGNALS, signals);
   writer.insert(
     TRANSITIONS,
     transitions.map(({ entry, pos, receivedAt }) => [
       entry.signal_id,
+      entry.episode,
       pos,
       receivedAt,
-      entry.episode,
       entry.status,
       rank(entry),
     ]),
   );
   writer.insert(
     GUARDS,
-    transitions.flatMap(({ pos, guards }) => guards.map(({ subject, policy }) => [pos, subject, policy])),
+    transitions.flatMap(({ entry, pos }) => guardsOf(entry.basis).map(({ subject, policy }) => [pos, subject, policy])),
   );
 }

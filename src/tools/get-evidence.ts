@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { newestFirst } from "../projections/claim.js";
 import { findEvidence } from "../projections/evidence.js";
-import { factById, observationIdsAt, type StoredFact, withReceipt } from "../projections/facts.js";
+import { observationIdsAt, type StoredFact, standingFact, withReceipt } from "../projections/facts.js";
 import { subjectsAt } from "../projections/subjects.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
@@ -106,7 +106,7 @@ export const getEvidence = defineTool({
     const observationId = observationIdIn(view.tenant.name, ref);
     const stored = observationId === undefined ? await findEvidence(view, ref, version) : undefined;
     if (stored) return showReference(context, stored);
-    const fact = await factById(view, observationId ?? ref);
+    const fact = await standingFact(view, observationId ?? ref);
     if (fact) return showObservation(context, fact, format === "text");
     throw new SensusError("NOT_FOUND", `No evidence that you may see has the ref ${quote(ref)}.`);
   },

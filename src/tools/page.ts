@@ -122,7 +122,7 @@ export async function placeOfFact(view: View, key: Key | undefined): Promise<Fac
   if (!key) return undefined;
   const fact = await factById(view, String(key[0]));
   if (!fact) throw badCursor();
-  return { at: fact.at, seq: fact.observation.source.sequence ?? -1, pos: fact.pos };
+  return fact;
 }
 
 const KEY_LENGTH = 32;

@@ -23,3 +23,8 @@ export function onBothDatabases(suite: (newDatabase: NewDatabase) => void) {
   describe("SQLite", () => suite(newSqlite));
   describe.skipIf(!postgresUrl)("PostgreSQL", () => suite(newPostgres));
 }
+
+/** The other kind of database, where there is one. */
+export function newOtherDatabase(location: Location) {
+  return "path" in location && postgresUrl ? newPostgres() : newSqlite();
+}

@@ -73,3 +73,11 @@ export const risesBy = (percent: number, fields?: object) =>
 export function times<Item>(length: number, make: (index: number) => Item) {
   return Array.from({ length }, (_, index) => make(index));
 }
+
+export function correction(target: any, { details, ...options }: any = {}) {
+  const attributes = { target_observation_id: target.observation_id, disposition: "invalid", ...details };
+  return event(target.subject, "sensus.observation_corrected", { details: { attributes }, ...options });
+}
+
+export const accessChanged = (subject: object, access: object | null, options?: object) =>
+  event(subject, "sensus.access_changed", { details: { attributes: { access } }, ...options });

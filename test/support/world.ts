@@ -1,4 +1,5 @@
-import { onTestFinished } from "vitest";
+import { Readable } from "node:stream";
+import { expect, onTestFinished } from "vitest";
 import { type Caller, operator, Runtime, SensusError } from "../../src/index.js";
 import type { Location } from "./databases.js";
 import { at } from "./facts.js";
@@ -9,7 +10,7 @@ export const holding = (...principals: string[]) => operator("default", { princi
 
 /** A runtime on a real database and a fake clock, which starts 30 days after the facts' first morning. */
 export class World {
-  private now = Date.parse(at(30 * 24 * 60)) * 1000;
+  now = Date.parse(at(30 * 24 * 60)) * 1000;
   runtime!: Runtime;
 
   private constructor(readonly database: Location) {}
@@ -35,9 +36,9 @@ export class World {
   }
 
   /** Sends one batch, a second after whatever came before. */
-  offer(facts: unknown[], caller: Caller = AGENT): Promise<any[]> {
+  offer(facts: unknown[], caller: Caller = AGENT, syncId?: string): Promise<any[]> {
     this.wait(1);
-    return this.runtime.ingest(caller, facts);
+    return this.runtime.ingest(caller, facts, syncId);
   }
 
   /** Sends facts that must not be refused. */
@@ -88,6 +89,24 @@ export class World {
 
   async ids(args: object = {}, caller: Caller = AGENT) {
     return (await this.items("query", { resource: "entity", max_tokens: 20_000, ...args }, caller)).map(({ id }) => id);
+  }
+
+  async exported() {
+    let all = "";
+    await this.runtime.exportLog(AGENT, async (chunks) => {
+      for await (const chunk of chunks) all += chunk;
+    });
+    return all;
+  }
+
+  import(text: string) {
+    return this.runtime.importLog(AGENT, Readable.from([Buffer.from(text)]));
+  }
+
+  /** Checks the live projections against a replay, and then replaces them with one. */
+  async rebuild() {
+    expect((await this.runtime.verify(AGENT)).differences).toEqual([]);
+    await this.runtime.rebuild(AGENT);
   }
 
   /** Every Signal, open or not, in full. */

@@ -3,7 +3,10 @@ import type { Ddl } from "../driver.js";
 /** Times are microseconds. `pos` is a position in a tenant's log; `subject` and `policy` are interned ids. */
 export function initial({ int, bigint, float, text, serialKey, clustered, index }: Ddl): string {
   const subjects = { table: "subjects", columns: "subject, type, id" };
-  const log = { table: "log", columns: "pos, received_at, kind, subject, policy, at, observation_id, body" };
+  const log = {
+    table: "log",
+    columns: "pos, received_at, kind, subject, target, policy, at, observation_id, erased, body",
+  };
   const claims = {
     table: "claims",
     columns: "generation, subject, slot, name, item, policy, at, seq, pos, sort_key, value",
@@ -26,8 +29,10 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       policy_count ${int} NOT NULL DEFAULT 0,
       -- Rises whenever what processes cache of this tenant goes out of date.
       version ${bigint} NOT NULL DEFAULT 0,
-      -- Which set of projection rows is live.
-      generation ${int} NOT NULL DEFAULT 0
+      erasures ${bigint} NOT NULL DEFAULT 0,
+      -- Which set of projection rows is live, and which a rebuild is making.
+      generation ${int} NOT NULL DEFAULT 0,
+      next_generation ${int} NOT NULL DEFAULT 0
     );
 
     CREATE TABLE api_keys (
@@ -46,9 +51,14 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       PRIMARY KEY (tenant, policy)
     ) ${clustered};
 
+    CREATE TABLE gated (
+      tenant ${int} NOT NULL, subject ${bigint} NOT NULL, policy ${int} NOT NULL, gated_policy ${int} NOT NULL,
+      PRIMARY KEY (tenant, subject, policy)
+    ) ${clustered};
+
     CREATE TABLE log (
       tenant ${int} NOT NULL, pos ${bigint} NOT NULL, received_at ${bigint} NOT NULL, kind ${int} NOT NULL,
-      subject ${bigint}, policy ${int}, at ${bigint}, observation_id ${text},
+      subject ${bigint}, target ${bigint}, policy ${int}, at ${bigint}, observation_id ${text}, erased ${int} NOT NULL,
       body ${text} NOT NULL,
       PRIMARY KEY (tenant, pos)
     );
@@ -59,17 +69,22 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       PRIMARY KEY (tenant, task)
     ) ${clustered};
 
+    CREATE TABLE sync_members (
+      tenant ${int} NOT NULL, sync ${bigint} NOT NULL, pos ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, sync, pos)
+    ) ${clustered};
+
     CREATE TABLE claims (
       ${projection}, subject ${bigint} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL, item ${bigint} NOT NULL,
       policy ${int} NOT NULL, ${factOrder}, sort_key ${text} NOT NULL, value ${text},
       PRIMARY KEY (tenant, generation, subject, slot, name, item, policy)
     ) ${clustered};
     ${index({ ...claims, name: "claims_by_value", key: "generation, slot, name, sort_key" })}
-    ${index({ ...claims, name: "claims_by_target", key: "generation, item, name", where: "slot = 5", second: true })}
+    ${index({ ...claims, name: "claims_by_target", key: "generation, item, name", where: "slot = 6", second: true })}
 
     CREATE TABLE history (
       ${projection}, subject ${bigint} NOT NULL, track ${int} NOT NULL, ${factOrder},
-      policy ${int} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL,
+      policy ${int} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL, item ${bigint} NOT NULL,
       PRIMARY KEY (tenant, generation, subject, track, at, seq, pos)
     ) ${clustered};
 
@@ -82,6 +97,21 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
     CREATE TABLE evidence (
       ${projection}, ref_key ${bigint} NOT NULL, resolvable ${int} NOT NULL, at ${bigint} NOT NULL, pos ${bigint} NOT NULL,
       PRIMARY KEY (tenant, generation, ref_key, resolvable, at, pos)
+    ) ${clustered};
+
+    CREATE TABLE corrections (
+      ${projection}, target ${bigint} NOT NULL, pos ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, generation, target)
+    ) ${clustered};
+
+    CREATE TABLE settings (
+      ${projection}, pos ${bigint} NOT NULL, definition ${text} NOT NULL,
+      PRIMARY KEY (tenant, generation, pos)
+    ) ${clustered};
+
+    CREATE TABLE syncs (
+      ${projection}, sync_id ${text} NOT NULL, opened ${bigint} NOT NULL, definition ${text} NOT NULL,
+      PRIMARY KEY (tenant, generation, sync_id)
     ) ${clustered};
 
     CREATE TABLE rules (

@@ -1,14 +1,16 @@
+import { raw } from "../../db/sql.js";
 import { claimedValue, SLOT } from "../../projections/claim.js";
-import { type EntityFields, fieldPath, readFields } from "../../projections/entities.js";
+import { type EntityFields, fieldPath } from "../../projections/entities.js";
+import type { Horizon } from "../../projections/history.js";
 import { findSubject, unknownSubject } from "../../projections/lookup.js";
-import { type Direction, type Edge, edgeKey, edgesInOrder } from "../../projections/relations.js";
-import type { Subject } from "../../projections/subjects.js";
+import { type Direction, type Edge, edgeKey } from "../../projections/relations.js";
+import { type Subject, subjectsByRef } from "../../projections/subjects.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { groupBy, type Key } from "../../protocol/order.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { formatTime } from "../../protocol/time.js";
 import { type Draft, type Section, shortKey, textKey } from "../page.js";
-import { changeItem, metricChanges } from "../present/changes.js";
+import { changeItem } from "../present/changes.js";
 import {
   Citations,
   conflictItem,
@@ -21,6 +23,7 @@ import {
   winners,
 } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";
+import { asItIs, asItWas, type EntitySource } from "./source.js";
 
 export const ENTITY_PARTS = ["state", "relations", "metrics", "evidence"] as const;
 
@@ -66,17 +69,12 @@ function stateSection({ view, page }: ToolContext, fields: EntityFields, withEvi
   });
 }
 
-function relationsSection({ view, page }: ToolContext, about: Subject): Promise<Section[]> {
+function relationsSection({ page }: ToolContext, about: Subject, source: EntitySource): Promise<Section[]> {
   const directions: Direction[] = ["outgoing", "incoming"];
   async function* edges(after: Key | undefined): AsyncGenerator<{ direction: Direction; edge: Edge }[]> {
     for (const direction of after?.[0] === "incoming" ? directions.slice(1) : directions) {
       const from = after?.[0] === direction ? textKey(after.slice(1)) : undefined;
-      for await (const chunk of edgesInOrder(view, {
-        subjects: [about.subject],
-        direction,
-        after: from,
-        wanted: page.limit + 1,
-      })) {
+      for await (const chunk of source.edges(direction, from, page.limit + 1)) {
         yield chunk.map((edge) => ({ direction, edge }));
       }
     }
@@ -102,11 +100,17 @@ export async function inspectEntity(
   context: ToolContext,
   wanted: EntityRef | string,
   include: readonly (typeof ENTITY_PARTS)[number][],
+  horizon: Horizon | undefined,
 ): Promise<Draft> {
   const { view, page } = context;
-  const about = await findSubject(view, wanted);
-  const fields = about && (await readFields(view, [about.subject], SLOT.seen, SLOT.state))(about.subject);
-  if (!about || !fields?.exists) throw unknownSubject(wanted);
+  // An exact ref may have had facts then that it has no more. Whether this reader may know of it is tested below.
+  const about =
+    typeof wanted === "string"
+      ? await findSubject(view, wanted)
+      : (await subjectsByRef(view, [wanted], raw("TRUE")))[0];
+  const source = about && (await (horizon ? asItWas(view, about, horizon) : asItIs(view, about)));
+  if (!about || !source?.fields.exists) throw unknownSubject(wanted, horizon && " at that time");
+  const { fields } = source;
   const conflicts = fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute, SLOT.state).filter(isConflict);
   const sections = await Promise.all([
     page.section("entity.attributes", (after) => ({
@@ -124,10 +128,10 @@ export async function inspectEntity(
       : [],
     include.includes("metrics")
       ? page.section("metric_changes", async (after) =>
-          (await page.take(metricChanges(view, [about], after), ({ key }) => key)).show(changeItem),
+          (await page.take(source.changes(after), ({ key }) => key)).show(changeItem),
         )
       : [],
-    include.includes("relations") ? relationsSection(context, about) : [],
+    include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);
   return { head: { entity: page.isFirst ? entityCore(about, fields) : plainRef(about) }, sections: sections.flat() };
 }

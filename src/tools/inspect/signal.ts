@@ -2,7 +2,7 @@ import { quote, required, SensusError } from "../../protocol/errors.js";
 import { observationRef } from "../../protocol/refs.js";
 import { formatTime } from "../../protocol/time.js";
 import { readHistory, readSignals, severityOf, toSignal } from "../../signals/read.js";
-import { signalEntriesAt } from "../../signals/transition.js";
+import { shownEntriesAt } from "../../signals/transition.js";
 import type { Draft } from "../page.js";
 import type { ToolContext } from "../tool.js";
 
@@ -10,13 +10,13 @@ export async function inspectSignal({ view, page }: ToolContext, id: string): Pr
   const [row] = await readSignals(view, { ids: [id] });
   if (!row) throw new SensusError("NOT_FOUND", `No Signal that you may see has the id ${quote(id)}.`);
   const signal = async (): Promise<unknown> =>
-    toSignal(view, row, required((await signalEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry"));
+    toSignal(view, row, required((await shownEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry"));
   const sections = await Promise.all([
     page.one("signal", signal, true),
     page.section("history", async (after) => {
       const history = (await readHistory(view, id)).map((transition, index) => ({ ...transition, index }));
       const slice = page.slice(history, ({ index }) => [index], after);
-      const entries = await signalEntriesAt(
+      const entries = await shownEntriesAt(
         view,
         slice.items.map(({ pos }) => pos),
       );

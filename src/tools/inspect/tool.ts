@@ -1,12 +1,26 @@
 import { z } from "zod";
+import { positionAt } from "../../projections/entries.js";
+import { type Horizon, TODAY } from "../../projections/history.js";
 import { SensusError } from "../../protocol/errors.js";
 import { idText, invalidArgument } from "../../protocol/schema.js";
-import { entityArgument } from "../arguments.js";
-import { defineTool } from "../tool.js";
+import { entityArgument, readInstant } from "../arguments.js";
+import { defineTool, type ToolContext } from "../tool.js";
 import { ENTITY_PARTS, inspectEntity } from "./entity.js";
 import { inspectSignal } from "./signal.js";
 
 const kind = z.enum(["entity", "signal"]);
+
+async function readHorizon(
+  { view, now }: ToolContext,
+  at: string | undefined,
+  knownAt: string | undefined,
+): Promise<Horizon | undefined> {
+  if (at === undefined && knownAt === undefined) return undefined;
+  return {
+    at: at === undefined ? TODAY.at : readInstant("at", at, now),
+    pos: knownAt === undefined ? TODAY.pos : await positionAt(view, readInstant("known_at", knownAt, now)),
+  };
+}
 
 export const inspect = defineTool({
   name: "inspect",
@@ -20,9 +34,11 @@ export const inspect = defineTool({
     kind: kind.optional(),
     ref: z.strictObject({ kind, id: entityArgument }).optional().describe("Instead of entity or signal_id"),
     include: z.array(z.enum(ENTITY_PARTS)).optional().describe("Default: all"),
+    at: z.string().optional().describe('The entity as it was then: an RFC 3339 time, or a span back from now ("7d")'),
+    known_at: z.string().optional().describe("Likewise, but by what had been received then, before later corrections"),
   },
 
-  async answer(context, { entity, signal_id, kind, ref, include }) {
+  async answer(context, { entity, signal_id, kind, ref, include, at, known_at }) {
     const given = [
       ...(entity === undefined ? [] : [{ kind: "entity", id: entity }]),
       ...(signal_id === undefined ? [] : [{ kind: "signal", id: signal_id }]),
@@ -34,7 +50,10 @@ export const inspect = defineTool({
         kind === undefined ? "entity, signal_id or ref" : `${kind === "signal" ? "signal_id" : kind} or ref`;
       throw new SensusError("INVALID_ARGUMENT", `Give exactly one of ${choices}.`);
     }
-    if (target.kind === "entity") return inspectEntity(context, target.id, include ?? ENTITY_PARTS);
+    const horizon = await readHorizon(context, at, known_at);
+    if (target.kind === "entity") return inspectEntity(context, target.id, include ?? ENTITY_PARTS, horizon);
+    if (horizon)
+      throw invalidArgument(at === undefined ? "known_at" : "at", "is for entities; a Signal's past is its history");
     if (typeof target.id !== "string") throw invalidArgument("ref.id", "must be a Signal's id");
     return inspectSignal(context, target.id);
   },

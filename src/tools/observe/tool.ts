@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
 import { type EntityFields, readFields } from "../../projections/entities.js";
-import { positionAt } from "../../projections/facts.js";
+import { positionAt } from "../../projections/entries.js";
 import { type Expansion, expandGraph } from "../../projections/graph.js";
 import { requireSubject } from "../../projections/lookup.js";
 import { scopeMembers } from "../../projections/scope.js";

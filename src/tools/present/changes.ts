@@ -1,5 +1,6 @@
 import type { View } from "../../access/view.js";
 import type { Series } from "../../projections/fold.js";
+import { TODAY } from "../../projections/history.js";
 import { newestSamples, readSeries, type Sample } from "../../projections/samples.js";
 import type { Subject } from "../../projections/subjects.js";
 import type { JsonObject } from "../../protocol/json.js";
@@ -20,12 +21,16 @@ export interface MetricChange {
 
 const SERIES_PER_READ = 250;
 
+export function changeKey({ type, id }: Subject, { metric, unit, dimensions }: Series): Key {
+  return [type, id, metric, unit, shortKey(dimensions)];
+}
+
 /** The changes of these subjects' series after a key, in order and in chunks. */
 export async function* metricChanges(
   view: View,
   subjects: readonly Subject[],
   after: Key | undefined,
-  until?: Micros,
+  until: Micros = TODAY.at,
 ): AsyncGenerator<MetricChange[]> {
   const found = groupBy(
     await readSeries(
@@ -39,7 +44,7 @@ export async function* metricChanges(
     .map(({ about, series }) => ({
       about,
       series,
-      key: [about.type, about.id, series.metric, series.unit, shortKey(series.dimensions)],
+      key: changeKey(about, series),
     }))
     .filter(({ key }) => !after || compareKeys(key, after) > 0)
     .sort((a, b) => compareKeys(a.key, b.key));
@@ -49,7 +54,7 @@ export async function* metricChanges(
       view,
       chunk.map(({ series }) => series),
       2,
-      until,
+      { ...TODAY, at: until },
     );
     yield chunk.flatMap((one, index) => {
       const [current, previous] = samples[index] ?? [];

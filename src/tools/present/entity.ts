@@ -1,7 +1,7 @@
 import type { View } from "../../access/view.js";
 import { type Claim, claimedValue, newestFirst, SLOT } from "../../projections/claim.js";
 import { type EntityFields, fieldPath, type Ranking } from "../../projections/entities.js";
-import { factsAt, type StoredFact } from "../../projections/facts.js";
+import { factsAt, type StoredFact, stored } from "../../projections/facts.js";
 import { required } from "../../protocol/errors.js";
 import { canonicalJson, type JsonObject } from "../../protocol/json.js";
 import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
@@ -17,13 +17,11 @@ export class Citations {
   ) {}
 
   static async of(view: View, claims: readonly Claim[]): Promise<Citations> {
-    return new Citations(
+    const facts = await factsAt(
       view,
-      await factsAt(
-        view,
-        claims.map(({ pos }) => pos),
-      ),
+      claims.map(({ pos }) => pos),
     );
+    return new Citations(view, new Map(facts.map((fact) => [fact.pos, stored(fact)])));
   }
 
   observationId({ pos }: Claim): string {

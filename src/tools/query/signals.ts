@@ -4,7 +4,7 @@ import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
 import { formatTime } from "../../protocol/time.js";
 import { readSignals, type SignalRow, UNRESOLVED } from "../../signals/read.js";
-import { signalEntriesAt } from "../../signals/transition.js";
+import { shownEntriesAt } from "../../signals/transition.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
@@ -55,7 +55,7 @@ export async function querySignals(
   const slice = page.slice(rows, (row) => FIELDS.keyOf(row, question, worstFirst(row)), after);
   const [summarise, entries] = await Promise.all([
     summariser(view, slice.items),
-    signalEntriesAt(
+    shownEntriesAt(
       view,
       slice.items.map(({ pos }) => pos),
     ),

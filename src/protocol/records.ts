@@ -1,7 +1,7 @@
-import { SensusError } from "../protocol/errors.js";
-import { observationTooLarge } from "../protocol/fact.js";
-import { parseJsonBytes } from "../protocol/json.js";
-import { LIMITS } from "../protocol/limits.js";
+import { SensusError } from "./errors.js";
+import { observationTooLarge } from "./fact.js";
+import { parseJsonBytes } from "./json.js";
+import { LIMITS } from "./limits.js";
 
 /** One item of a file, with the line on which it starts. */
 export type FileRecord = { line: number; value: unknown } | { line: number; error: SensusError };

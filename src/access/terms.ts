@@ -1,0 +1,45 @@
+import type { Gate } from "../protocol/control.js";
+import type { SourceRef } from "../protocol/observation.js";
+import type { Settings } from "../protocol/settings.js";
+import { admits, type Policy, type Reader, sourceKey } from "./policy.js";
+
+export interface StandingGate extends Gate {
+  source: SourceRef;
+  /** The interned id of the subject that set it. */
+  setOn: number;
+}
+
+/** What applies when reading, to old facts as to new: the tenant's settings, and the gates in force. */
+export class Terms {
+  constructor(
+    readonly settings: Settings = {},
+    readonly gates: readonly StandingGate[] = [],
+  ) {}
+
+  /** Gives the test of whether this reader may read under a policy. */
+  testFor(reader: Reader): (policy: Policy) => boolean {
+    const fallback = this.settings.default_access;
+    const shut = this.gates.filter(({ access }) => access && !admits(access, reader, fallback));
+    const closed = new Set(
+      shut.flatMap(({ source, subject, container }) => [sourceKey(source) + subject, sourceKey(source) + container]),
+    );
+    const passes = (policy: Policy, within?: string): boolean => {
+      const { source, access, container, about = within, requires, anyOf } = policy;
+      if (closed.size > 0 && [container, about].some((key) => closed.has(sourceKey(source) + key))) return false;
+      if (requires && !passes(requires, about)) return false;
+      return anyOf ? anyOf.some((earlier) => passes(earlier, about)) : admits(access, reader, fallback);
+    };
+    return (policy) => passes(policy);
+  }
+
+  /** Where a source stands on a field: lower wins, and sources that are not listed share the last place. */
+  rankFor(field: string): (source: SourceRef) => number {
+    const matches = (pattern: string): boolean =>
+      pattern.endsWith("*") ? field.startsWith(pattern.slice(0, -1)) : field === pattern;
+    const sources = this.settings.precedence?.find((line) => matches(line.field))?.sources ?? [];
+    return ({ system, instance }) => {
+      const place = sources.findIndex((name) => name === system || name === `${system}/${instance}`);
+      return place < 0 ? sources.length : place;
+    };
+  }
+}

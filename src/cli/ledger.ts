@@ -1,0 +1,72 @@
+import { createWriteStream } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import type { Caller } from "../identity/caller.js";
+import type { OnProgress } from "../log/rebuild.js";
+import type { Runtime } from "../runtime/runtime.js";
+import { openInput } from "./input.js";
+import { withRuntime } from "./local.js";
+import { Progress, warn } from "./terminal.js";
+
+function entries(count: number): string {
+  return `${count.toLocaleString("en")} log ${count === 1 ? "entry" : "entries"}`;
+}
+
+function withProgress<Result>(
+  work: (runtime: Runtime, caller: Caller, onProgress: OnProgress) => Promise<Result>,
+  mustExist = true,
+): Promise<Result> {
+  const progress = new Progress();
+  const onProgress: OnProgress = (done, total) =>
+    progress.update(() => `${done.toLocaleString("en")} of ${entries(total)}`);
+  // Due work would write, and a check or a backup must work on a database in any state.
+  return withRuntime((runtime, caller) => work(runtime, caller, onProgress), { mustExist, settles: false }).finally(
+    () => progress.clear(),
+  );
+}
+
+export async function rebuild(): Promise<void> {
+  const count = await withProgress((runtime, caller, onProgress) => runtime.rebuild(caller, onProgress));
+  process.stdout.write(`Rebuilt the projections from ${entries(count)}.\n`);
+}
+
+export async function verify(): Promise<void> {
+  const result = await withProgress((runtime, caller, onProgress) => runtime.verify(caller, onProgress));
+  const lines = result.differences.map(
+    ({ table, missing, extra, changed }) => `${table}: ${missing} rows missing, ${extra} extra, ${changed} changed`,
+  );
+  const verdict = lines.length > 0 ? "differ from" : "match";
+  lines.push(
+    `The projections ${verdict} a replay of ${entries(result.entries)}.${lines.length > 0 ? " Run sensus rebuild." : ""}`,
+  );
+  process.stdout.write(`${lines.join("\n")}\n`);
+  if (result.differences.length > 0) process.exitCode = 1;
+}
+
+/** Written beside its place and then renamed, so that a failure never costs the last good backup. */
+async function writeWhole(path: string, chunks: AsyncIterable<string>): Promise<void> {
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    await pipeline(chunks, createWriteStream(partial, { mode: 0o600, flush: true }));
+    await rename(partial, path);
+  } finally {
+    await rm(partial, { force: true });
+  }
+}
+
+export async function exportTo(path: string): Promise<void> {
+  const write = (chunks: AsyncIterable<string>): Promise<void> =>
+    path === "-" ? pipeline(chunks, process.stdout, { end: false }) : writeWhole(path, chunks);
+  warn(
+    `Exported ${entries(await withProgress((runtime, caller, onProgress) => runtime.exportLog(caller, write, onProgress)))}.`,
+  );
+}
+
+export async function importFrom(path: string): Promise<void> {
+  const { chunks } = await openInput(path);
+  const count = await withProgress(
+    (runtime, caller, onProgress) => runtime.importLog(caller, chunks, onProgress),
+    false,
+  );
+  process.stdout.write(`Imported ${entries(count)}.\n`);
+}

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { type Access, accessSchema, type Observation, type SourceRef } from "./observation.js";
+import { containerKey, subjectKey } from "./refs.js";
+import { idText } from "./schema.js";
+
+const CORRECTED = "sensus.observation_corrected";
+const ACCESS_CHANGED = "sensus.access_changed";
+
+/** The source of the deletion facts that a sync appends. */
+export const RECONCILER: SourceRef = { system: "sensus-reconciliation", instance: "runtime" };
+
+const correction = z.object({
+  target_observation_id: idText,
+  disposition: z.enum(["invalid", "superseded"]),
+  replacement_observation_id: idText.optional(),
+});
+
+const accessChange = z.object({ access: accessSchema.nullable() });
+
+/** For each `sensus.*` event that a producer may send, what its observation must also match. */
+export const CONTROL_EVENTS: ReadonlyMap<string, z.ZodType> = new Map<string, z.ZodType>([
+  [CORRECTED, z.object({ data: z.object({ attributes: correction }) })],
+  [ACCESS_CHANGED, z.object({ data: z.object({ attributes: accessChange }) })],
+]);
+
+export type Correction = z.output<typeof correction>;
+
+function attributesOf(observation: Observation, type: string): unknown {
+  return observation.kind === "event.occurred" && observation.data.type === type
+    ? observation.data.attributes
+    : undefined;
+}
+
+export function correctionIn(observation: Observation): Correction | undefined {
+  return attributesOf(observation, CORRECTED) as Correction | undefined;
+}
+
+/** A further condition on one source's facts about a subject, or contained in it. Null lifts it. */
+export interface Gate {
+  subject: string;
+  container: string;
+  access: Access | null;
+}
+
+/** What a fact keeps when its content is erased: enough for its order and its effect on other facts. */
+export interface Remains {
+  source: SourceRef;
+  seq: number;
+  corrects?: string | undefined;
+  gate?: Gate | undefined;
+}
+
+export function remainsOf(observation: Observation): Remains {
+  const { subject, source } = observation;
+  const change = attributesOf(observation, ACCESS_CHANGED) as z.output<typeof accessChange> | undefined;
+  return {
+    source: { system: source.system, instance: source.instance },
+    seq: source.sequence ?? -1,
+    corrects: correctionIn(observation)?.target_observation_id,
+    gate: change && { subject: subjectKey(subject), container: containerKey(subject.id), access: change.access },
+  };
+}

@@ -1,0 +1,56 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.js";
+import { idText, nameText, textUpTo, typeText } from "./schema.js";
+import { formatTime, parseTime } from "./time.js";
+
+const time = z.string().transform((text, context) => {
+  const instant = parseTime(text);
+  if (instant === undefined) context.addIssue("must be an RFC 3339 time with an offset");
+  return instant === undefined ? z.NEVER : formatTime(instant);
+});
+
+/** Strict, since a misspelt `scope` would delete what lies outside it. */
+export const syncStartSchema = z
+  .strictObject({
+    tenant_id: nameText,
+    sync_id: nameText.refine(
+      (id) => /^[!-~]([ -~]*[!-~])?$/.test(id),
+      "must be printable ASCII, as it is sent in a header",
+    ),
+    mode: z.enum(["snapshot", "reconciliation", "incremental"]),
+    source: z.object({ system: nameText, instance: nameText }),
+    authoritative_deletion: z.boolean().default(false),
+    started_at: time.optional(),
+    scope: z
+      .strictObject({
+        types: z.array(typeText).min(1).max(LIMITS.argumentListItems).optional(),
+        id_prefix: idText.optional(),
+      })
+      .optional(),
+  })
+  .refine((sync) => sync.mode !== "incremental" || !sync.authoritative_deletion, {
+    path: ["authoritative_deletion"],
+    error: "cannot be true in an incremental sync, which does not list everything",
+  });
+
+export const syncEndSchema = z.object({
+  record_count: z.int().min(0).optional(),
+  completed_at: time.optional(),
+  cursor: textUpTo(LIMITS.cursorBytes).optional(),
+  allow_mass_deletion: z.boolean().optional(),
+});
+
+export type SyncStart = z.output<typeof syncStartSchema>;
+export type SyncEnd = z.output<typeof syncEndSchema>;
+export type SyncStartInput = z.input<typeof syncStartSchema>;
+export type SyncEndInput = z.input<typeof syncEndSchema>;
+
+export interface Sync extends SyncStart {
+  status: "open" | "completed" | "aborted";
+  started_at: string;
+  completed_at: string | null;
+  expected_record_count: number | null;
+  actual_record_count: number;
+  cursor: string | null;
+  deleted_entity_count: number;
+}

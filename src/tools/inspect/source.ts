@@ -1,0 +1,86 @@
+import type { View } from "../../access/view.js";
+import { type Claim, newestFirst, SLOT } from "../../projections/claim.js";
+import { EntityFields, readFields } from "../../projections/entities.js";
+import type { Horizon } from "../../projections/history.js";
+import { readPast } from "../../projections/past.js";
+import {
+  type Direction,
+  type Edge,
+  type EdgeKey,
+  edgeKey,
+  edgesInOrder,
+  standingEdges,
+} from "../../projections/relations.js";
+import { type Subject, subjectsAt } from "../../projections/subjects.js";
+import { required } from "../../protocol/errors.js";
+import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
+import { changeKey, type MetricChange, metricChanges } from "../present/changes.js";
+
+type Chunks<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;
+
+/** One entity, today or in the past. Lists come in order, from after a key. */
+export interface EntitySource {
+  fields: EntityFields;
+  edges(direction: Direction, after: EdgeKey | undefined, wanted: number): Chunks<Edge>;
+  changes(after: Key | undefined): Chunks<MetricChange>;
+}
+
+export async function asItIs(view: View, about: Subject): Promise<EntitySource> {
+  return {
+    fields: (await readFields(view, [about.subject], SLOT.seen, SLOT.state))(about.subject),
+    edges: (direction, after, wanted) => edgesInOrder(view, { subjects: [about.subject], direction, after, wanted }),
+    changes: (after) => metricChanges(view, [about], after),
+  };
+}
+
+function inOrderAfter<Item>(items: readonly Item[], keyOf: (item: Item) => Key, after: Key | undefined): Item[][] {
+  return [
+    items
+      .filter((item) => !after || compareKeys(keyOf(item), after) > 0)
+      .sort((a, b) => compareKeys(keyOf(a), keyOf(b))),
+  ];
+}
+
+export async function asItWas(view: View, about: Subject, horizon: Horizon): Promise<EntitySource> {
+  const { claims, samples } = await readPast(view, about.subject, horizon);
+  const standing = standingEdges(
+    view,
+    claims.filter(({ slot }) => slot === SLOT.relation),
+  );
+  const refs = new Map(
+    (
+      await subjectsAt(
+        view,
+        standing.flatMap(({ subject, item }) => [subject, item]),
+      )
+    ).map((one) => [one.subject, one]),
+  );
+  const seenFrom = (direction: Direction, claim: Claim): Edge[] => {
+    const [near, far] = direction === "outgoing" ? [claim.subject, claim.item] : [claim.item, claim.subject];
+    const { type, id } = required(refs.get(far), "an edge's end");
+    return near === about.subject ? [{ ...claim, type, id }] : [];
+  };
+  const changes = Array.from(
+    groupBy(samples.sort(newestFirst), ({ series }) => series.key).values(),
+    ([current, previous]) => ({
+      key: changeKey(about, current.series),
+      about,
+      series: current.series,
+      current,
+      previous,
+    }),
+  );
+  return {
+    fields: new EntityFields(
+      view,
+      claims.filter(({ slot }) => slot <= SLOT.state),
+    ),
+    edges: (direction, after) =>
+      inOrderAfter(
+        standing.flatMap((claim) => seenFrom(direction, claim)),
+        edgeKey,
+        after,
+      ),
+    changes: (after) => inOrderAfter(changes, ({ key }) => key, after),
+  };
+}
