@@ -25,11 +25,7 @@ async function race(
     for (const name of ["floor", "sensus"] as const)
       spent[name] += await postAll(servers[name] + path, bodies, writers);
   }
-  return [
-    count((1000 * facts) / spent.floor),
-    count((1000 * facts) / spent.sensus),
-    (spent.floor / spent.sensus).toFixed(2),
-  ];
+  return { floor: (1000 * facts) / spent.floor, sensus: (1000 * facts) / spent.sensus };
 }
 
 export async function benchIngest(
@@ -46,13 +42,20 @@ export async function benchIngest(
   };
   const singles = (subject?: number) => (total: number) =>
     Array.from({ length: total }, () => Buffer.from(next(subject)));
-  const rows = [
-    ["Batches of 1,000, two in flight", ...(await race(servers, "/v1/observations/batch", 2, facts, batches))],
-    ["One at a time", ...(await race(servers, "/v1/observations", 1, SINGLES, singles()))],
-    ["16 writers, different subjects", ...(await race(servers, "/v1/observations", 16, SINGLES, singles()))],
-    ["16 writers, one subject", ...(await race(servers, "/v1/observations", 16, SINGLES, singles(7)))],
-  ];
+  const batched = await race(servers, "/v1/observations/batch", 2, facts, batches);
+  const rates = {
+    "Batches of 1,000, two in flight": batched,
+    "One at a time": await race(servers, "/v1/observations", 1, SINGLES, singles()),
+    "16 writers, different subjects": await race(servers, "/v1/observations", 16, SINGLES, singles()),
+    "16 writers, one subject": await race(servers, "/v1/observations", 16, SINGLES, singles(7)),
+  };
+  const rows = Object.entries(rates).map(([label, { floor, sensus }]) => [
+    label,
+    count(floor),
+    count(sensus),
+    (sensus / floor).toFixed(2),
+  ]);
   const title = `${name}: ingest over HTTP, facts a second (${count(facts)} batched facts of ${count(bytes / facts)} bytes, ${count(subjects)} subjects)`;
   printTable(title, ["Workload", "Floor", "Sensus", "Share of the floor"], rows);
-  return facts + 3 * SINGLES;
+  return { stored: facts + 3 * SINGLES, ingestRate: batched.sensus };
 }

@@ -1,12 +1,14 @@
-import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
+import { loadSqlite } from "../src/db/sqlite-binding.js";
 import { newSchema, startCluster } from "../test/support/cluster.js";
 import { startServer, type Variables } from "../test/support/program.js";
 import { KEY, post } from "./client.js";
 import { benchIngest } from "./ingest.js";
+import { benchLedger } from "./ledger.js";
 import { count } from "./report.js";
 import { benchTools } from "./tools.js";
 import { RULE } from "./workload.js";
@@ -15,8 +17,7 @@ const { values: options } = parseArgs({
   options: {
     facts: { type: "string", default: "100000" },
     subjects: { type: "string", default: "2000" },
-    database: { type: "string" },
-    "ingest-only": { type: "boolean" },
+    skip: { type: "string" },
   },
 });
 const size = { facts: Number(options.facts), subjects: Number(options.subjects) };
@@ -25,39 +26,46 @@ if (size.facts % 5000 !== 0 || size.subjects % 100 !== 0)
 
 const FLOOR = ["--import", "tsx", fileURLToPath(new URL("floor.ts", import.meta.url))];
 
+const directory = mkdtempSync(join(tmpdir(), "sensus-bench-"));
+
+function diskBytes(path: string) {
+  const database = new (loadSqlite())(path, { readonly: true });
+  const bytes = database
+    .prepare("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    .pluck()
+    .get();
+  database.close();
+  return bytes as number;
+}
+
 async function bench(name: string, newDatabase: () => Promise<Variables>) {
-  const env = { ...(await newDatabase()), SENSUS_API_KEY: KEY };
+  const env: Variables = { ...(await newDatabase()), SENSUS_API_KEY: KEY };
   const servers = await Promise.all([startServer({ env: await newDatabase() }, FLOOR), startServer({ env })]);
-  const [floor, sensus] = servers;
-  let facts: number;
+  const [floor, { url }] = servers;
   try {
-    await post(`${sensus.url}/v1/signal-rules`, JSON.stringify({ tenant_id: "default", rule: RULE }));
-    facts = await benchIngest(name, { floor: floor.url, sensus: sensus.url }, size);
-    if (!options["ingest-only"]) await benchTools(name, sensus.url, env, size);
+    await post(`${url}/v1/signal-rules`, JSON.stringify({ tenant_id: "default", rule: RULE }));
+    const { stored, ingestRate } = await benchIngest(name, { floor: floor.url, sensus: url }, size);
+    if (env.SENSUS_DB_PATH)
+      console.log(`\n${name}: ${count(diskBytes(env.SENSUS_DB_PATH) / stored)} bytes of disk a fact`);
+    if (!options.skip?.includes("tools")) await benchTools(name, url, env, size);
+    if (!options.skip?.includes("ledger"))
+      await benchLedger(name, { url, env, newDatabase, directory, ingestRate, ...size });
   } finally {
     await Promise.all(servers.map((server) => server.stop()));
   }
-  const path = (env as Variables).SENSUS_DB_PATH;
-  if (path) console.log(`\n${name}: ${count(statSync(path).size / facts)} bytes of disk a fact`);
+}
+
+async function benchPostgres() {
+  const cluster = await startCluster({ durable: true });
+  if (!cluster) return console.log("\nSkipped PostgreSQL: its server programs are not installed.");
+  await bench("PostgreSQL", async () => ({ SENSUS_DATABASE_URL: await newSchema(cluster.url) })).finally(cluster.stop);
 }
 
 console.log(`Node ${process.version}, ${cpus().length} cores (${cpus()[0]?.model})`);
-
-if (options.database !== "postgres") {
-  const directory = mkdtempSync(join(tmpdir(), "sensus-bench-"));
-  try {
+try {
+  if (!options.skip?.includes("sqlite"))
     await bench("SQLite", async () => ({ SENSUS_DB_PATH: join(directory, `${crypto.randomUUID()}.db`) }));
-  } finally {
-    rmSync(directory, { recursive: true });
-  }
-}
-
-if (options.database !== "sqlite") {
-  const cluster = await startCluster({ durable: true });
-  if (!cluster) console.log("\nSkipped PostgreSQL: its server programs are not installed.");
-  try {
-    if (cluster) await bench("PostgreSQL", async () => ({ SENSUS_DATABASE_URL: await newSchema(cluster.url) }));
-  } finally {
-    cluster?.stop();
-  }
+  if (!options.skip?.includes("postgres")) await benchPostgres();
+} finally {
+  rmSync(directory, { recursive: true });
 }

@@ -137,6 +137,17 @@ test.for([{ internal: true }, { confidential: true }])(
   },
 );
 
+test("a project that turns private takes its history along, and a stale hook does not open it", async () => {
+  const seenAs = (visibility_level: number, clock: string, iid: number) =>
+    mergeRequestHook("update", clock, { iid, project: { visibility_level } });
+  const early = seenAs(20, "09:00", 1);
+  const world = await deliver([early, seenAs(0, "10:00", 2), seenAs(0, "11:00", 2), early, seenAs(10, "09:30", 1)]);
+  expect(await world.ids({}, holding("colleague"))).toEqual([]);
+  expect(await world.ids({ type: "software.change" })).toHaveLength(2);
+  const changes = await world.items("timeline", { subject: "acme/42" });
+  expect(changes.filter(({ data }) => data.attributes.access?.allow)).toHaveLength(1);
+});
+
 test("only the listed projects and groups are kept", async () => {
   const inProject = (id: number, path_with_namespace: string) =>
     mergeRequestHook("open", "09:00", { project: { id, path_with_namespace } });

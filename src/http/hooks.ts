@@ -42,7 +42,7 @@ export function hookRoutes(app: FastifyInstance, runtime: Runtime, writer: Calle
   app.post<HookRoute>("/hooks/:connection", { bodyLimit: LIMITS.hookBodyBytes, onRequest }, async (request) => {
     const connection = authenticate(request);
     const delivery = { connection, tenant: writer.tenant, receivedAt: runtime.clock() };
-    const results = await runtime.ingest(writer, RECEIVERS[connection.type].toObservations(request.body, delivery));
+    const results = await runtime.deliver(writer, RECEIVERS[connection.type].toObservations(request.body, delivery));
     for (const result of results) {
       // An id comes from the vendor's object, so a conflict is the same thing told in other words, as after a rename.
       if (result.status === "rejected" && result.error.code !== "CONFLICT") throw result.error;

@@ -35,9 +35,10 @@ export async function admitCorrection(
   }
   const [about] = await subjectsAt(view, [target.subject]);
   const isElsewhere = about && refKey(about) !== refKey(observation.subject);
-  // An erased subject's key lives on only in its gates.
-  const key = isElsewhere
-    ? (view.terms.gates.find(({ setOn }) => setOn === target.subject)?.subject ?? subjectKey(about))
-    : undefined;
-  return { ...policyOf(observation), requires: { ...view.policy(target.policy), about: key } };
+  const requires = { ...view.policy(target.policy), about: isElsewhere ? subjectKey(about) : undefined };
+  // No one reads an erased fact, and whose it was may be forgotten.
+  return {
+    ...policyOf(observation),
+    requires: target.observation ? requires : { source: requires.source, access: { allow: [] } },
+  };
 }

@@ -4,7 +4,7 @@ import { containerKey, subjectKey } from "./refs.js";
 import { idText } from "./schema.js";
 
 const CORRECTED = "sensus.observation_corrected";
-const ACCESS_CHANGED = "sensus.access_changed";
+export const ACCESS_CHANGED = "sensus.access_changed";
 
 /** The source of the deletion facts that a sync appends. */
 export const RECONCILER: SourceRef = { system: "sensus-reconciliation", instance: "runtime" };

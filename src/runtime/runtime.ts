@@ -66,6 +66,16 @@ export class Runtime {
     return ingest(this.store, caller, observations, syncId);
   }
 
+  /** For connectors, which restate a container's access with every delivery: that is stored only when it differs. */
+  async deliver(caller: Caller, observations: readonly Observation[]): Promise<IngestResult[]> {
+    if (observations.length === 0) return [];
+    const terms = await this.read(caller, async (view) => view.terms);
+    return this.ingest(
+      caller,
+      observations.filter((observation) => !terms.isRestatedBy(observation)),
+    );
+  }
+
   async getObservation(caller: Caller, id: string): Promise<Observation & { received_at: string }> {
     const fact = await this.read(caller, async (view) => (findUnstorable(id) ? undefined : standingFact(view, id)));
     if (!fact) throw new SensusError("NOT_FOUND", `No observation that you may see has the id ${quote(id)}.`);

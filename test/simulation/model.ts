@@ -40,7 +40,7 @@ export class Model {
       const target = this.facts.find(({ id }) => id === fact.data.attributes.target_observation_id);
       if (!target || isCorrection(target) || target.correctedAt) return "CORRECTION_CONFLICT";
       target.correctedAt = now;
-      fact.corrects = target;
+      fact.corrects = target.erased ? { ...target, sweeps: [] } : target;
     }
     if (!earlier) this.facts.push(fact);
     sync?.members.add(fact.id);

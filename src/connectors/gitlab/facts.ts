@@ -1,3 +1,4 @@
+import { ACCESS_CHANGED } from "../../protocol/control.js";
 import { canonicalJson, digest } from "../../protocol/json.js";
 import {
   type Access,
@@ -91,6 +92,7 @@ export class MergeRequestFacts {
       resolver: { capability: "gitlab.project.read", arguments: { project: path } },
     };
     return [
+      this.visibility([projectEvidence]),
       this.standing(
         { kind: "entity.observed", subject: repository, data: { name: path, attributes: { key: path } } },
         request.updated_at,
@@ -125,6 +127,14 @@ export class MergeRequestFacts {
   person(id: number, { name, username }: User, at: Micros): Observation {
     const data = { name: name ?? username, attributes: { key: `@${username}` } };
     return this.standing({ kind: "entity.observed", subject: this.personRef(id), data }, at, []);
+  }
+
+  /** Makes the project's older facts follow its visibility. Hooks do not say when that changed, so doubt closes. */
+  private visibility(evidence: EvidenceRef[]): Observation {
+    const { access } = this;
+    const data = { type: ACCESS_CHANGED, attributes: { access: access.classification === "public" ? null : access } };
+    const at = access.allow ? this.delivery.receivedAt : this.request.updated_at;
+    return this.standing({ kind: "event.occurred", subject: this.repository, data }, at, evidence);
   }
 
   private personRef(id: number): EntityRef {
