@@ -6,7 +6,9 @@ import { parseArgs } from "node:util";
 import { loadSqlite } from "../src/db/sqlite-binding.js";
 import { newSchema, startCluster } from "../test/support/cluster.js";
 import { startServer, type Variables } from "../test/support/program.js";
+import { benchBriefing } from "./briefing.js";
 import { KEY, post } from "./client.js";
+import { benchDetection } from "./detection/main.js";
 import { benchIngest } from "./ingest.js";
 import { benchLedger } from "./ledger.js";
 import { count } from "./report.js";
@@ -66,6 +68,8 @@ try {
   if (!options.skip?.includes("sqlite"))
     await bench("SQLite", async () => ({ SENSUS_DB_PATH: join(directory, `${crypto.randomUUID()}.db`) }));
   if (!options.skip?.includes("postgres")) await benchPostgres();
+  if (!options.skip?.includes("briefing")) await benchBriefing();
+  if (!options.skip?.includes("detection")) await benchDetection();
 } finally {
   rmSync(directory, { recursive: true });
 }

@@ -12,7 +12,7 @@ export {
   PROTOCOL,
 } from "./protocol/observation.js";
 export type { Rule, RuleInput } from "./protocol/rule.js";
-export type { Settings } from "./protocol/settings.js";
+export type { Settings, SettingsInput } from "./protocol/settings.js";
 export type { Severity, Signal, SignalStatus } from "./protocol/signal.js";
 export type { Sync } from "./protocol/sync.js";
 export type { IngestResult } from "./runtime/ingest.js";

@@ -14,6 +14,14 @@ export interface Mask {
   hidesSubjects: boolean;
 }
 
+export function maskOver(policies: readonly Policy[], reader: Reader, terms: Terms): Mask {
+  const passes = terms.testFor(reader);
+  const bytes = Buffer.from(policies.map((policy) => Number(passes(policy))));
+  const isGatedOff = (policy: Policy, index: number): boolean =>
+    policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
+  return { bytes, hidesSubjects: policies.some(isGatedOff) };
+}
+
 /** One tenant's committed policies. They never change and their ids count from 1, so only new ones are fetched. */
 export class PolicyCatalog {
   private readonly policies: Policy[] = [];
@@ -47,11 +55,7 @@ export class PolicyCatalog {
     let mask = masks.get(key);
     if (!mask) {
       if (masks.size >= CACHED_READERS) masks.clear();
-      const passes = terms.testFor(reader);
-      const bytes = Buffer.from(this.policies.map((policy) => Number(passes(policy))));
-      const isGatedOff = (policy: Policy, index: number): boolean =>
-        policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
-      mask = { bytes, hidesSubjects: this.policies.some(isGatedOff) };
+      mask = maskOver(this.policies, reader, terms);
       masks.set(key, mask);
     }
     return mask;

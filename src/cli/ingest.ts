@@ -56,6 +56,7 @@ export async function ingestFile(path: string, { json }: { json?: boolean }): Pr
       }
     }
     await inFlight.at(-1);
+    await runtime.settle(caller.tenant);
   }).finally(() => progress.clear());
 
   if (json) printJson({ accepted: counts.accepted, duplicates: counts.duplicate, rejected: counts.rejected });

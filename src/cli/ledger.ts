@@ -1,11 +1,13 @@
-import { createWriteStream } from "node:fs";
-import { rename, rm } from "node:fs/promises";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Caller } from "../identity/caller.js";
 import type { OnProgress } from "../log/rebuild.js";
+import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
+import { writeWhole } from "./output.js";
 import { Progress, warn } from "./terminal.js";
 
 function entries(count: number): string {
@@ -43,18 +45,17 @@ export async function verify(): Promise<void> {
   if (result.differences.length > 0) process.exitCode = 1;
 }
 
-/** Written beside its place and then renamed, so that a failure never costs the last good backup. */
-async function writeWhole(path: string, chunks: AsyncIterable<string>): Promise<void> {
-  const partial = `${path}.${process.pid}.partial`;
-  try {
-    await pipeline(chunks, createWriteStream(partial, { mode: 0o600, flush: true }));
-    await rename(partial, path);
-  } finally {
-    await rm(partial, { force: true });
-  }
+/** Naming the database is an easy slip, and the rename would destroy it. */
+function refuseDatabase(path: string): void {
+  const { database } = readEnvironment(process.env);
+  if (!("path" in database) || !existsSync(database.path) || !existsSync(dirname(path))) return;
+  const real = existsSync(path) ? realpathSync(path) : join(realpathSync(dirname(path)), basename(path));
+  if (real.replace(/-(wal|shm)$/, "") === realpathSync(database.path))
+    throw new Error(`${path} is the database itself. Name another file for the export.`);
 }
 
 export async function exportTo(path: string): Promise<void> {
+  refuseDatabase(path);
   const write = (chunks: AsyncIterable<string>): Promise<void> =>
     path === "-" ? pipeline(chunks, process.stdout, { end: false }) : writeWhole(path, chunks);
   warn(

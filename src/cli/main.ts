@@ -2,8 +2,10 @@
 import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../runtime/version.js";
+import type { AckOptions } from "./ack.js";
 import { warn } from "./terminal.js";
 import { addToolCommands } from "./tools.js";
+import type { WakeOptions } from "./wake.js";
 
 const program = new Command("sensus")
   .description("A perception layer for AI agents: observations in, Signals and bounded answers out.")
@@ -11,6 +13,12 @@ const program = new Command("sensus")
   .showHelpAfterError("Add --help to see the usage.");
 
 // Each command loads its own code, so that none waits for the libraries of another.
+program
+  .command("demo")
+  .description("Make a sample company in a database of its own, print its briefing and serve it")
+  .option("--no-serve", "only print the briefing")
+  .action(async (options: { serve: boolean }) => (await import("./demo.js")).demo(options));
+
 program
   .command("serve")
   .description("Serve the HTTP API, MCP and webhooks on one port")
@@ -29,6 +37,50 @@ program
   .action(async (file: string, options: { json?: boolean }) => (await import("./ingest.js")).ingestFile(file, options));
 
 addToolCommands(program);
+
+program
+  .command("wake")
+  .description("Run a command, with the briefing on its standard input, only when there is news")
+  .argument("<command...>", "the program and its arguments, after --")
+  .requiredOption("--name <name>", "under which its last success is remembered")
+  .option("--scope <entity>", "only news about this and what it owns")
+  .option("--follow", "keep waiting for news")
+  .option("--every <span>", "how often --follow looks", "5s")
+  .option("--url <url>", "ask this server, with SENSUS_API_KEY, and not the local database")
+  .option("--state <file>", "where its last success is kept (default: under ~/.local/state/sensus)")
+  .action(async (command: string[], options: WakeOptions) => (await import("./wake.js")).wake(command, options));
+
+program
+  .command("ack")
+  .description("Acknowledge or snooze a Signal")
+  .argument("<signal_id>")
+  .option("--note <text>", "why")
+  .option("--until <time>", "snooze until an RFC 3339 time, or for a span such as 3d")
+  .option("--undo", "open it again")
+  .option("--url <url>", "ask this server, with SENSUS_API_KEY, and not the local database")
+  .option("--json", "print the Signal as JSON")
+  .action(async (id: string, options: AckOptions) => (await import("./ack.js")).ack(id, options));
+
+program
+  .command("apply")
+  .description("Store the config file's rules and settings")
+  .argument("[file]", "default: SENSUS_CONFIG, or sensus.yaml")
+  .option("--dry-run", "only show what would change")
+  .action(async (file: string | undefined, options: { dryRun?: boolean }) =>
+    (await import("./rules.js")).applyConfig(file, options),
+  );
+
+program
+  .command("rules")
+  .description("Try rules out")
+  .command("backtest")
+  .description("Show what a rule would have raised over the stored history; stores nothing")
+  .argument("[rule_id]", "from the config file, stored or built in (default: all in the config file)")
+  .option("--file <file>", "default: SENSUS_CONFIG, or sensus.yaml")
+  .option("--json", "print the episodes as JSON")
+  .action(async (id: string | undefined, options: { file?: string; json?: boolean }) =>
+    (await import("./rules.js")).backtestRules(id, options),
+  );
 
 program
   .command("rebuild")

@@ -31,16 +31,22 @@ type Layout = (item: JsonObject) => JsonObject;
 const at = (item: JsonObject, ...path: string[]): unknown =>
   path.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), item);
 
+function foldedTitle({ type, dormant, most, examples }: JsonObject): string {
+  const [example] = (examples ?? []) as JsonObject[];
+  const parts = [
+    example?.title ? `such as ${example.title}` : type,
+    most && `most in ${inline(most)}`,
+    dormant && `and ${dormant} untouched for weeks`,
+  ];
+  return parts.filter(Boolean).join("; ");
+}
+
 function signalRow(item: JsonObject): JsonObject {
-  const examples = item.examples as JsonObject[] | undefined;
   const about = (signal: JsonObject): unknown => signal.subject_name ?? at(signal, "subject", "id");
-  return {
-    severity: item.severity,
-    status: item.status,
-    signal: item.signal_id ?? plural(Number(item.count), "Signal"),
-    subject: examples ? `${inline(examples.map(about))}, …` : about(item),
-    title: examples ? `Rule ${item.rule_id}, such as: ${examples[0]?.title}` : item.title,
-  };
+  const { severity, status, signal_id, title, count, owner, examples = [] } = item;
+  if (signal_id) return { severity, status, signal: signal_id, subject: about(item), title };
+  const subject = owner ? at(item, "owner", "id") : `${inline((examples as JsonObject[]).map(about))}, …`;
+  return { severity, status, signal: plural(Number(count), "Signal"), subject, title: foldedTitle(item) };
 }
 
 function timelineRow({ occurred_at, source, data }: JsonObject): JsonObject {
@@ -110,6 +116,10 @@ function block(object: JsonObject, isTop = false): string[] {
       return section(block(value));
     return [`${key}: ${value === null ? "null" : inline(value)}`];
   });
+}
+
+export function renderTable(items: readonly JsonObject[]): string {
+  return `${table(items).join("\n")}\n`;
 }
 
 /** Any tool's answer, for a person at a terminal. */

@@ -1,32 +1,58 @@
+import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createServer } from "../http/server.js";
 import { firstKey, hashSecret, matchesSecret } from "../identity/keys.js";
 import { messageOf } from "../protocol/errors.js";
-import { readConfig } from "../runtime/config.js";
-import { readEnvironment } from "../runtime/environment.js";
-import { reportError } from "../runtime/report.js";
+import { type Config, readConfig } from "../runtime/config.js";
+import { type Environment, readEnvironment } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
 import { tokenCounter } from "../tools/tokens.js";
+import type { NotifyEntry } from "../wake/config.js";
+import { Notifier } from "../wake/notify.js";
 import { banner } from "./banner.js";
+import { describePlan } from "./rules.js";
+import { warn } from "./terminal.js";
 
-const DUE_CHECK_MS = 1000;
+const PAUSE_MS = 1000;
 
-async function settleUntil(stop: AbortSignal, runtime: Runtime, tenant: string): Promise<void> {
+/** A fault that lasts is told once. */
+async function repeatUntil(stop: AbortSignal, what: string, work: () => Promise<void>): Promise<void> {
+  let lastFault: string | undefined;
   while (!stop.aborted) {
-    await runtime.settle(tenant).catch((error: unknown) => reportError(error, "due work"));
-    await sleep(DUE_CHECK_MS, undefined, { signal: stop }).catch(() => {});
+    const fault = await work().then(
+      () => undefined,
+      (error: Error) => messageOf(error.cause ?? error),
+    );
+    if (fault && fault !== lastFault) warn(`${what}: ${fault}`);
+    lastFault = fault;
+    await sleep(PAUSE_MS, undefined, { signal: stop }).catch(() => {});
   }
 }
 
-export async function serve(): Promise<void> {
-  const environment = readEnvironment(process.env);
+function notifierFor(runtime: Runtime, tenant: string, entry: NotifyEntry): Notifier {
+  try {
+    return new Notifier(runtime.store, tenant, entry, process.env[entry.secret_env] ?? "");
+  } catch {
+    throw new Error(
+      `The notify entry ${entry.name} needs ${entry.secret_env} to hold its secret: whsec_ and then at least 24 random bytes in base64.`,
+    );
+  }
+}
+
+/** Serves until a signal to stop. `preamble` is printed before the addresses. */
+export async function serveOn(
+  runtime: Runtime,
+  environment: Environment,
+  config: Pick<Config, "connections" | "notify">,
+  preamble = "",
+): Promise<void> {
   const { host, port, allowedHosts, caller, apiKey } = environment;
-  const hooks = readConfig(environment.configPath).connections.map((connection) => ({
+  const hooks = config.connections.map((connection) => ({
     connection,
     secret: connection.webhook_secret_env && process.env[connection.webhook_secret_env],
   }));
-  const runtime = await Runtime.open({ database: environment.database });
+  const notifiers = config.notify.map((entry) => notifierFor(runtime, caller.tenant, entry));
   let key: ReturnType<typeof firstKey> | undefined;
   // Not before the port is ours: a key made by a start that then fails would never be shown.
   const loadKey = (): ReturnType<typeof firstKey> => {
@@ -42,20 +68,42 @@ export async function serve(): Promise<void> {
   });
 
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
   try {
     // Loaded now, so that no request waits for it.
     await tokenCounter();
+    // Before any request, so that a new receiver misses nothing.
+    for (const notifier of notifiers) await notifier.start();
     await app.listen({ host, port }).catch((error: unknown) => {
       throw new Error(
         `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another address with HOST and PORT.`,
       );
     });
     const { created } = await loadKey();
-    process.stdout.write(banner(environment, (app.server.address() as AddressInfo).port, created, hooks));
-    await settleUntil(stop.signal, runtime, caller.tenant);
+    process.stdout.write(preamble + banner(environment, (app.server.address() as AddressInfo).port, created, hooks));
+    await Promise.all([
+      repeatUntil(stop.signal, "Due work", () => runtime.settle(caller.tenant)),
+      ...notifiers.map((notifier) => repeatUntil(stop.signal, `Notify ${notifier.entry.name}`, () => notifier.step())),
+    ]);
   } finally {
     await app.close();
+  }
+}
+
+export async function serve(): Promise<void> {
+  const environment = readEnvironment(process.env);
+  const config = readConfig(environment.configPath);
+  const runtime = await Runtime.open(environment);
+  try {
+    const unapplied =
+      config.rules.length > 0 || config.settings
+        ? describePlan(await runtime.apply(environment.caller, config, { dryRun: true }))
+        : [];
+    if (unapplied.length > 0)
+      warn(`The config file's rules and settings are not all in force. Run sensus apply to ${unapplied.join(", ")}.`);
+    await serveOn(runtime, environment, config);
+  } finally {
     await runtime.close();
   }
 }

@@ -7,7 +7,9 @@ import { ruleSchema } from "../protocol/rule.js";
 import { nameText, parse, parseShape } from "../protocol/schema.js";
 import type { Settings } from "../protocol/settings.js";
 import type { SyncEndInput, SyncStartInput } from "../protocol/sync.js";
+import type { Acknowledgement, HeartbeatInput } from "../protocol/upkeep.js";
 import type { Runtime } from "../runtime/runtime.js";
+import { withBuiltIns } from "../signals/built-in.js";
 
 declare module "fastify" {
   interface FastifyRequest {
@@ -65,7 +67,10 @@ export function apiRoutes(app: FastifyInstance, runtime: Runtime): void {
     return { rule: await runtime.putRule(request.caller, rule) };
   });
 
-  app.get("/v1/signal-rules", async ({ caller }) => ({ rules: await runtime.listRules(caller) }));
+  app.get<{ Querystring: { built_in?: string } }>("/v1/signal-rules", async ({ caller, query }) => {
+    const rules = await runtime.listRules(caller);
+    return { rules: query.built_in === "true" ? withBuiltIns(rules) : rules };
+  });
 
   app.delete<ById>("/v1/signal-rules/:id", async ({ caller, params }) => {
     await runtime.deleteRule(caller, params.id);
@@ -92,6 +97,19 @@ export function apiRoutes(app: FastifyInstance, runtime: Runtime): void {
   app.delete<ById>("/v1/syncs/:id", async ({ caller, params }) => ({
     sync: await runtime.abortSync(caller, params.id),
   }));
+
+  app.post<ById>("/v1/signals/:id/ack", async ({ caller, params, body = {} }) => ({
+    signal: await runtime.acknowledge(caller, params.id, body as Acknowledgement),
+  }));
+
+  app.delete<ById>("/v1/signals/:id/ack", async ({ caller, params }) => ({
+    signal: await runtime.acknowledge(caller, params.id, undefined),
+  }));
+
+  app.post("/v1/heartbeats", async (request) => {
+    await runtime.heartbeat(request.caller, bodyOf(request) as HeartbeatInput);
+    return {};
+  });
 
   app.post("/v1/erasures", (request) => runtime.erase(request.caller, bodyOf(request) as Erasure));
 

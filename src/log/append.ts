@@ -6,10 +6,11 @@ import { type Fact, sameContent } from "../protocol/fact.js";
 import type { EntityRef, Observation } from "../protocol/observation.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
+import type { Reach } from "./changes.js";
 import { type Commit, newFact } from "./commit.js";
 import { admitCorrection } from "./corrections.js";
+import { noteDeliveries } from "./sources.js";
 import { Membership } from "./syncs/members.js";
-import type { Reach } from "./touched.js";
 
 export interface Submission extends Fact {
   /** The sync that it is a member of. */
@@ -80,6 +81,10 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     outcomes.push(receipt);
   }
   members.flush();
+  await noteDeliveries(
+    commit,
+    observations.filter((_, index) => !(outcomes[index] instanceof SensusError)).map(({ source }) => source),
+  );
 
   const changed = groupBy(await commit.judgeChanges(), ({ subject }) => subject);
   for (const [receipt, reached] of changed.size > 0 ? reaching : []) {

@@ -5,6 +5,8 @@ import type { Snapshot } from "../db/driver.js";
 import type { Tenant } from "../db/tenants.js";
 import { readTerms } from "../projections/terms.js";
 import type { Rule } from "../protocol/rule.js";
+import type { Micros } from "../protocol/time.js";
+import { withBuiltIns } from "../signals/built-in.js";
 import { readRules } from "../signals/rules.js";
 
 /** One committed value, kept until the tenant's version moves. */
@@ -22,6 +24,8 @@ class Versioned<Value> {
 /** What a process remembers of one tenant. Call it only with a snapshot that has written nothing that it reads. */
 export class TenantCache {
   readonly policies = new PolicyCatalog();
+  /** When this process last recorded each source as heard. */
+  readonly notedAt = new Map<string, Micros>();
   private readonly terms = new Versioned<Terms>();
   private readonly rules = new Versioned<readonly Rule[]>();
 
@@ -34,7 +38,7 @@ export class TenantCache {
   }
 
   rulesAt(view: View): Promise<readonly Rule[]> {
-    return this.rules.at(view.tenant.version, () => readRules(view));
+    return this.rules.at(view.tenant.version, async () => withBuiltIns(await readRules(view)));
   }
 }
 

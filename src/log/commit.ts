@@ -1,4 +1,5 @@
-import { type Policy, policyOf } from "../access/policy.js";
+import { maskOver } from "../access/catalog.js";
+import { type Policy, policyOf, type Reader } from "../access/policy.js";
 import type { Terms } from "../access/terms.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
@@ -6,18 +7,22 @@ import type { Value } from "../db/sql.js";
 import { lockTenant, saveTenant, type Tenant } from "../db/tenants.js";
 import { ENTRY, ERASED, type OwnKind } from "../projections/entries.js";
 import type { LoggedFact } from "../projections/facts.js";
+import { readTerms } from "../projections/terms.js";
 import { type Remains, remainsOf } from "../protocol/control.js";
 import type { Fact } from "../protocol/fact.js";
 import type { EntityRef, Observation, ObservationKind } from "../protocol/observation.js";
-import type { Rule } from "../protocol/rule.js";
 import type { Clock, Micros } from "../protocol/time.js";
-import { type Judgement, judge, type Touched } from "../signals/judge.js";
+import { withBuiltIns } from "../signals/built-in.js";
+import { judge } from "../signals/judge.js";
+import type { Judgement } from "../signals/reconcile.js";
 import { readRules } from "../signals/rules.js";
-import type { Caches } from "./cache.js";
+import type { Touched } from "../signals/touched.js";
+import type { Caches, TenantCache } from "./cache.js";
+import { Changes } from "./changes.js";
 import { GatedPolicies } from "./gated.js";
 import { PolicyIds, SubjectIds } from "./interning.js";
 import { Projector } from "./projector.js";
-import { Changes } from "./touched.js";
+import { setTimers } from "./schedule.js";
 
 export const LOG: BulkInsert = {
   table: "log",
@@ -61,24 +66,27 @@ export class Commit {
   readonly subjects: SubjectIds;
   readonly projector: Projector;
   readonly changes = new Changes();
+  readonly cache: TenantCache;
   /** Sees what was last flushed. */
   readonly view: View;
   private readonly policies: PolicyIds;
   private readonly gated: GatedPolicies;
   private readonly entries: Value[][] = [];
+  private readonly timers = new Map<number, Micros>();
   private readonly atStart: Tenant;
 
   private constructor(
     readonly transaction: Transaction,
     readonly tenant: Tenant,
     readonly now: Micros,
-    private readonly caches: Caches,
+    caches: Caches,
     terms: Terms,
   ) {
     this.atStart = { ...tenant };
+    this.cache = caches.of(tenant);
     this.receivedAt = Math.max(now, tenant.received_at + 1);
     this.subjects = new SubjectIds(tenant, caches.subjectIds);
-    this.policies = new PolicyIds(tenant, caches.of(tenant).policies);
+    this.policies = new PolicyIds(tenant, this.cache.policies);
     this.view = new View(transaction, tenant, this.policies, terms, EVERYTHING);
     this.gated = new GatedPolicies(this.view, this.policies);
     this.projector = new Projector(transaction, this.view, (rows, fact) => {
@@ -151,27 +159,48 @@ export class Commit {
     await this.projector.flush();
   }
 
-  rules(): Promise<readonly Rule[]> {
-    const isAsCommitted = this.tenant.version === this.atStart.version;
-    return isAsCommitted ? this.caches.of(this.tenant).rulesAt(this.view) : readRules(this.view);
+  /** What a reader sees of what is flushed, under this commit's own policies and gates too. */
+  async viewAs(reader: Reader): Promise<View> {
+    const { transaction, tenant, policies, view, atStart } = this;
+    const terms = tenant.version === atStart.version ? view.terms : await readTerms(view);
+    const all = (): Policy[] => Array.from({ length: tenant.policy_count }, (_, index) => view.policy(index + 1));
+    const isAsCommitted = terms === view.terms && tenant.policy_count === atStart.policy_count;
+    return new View(
+      transaction,
+      tenant,
+      policies,
+      terms,
+      isAsCommitted ? this.cache.policies.maskFor(reader, terms) : maskOver(all(), reader, terms),
+    );
   }
+
+  /** Has all of a subject's Signals judged at a time, unless they are to be sooner. */
+  readonly recheck = (subject: number, at: Micros): void => {
+    this.timers.set(subject, Math.min(at, this.timers.get(subject) ?? at));
+  };
 
   /** Judges what this commit changed, once, and records the differences. */
   async judgeChanges(): Promise<Judgement[]> {
-    if (this.changes.reaches.length === 0 || (await this.rules()).length === 0) return [];
     await this.flush();
-    return this.judge(await this.changes.toJudge(this.view));
+    const touched = await this.changes.toJudge(this.view);
+    return touched.isEmpty ? [] : this.judge(touched);
   }
 
   /** On what is flushed. */
   async judge(touched: Touched): Promise<Judgement[]> {
-    const judgements = await judge(this.view, await this.rules(), touched);
+    const { view, now, recheck } = this;
+    const rules =
+      this.tenant.version === this.atStart.version
+        ? await this.cache.rulesAt(view)
+        : withBuiltIns(await readRules(view));
+    const judgements = await judge({ view, viewAs: (reader) => this.viewAs(reader), rules, now, recheck }, touched);
     for (const { entry, subject } of judgements) this.appendEntry("transition", entry, subject);
     return judgements;
   }
 
   async end(): Promise<void> {
     await this.flush();
+    setTimers(this, this.timers);
     if (JSON.stringify(this.tenant) !== JSON.stringify(this.atStart)) saveTenant(this.transaction, this.tenant);
   }
 

@@ -1,12 +1,14 @@
 import { EVERYTHING, type View } from "../access/view.js";
 import { sql } from "../db/sql.js";
 import type { Micros } from "../protocol/time.js";
+import { Touched } from "../signals/touched.js";
 import type { Commit } from "./commit.js";
 import { type Task, unschedule } from "./schedule.js";
 import type { Store } from "./store.js";
 import { abortSync } from "./syncs/lifecycle.js";
 
-const SUBJECTS_PER_SLICE = 500;
+/** Few, since one may be a team with a long history. */
+const SUBJECTS_PER_SLICE = 200;
 
 interface DueTask {
   task: Task;
@@ -14,28 +16,42 @@ interface DueTask {
   progress: number;
 }
 
-function dueTasks(view: View, now: Micros): Promise<DueTask[]> {
-  return view.all(sql`
-    SELECT d.task, d.progress FROM due d WHERE ${view.own("d")} AND d.due_at <= ${now} ORDER BY d.due_at, d.task LIMIT 2`);
+function dueTasks(view: View, until: Micros, limit: number): Promise<DueTask[]> {
+  return view.all(
+    sql`SELECT d.task, d.progress FROM due_by_time d WHERE ${view.own("d")} AND d.due_at <= ${until} ORDER BY d.due_at LIMIT ${limit}`,
+  );
 }
 
 async function judgeSlice(commit: Commit, { task, progress }: DueTask, onlyRule: string | undefined): Promise<void> {
   const { transaction, tenant } = commit;
   const last = Math.min(progress + SUBJECTS_PER_SLICE, tenant.subject_count);
-  const subjects = new Set(Array.from({ length: last - progress }, (_, index) => progress + index + 1));
-  await commit.judge({ series: new Map(), subjects, onlyRule });
+  await commit.judge(
+    Touched.due(
+      Array.from({ length: last - progress }, (_, index) => progress + index + 1),
+      onlyRule,
+    ),
+  );
   if (last === tenant.subject_count) unschedule(commit, task);
   else transaction.run(sql`UPDATE due SET progress = ${last} WHERE tenant = ${tenant.id} AND task = ${task}`);
 }
 
-/** Whether there was anything to do. */
-async function runSlice(commit: Commit): Promise<boolean> {
-  const due = (await dueTasks(commit.view, commit.now)).find(({ task }) => task !== "scrub:");
-  if (!due) return false;
-  const [kind, argument = ""] = due.task.split(/:(.*)/s);
-  if (kind === "sync") await abortSync(commit, argument);
-  else await judgeSlice(commit, due, kind === "rule" ? argument : undefined);
-  return true;
+function parts({ task }: DueTask): string[] {
+  return task.split(/:(.*)/s);
+}
+
+/** Whether there was anything to do. Timers go first, so that a long sweep does not hold them up. */
+async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
+  const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter(({ task }) => task !== "scrub:");
+  const timers = due.filter(({ task }) => task.startsWith("subject:"));
+  if (timers.length > 0) {
+    for (const { task } of timers) unschedule(commit, task);
+    await commit.judge(Touched.due(timers.map((timer) => Number(parts(timer)[1]))));
+  } else if (due[0]) {
+    const [kind, argument = ""] = parts(due[0]);
+    if (kind === "sync") await abortSync(commit, argument);
+    else await judgeSlice(commit, due[0], kind === "rule" ? argument : undefined);
+  }
+  return due.length > 0;
 }
 
 /** Clears erased content out of the database's files. False if other connections kept that from finishing. */
@@ -53,9 +69,10 @@ export async function scrub(store: Store, tenant: string, waitMs: number): Promi
   return true;
 }
 
-/** Does all the work that is due. With none, it only reads. */
+/** Does the work that is due now, and not what falls due meanwhile, so that it ends. With none, it only reads. */
 export async function settle(store: Store, tenant: string): Promise<void> {
-  if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, store.clock()))).length === 0) return;
-  await store.writeInSlices(tenant, runSlice);
+  const until = store.clock();
+  if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, until, 1))).length === 0) return;
+  await store.writeInSlices(tenant, (commit) => runSlice(commit, until));
   await scrub(store, tenant, 0);
 }

@@ -54,7 +54,7 @@ export class Projector {
     if (kind === "sync") this.writer.insert(SYNCS, [[(body as Sync).sync_id, pos, JSON.stringify(body)]]);
     if (kind === "rule") {
       const { rule_id, rule } = body as RuleEntry;
-      if (rule) this.writer.insert(RULES, [[rule_id, JSON.stringify(rule)]]);
+      if (rule) this.writer.insert(RULES, [[rule_id, JSON.stringify(body)]]);
       else this.writer.remove(RULES, [rule_id]);
     }
   }

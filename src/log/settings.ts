@@ -2,11 +2,11 @@ import { canonicalJson } from "../protocol/json.js";
 import type { Settings } from "../protocol/settings.js";
 import type { Commit } from "./commit.js";
 import { schedule } from "./schedule.js";
+import { expectSource } from "./sources.js";
 
 export async function putSettings(commit: Commit, settings: Settings): Promise<void> {
-  const before = commit.view.terms.settings;
-  if (canonicalJson(settings) === canonicalJson(before)) return;
+  if (canonicalJson(settings) === canonicalJson(commit.view.terms.settings)) return;
   commit.appendEntry("settings", settings);
-  // Precedence decides whether an entity counts as deleted.
-  if (canonicalJson(settings.precedence) !== canonicalJson(before.precedence)) schedule(commit, "rules:");
+  for (const source of settings.sources ?? []) await expectSource(commit, source);
+  schedule(commit, "rules:");
 }

@@ -20,6 +20,7 @@ export class Store {
   constructor(
     readonly database: Database,
     readonly clock: Clock,
+    private readonly slicePauseMs = SLICE_PAUSE_MS,
   ) {}
 
   read<Result>(
@@ -46,7 +47,7 @@ export class Store {
 
   /** Repeats `slice` while it says that there is more, letting other writes in between. */
   async writeInSlices(name: string, slice: Work<boolean>): Promise<void> {
-    while (await this.write(name, slice)) await sleep(SLICE_PAUSE_MS);
+    while (await this.write(name, slice)) if (this.slicePauseMs > 0) await sleep(this.slicePauseMs);
   }
 
   /** Finishes the writes that were accepted. */

@@ -1,6 +1,7 @@
 import type { View } from "../access/view.js";
-import { exists, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
+import { exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { distinct } from "../protocol/order.js";
+import type { Slot } from "./claim.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "./claim.js";
 import type { Field } from "./entities.js";
 import { type Predicate, satisfies } from "./predicate.js";
@@ -73,4 +74,17 @@ export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, 
   const rows = await view.all<{ subject: number }>(sql`
     SELECT c.subject FROM ${from} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
   return rows.map(({ subject }) => subject);
+}
+
+/** The subjects, of some or of all, that have had any of these events or state fields. */
+export async function subjectsWithClaims(
+  view: View,
+  within: readonly number[] | undefined,
+  { slot, names }: { slot: Slot; names: readonly string[] },
+): Promise<number[]> {
+  const inSlot = sql`${view.sees("c")} AND c.slot = ${slot}`;
+  const query = within
+    ? sql`SELECT w.value AS subject FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
+    : sql`SELECT DISTINCT c.subject FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
+  return (await view.all<{ subject: number }>(query)).map(({ subject }) => subject);
 }

@@ -2,7 +2,7 @@ import type { View } from "../access/view.js";
 import { BoundRows, ints, lookUp, sql } from "../db/sql.js";
 import { RECONCILER } from "../protocol/control.js";
 import type { SourceRef } from "../protocol/observation.js";
-import { compareText, groupBy } from "../protocol/order.js";
+import { compareText, distinct, groupBy } from "../protocol/order.js";
 import { CLAIM_COLUMNS, type Claim, claimedValue, newestFirst, rankClaims, SLOT, type Slot } from "./claim.js";
 
 /** A field of an entity, under the name that `query` knows it by. */
@@ -108,6 +108,18 @@ export async function readFields(view: View, subjects: Iterable<number>, from: S
   return assembleFields(view, await readClaims(view, subjects, from, to === SLOT.lifecycle ? SLOT.reported : to));
 }
 
+export async function readNamedClaims(
+  view: View,
+  subjects: readonly number[],
+  fields: readonly Field[],
+): Promise<Claim[]> {
+  const pairs = distinct(subjects).flatMap((subject) => fields.map(({ slot, name }) => [subject, slot, name]));
+  const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
+  return view.all(sql`
+    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
+    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`)}`);
+}
+
 /** Just the named fields, for testing many subjects without reading their other values. */
 export async function readNamedFields(
   view: View,
@@ -117,10 +129,5 @@ export async function readNamedFields(
   const needed = fields.flatMap((field): Field[] =>
     field.slot === SLOT.lifecycle ? [field, { slot: SLOT.reported, name: "" }] : [field],
   );
-  const pairs = subjects.flatMap((subject) => needed.map(({ slot, name }) => [subject, slot, name]));
-  const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
-  const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
-    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`)}`);
-  return assembleFields(view, claims);
+  return assembleFields(view, await readNamedClaims(view, subjects, needed));
 }

@@ -1,7 +1,9 @@
 import { sourceKey } from "../access/policy.js";
-import { CONTROL_EVENTS, RECONCILER } from "../protocol/control.js";
+import { RECONCILER } from "../protocol/control.js";
 import { canonicalJson, numericDigest } from "../protocol/json.js";
 import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } from "../protocol/observation.js";
+import { refKey } from "../protocol/refs.js";
+import type { Measure } from "../protocol/settings.js";
 import type { Micros } from "../protocol/time.js";
 import { type Claim, type FactOrder, type Report, SLOT, type Slot, sortKey } from "./claim.js";
 import type { LoggedFact } from "./facts.js";
@@ -15,6 +17,8 @@ export interface Series {
   metric: string;
   unit: string;
   dimensions: Dimensions;
+  /** Set if its samples are derived and not stored. */
+  measure?: Measure;
 }
 
 export interface NewClaim extends Claim {
@@ -28,13 +32,15 @@ export interface HistoryRow extends FactOrder {
   slot: Slot;
   name: string;
   item: number;
+  /** A digest of a state's value or an event's actor, or 0, so that measures need not read the facts. */
+  detail: number;
 }
 
 /** All that one log entry adds to the projections. */
 export interface Rows {
   claims: NewClaim[];
   history: HistoryRow[];
-  sample?: FactOrder & { series: Series; policy: number; value: number };
+  sample?: FactOrder & { series: Series; subject: number; policy: number; value: number; aggregated: number };
   evidence: { key: number; resolvable: number; at: Micros; pos: number }[];
 }
 
@@ -51,9 +57,17 @@ export function evidenceKey(ref: string, version?: string): number {
   return numericDigest(version === undefined ? ref : `${ref}\0${version}`);
 }
 
+export function detailOf(value: unknown): number {
+  return value === undefined ? 0 : numericDigest(canonicalJson(value));
+}
+
+export function seriesKey(metric: string, unit: string, dimensions: Dimensions): number {
+  return numericDigest(canonicalJson([metric, unit, dimensions]));
+}
+
 function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): Series {
   const { metric, unit, dimensions = {} } = data;
-  return { subject, key: numericDigest(canonicalJson([metric, unit, dimensions])), metric, unit, dimensions };
+  return { subject, key: seriesKey(metric, unit, dimensions), metric, unit, dimensions };
 }
 
 /** Presence follows the order of the log, so its time is that of receipt. */
@@ -67,7 +81,7 @@ function presenceClaim(
 
 export function foldPresence(place: Place, presence: Presence): Rows {
   const claim = presenceClaim(place, presence);
-  return { claims: [claim], history: [{ ...claim, track: TRACK.structure }], evidence: [] };
+  return { claims: [claim], history: [{ ...claim, track: TRACK.structure, detail: 0 }], evidence: [] };
 }
 
 class FactRows implements Rows {
@@ -84,9 +98,9 @@ class FactRows implements Rows {
     this.claims.push({ subject, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
   }
 
-  list(track: number, slot: Slot, name = "", item = 0): void {
+  list(track: number, slot: Slot, name = "", item = 0, detail = 0): void {
     const { subject, policy, at, seq, pos } = this.fact;
-    this.history.push({ subject, policy, at, seq, pos, track, slot, name, item });
+    this.history.push({ subject, policy, at, seq, pos, track, slot, name, item, detail });
   }
 
   cite({ ref, version, resolver }: EvidenceRef): void {
@@ -124,19 +138,31 @@ function foldContent(
     case "state.observed": {
       const { field, operation, value } = observation.data;
       rows.claim(SLOT.state, field, operation === "set" ? value : undefined);
-      rows.list(TRACK.timeline, SLOT.state, field);
+      rows.list(TRACK.timeline, SLOT.state, field, 0, detailOf(operation === "set" ? value : undefined));
       return;
     }
-    case "event.occurred":
-      rows.claim(SLOT.event, observation.data.type, true);
-      rows.list(TRACK.timeline, SLOT.event, observation.data.type);
+    case "event.occurred": {
+      const { type, actor } = observation.data;
+      rows.claim(SLOT.event, type, true);
+      rows.list(TRACK.timeline, SLOT.event, type, 0, detailOf(actor && refKey(actor)));
       return;
+    }
     case "metric.observed": {
       const series = seriesOf(subject, observation);
       const { metric, unit, dimensions, key } = series;
       // Sorted by unit, so that the vocabulary finds a metric's units in the index.
       rows.claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
-      rows.sample = { series, policy, at, seq, pos, value: observation.data.value };
+      const { value, interval, aggregation = "gauge" } = observation.data;
+      rows.sample = {
+        series,
+        subject,
+        policy,
+        at,
+        seq,
+        pos,
+        value,
+        aggregated: Number(Boolean(interval) || aggregation !== "gauge"),
+      };
     }
   }
 }
@@ -160,8 +186,8 @@ export function foldFact(fact: LoggedFact): Rows {
     return rows;
   }
   for (const cited of observation.evidence ?? []) rows.cite(cited);
-  // A control event is about other facts, so it does not make its subject exist.
-  if (observation.kind === "event.occurred" && CONTROL_EVENTS.has(observation.data.type)) {
+  // A control event is about other facts or a source, so it does not make its subject exist.
+  if (observation.kind === "event.occurred" && observation.data.type.startsWith("sensus.")) {
     rows.list(TRACK.timeline, SLOT.control, observation.data.type);
   } else foldContent(rows, fact, observation);
   return rows;

@@ -7,7 +7,7 @@ import { entryAt, kindOf } from "./entries.js";
 import { rowsAt, toLoggedFact } from "./facts.js";
 import { foldFact, foldPresence, type Rows, TRACK } from "./fold.js";
 import { type Horizon, newestPositions, trackPositions, upTo } from "./history.js";
-import { newestSamples, readSeries } from "./samples.js";
+import { newestStoredSamples, readStoredSeries } from "./samples.js";
 import { claimKey } from "./writer.js";
 
 /** What the projections held of one subject at a horizon. */
@@ -25,7 +25,7 @@ async function positionsInPlay(view: View, subject: number, horizon: Horizon): P
     view.all<Claim>(sql`
       SELECT ${CLAIM_COLUMNS} FROM ${ints([subject])} w
       ${lookUp("claims_by_target", "c", sql`${view.sees("c")} AND c.item = w.value`)}`),
-    readSeries(view, [subject]),
+    readStoredSeries(view, [subject]),
   ]);
   const onTimeline = own.filter(({ slot }) => slot === SLOT.state || slot === SLOT.event);
   const known = sql`h.pos <= ${horizon.pos}`;
@@ -38,7 +38,7 @@ async function positionsInPlay(view: View, subject: number, horizon: Horizon): P
       sql`${known} AND (${upTo("h", horizon)} OR ${raw(`h.slot = ${SLOT.attribute}`)})`,
     ),
     trackPositions(view, subject, TRACK.withdrawn, known),
-    newestSamples(view, series, 2, horizon).then((samples) => samples.flat().map(({ pos }) => pos)),
+    newestStoredSamples(view, series, 2, horizon).then((samples) => samples.map(({ pos }) => pos)),
     view
       .all<{ pos: number }>(sql`
         SELECT l.pos FROM corrections x ${entryAt(view, "x.target")}

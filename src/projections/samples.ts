@@ -4,12 +4,18 @@ import { ownValue } from "../protocol/json.js";
 import type { Dimensions } from "../protocol/observation.js";
 import { groupBy } from "../protocol/order.js";
 import { ALL_TIME, type Micros, type Window } from "../protocol/time.js";
-import { type FactOrder, newestFirst, SLOT } from "./claim.js";
+import { type FactOrder, SLOT } from "./claim.js";
 import type { Series } from "./fold.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
 
 export interface Sample extends FactOrder {
+  subject: number;
   value: number;
+  /** 1 if it sums up an interval or many values. */
+  aggregated: number;
+  /** A derived sample has the position of its stop, and these besides. */
+  start?: { pos: number; subject: number };
+  basis?: { pos: number; subject: number }[];
 }
 
 /** `series` is an index into the list that was asked for. */
@@ -26,7 +32,7 @@ export function hasDimensions({ dimensions }: Series, wanted: Dimensions | undef
 }
 
 /** The series of some subjects, of one metric, or both. */
-export async function readSeries(
+export async function readStoredSeries(
   view: View,
   within: readonly number[] | undefined,
   metric?: string,
@@ -47,7 +53,7 @@ export async function readSeries(
 function listed(series: readonly Series[]): BoundRows {
   return new BoundRows(
     { n: "int", subject: "int", series: "int" },
-    series.map(({ subject, key }, n) => [n, subject, key]),
+    series.flatMap(({ subject, key, measure }, n) => (measure ? [] : [[n, subject, key]])),
   );
 }
 
@@ -61,28 +67,27 @@ async function samplesBetween(
   from: Micros | Sql,
   to: Horizon,
 ): Promise<SeriesSample[]> {
-  if (series.length === 0) return [];
+  const wanted = listed(series);
+  if (wanted.rows.length === 0) return [];
   return view.all(sql`
-    SELECT w.n AS series, m.at, m.seq, m.pos, m.value FROM ${listed(series)} w
+    SELECT w.n AS series, m.at, m.seq, m.pos, m.subject, m.value, m.aggregated FROM ${wanted} w
     ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
 }
 
-/** For each series, its `count` newest samples up to a horizon, newest first. */
-export async function newestSamples(
+/** Each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
+export function newestStoredSamples(
   view: View,
   series: readonly Series[],
   count: number,
   horizon: Horizon = TODAY,
-): Promise<Sample[][]> {
+): Promise<SeriesSample[]> {
   const from = sql`coalesce((
     SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND ${upTo("k", horizon)}
     ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
   ), ${ALL_TIME.from})`;
-  const rows = await samplesBetween(view, series, from, horizon);
-  const bySeries = groupBy(rows, (row) => row.series);
-  return series.map((_, n) => bySeries.get(n)?.sort(newestFirst).slice(0, count) ?? []);
+  return samplesBetween(view, series, from, horizon);
 }
 
-export function samplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
+export function storedSamplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
   return samplesBetween(view, series, from, { ...TODAY, at: to });
 }

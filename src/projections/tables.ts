@@ -39,13 +39,13 @@ export const CLAIMS = projection(
 export const HISTORY = projection(
   "history",
   { subject: "int", track: "int", ...ORDER },
-  { policy: "int", slot: "int", name: "text", item: "int" },
+  { policy: "int", slot: "int", name: "text", item: "int", detail: "int" },
 );
 
 export const SAMPLES = projection(
   "samples",
   { subject: "int", series: "int", ...ORDER },
-  { policy: "int", value: "float" },
+  { policy: "int", value: "float", aggregated: "int" },
 );
 
 /** It merges because one fact may cite a ref twice. */
@@ -66,10 +66,9 @@ export const SYNCS = projection(
 
 export const SIGNALS = projection(
   "signals",
-  { subject: "int", signal_id: "text" },
+  { subject: "int", series: "int", signal_id: "text" },
   {
     rule_id: "text",
-    series: "int",
     type: "text",
     status: "text",
     severity: "int",
@@ -86,7 +85,7 @@ export const SIGNALS = projection(
 export const TRANSITIONS = projection(
   "transitions",
   { signal_id: "text", episode: "int", pos: "int" },
-  { received_at: "int", status: "text", severity: "int" },
+  { received_at: "int", event: "text", status: "text", severity: "int" },
 );
 
 export const GUARDS = projection("guards", { transition: "int", subject: "int", policy: "int" }, {});

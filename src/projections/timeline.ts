@@ -1,11 +1,14 @@
 import type { View } from "../access/view.js";
-import { ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { exists, ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { groupBy } from "../protocol/order.js";
+import type { Micros } from "../protocol/time.js";
 import { ALL_TIME, type Window } from "../protocol/time.js";
 import { onField } from "./candidates.js";
-import { type FactOrder, SLOT, sortKey } from "./claim.js";
+import { type FactOrder, newestFirst, SLOT, type Slot, sortKey } from "./claim.js";
 import { ENTRY, entryAt, LOG_COLUMNS } from "./entries.js";
 import { type FactRow, type StoredFact, stored, toLoggedFact } from "./facts.js";
 import { TRACK } from "./fold.js";
+import { type Horizon, TODAY, upTo } from "./history.js";
 
 interface TimelineRead {
   subject: number;
@@ -59,4 +62,44 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
 /** How many events there were of each type. */
 export function countEvents(view: View, read: ActivityRead): Promise<{ type: string; count: number }[]> {
   return view.all(sql`SELECT h.name AS type, count(*) AS count FROM ${events(view, read)} GROUP BY h.name`);
+}
+
+/** An event or a state change, without its content. */
+export interface Step extends FactOrder {
+  subject: number;
+  policy: number;
+  name: string;
+  detail: number;
+}
+
+interface StepRead {
+  slot: Slot;
+  names: readonly string[];
+  from?: Micros;
+  horizon?: Horizon;
+  /** Skips the subjects with no fact since then. */
+  heardSince?: Micros | undefined;
+}
+
+/** Each subject's events of some types, or its facts about some state fields, oldest first. */
+export async function readSteps(
+  view: View,
+  subjects: Iterable<number>,
+  { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince }: StepRead,
+): Promise<Map<number, Step[]>> {
+  const wanted = ints(new Set(subjects));
+  if (wanted.rows.length === 0) return new Map();
+  const isActive = exists(
+    "claims",
+    "k",
+    sql`${view.sees("k")} AND k.subject = v.value AND k.slot = ${SLOT.seen} AND k.at >= ${heardSince ?? 0}`,
+  );
+  const active = heardSince === undefined ? wanted : sql`(SELECT v.value FROM ${wanted} v WHERE ${isActive})`;
+  const inRange = sql`h.subject = w.value AND h.track = ${TRACK.timeline} AND h.at >= ${from} AND ${upTo("h", horizon)}`;
+  const steps = await view.all<Step>(sql`
+    SELECT h.subject, h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
+    ${lookUp("history", "h", sql`${view.sees("h")} AND ${inRange} AND h.slot = ${slot} AND ${isIn("h.name", texts(names))}`)}`);
+  const bySubject = groupBy(steps, ({ subject }) => subject);
+  for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
+  return bySubject;
 }

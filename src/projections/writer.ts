@@ -11,11 +11,12 @@ export function claimKey({ subject, slot, name, item, policy }: Claim): string {
 
 /** Hands over the rows that belong to one entry alone, unlike claims. */
 function eachOwnRow({ history, sample, evidence }: Rows, take: (table: Projection, row: Value[]) => void): void {
-  for (const h of history) take(HISTORY, [h.subject, h.track, h.at, h.seq, h.pos, h.policy, h.slot, h.name, h.item]);
+  for (const h of history)
+    take(HISTORY, [h.subject, h.track, h.at, h.seq, h.pos, h.policy, h.slot, h.name, h.item, h.detail]);
   for (const { key, resolvable, at, pos } of evidence) take(EVIDENCE, [key, resolvable, at, pos]);
   if (sample) {
-    const { series, at, seq, pos, policy, value } = sample;
-    take(SAMPLES, [series.subject, series.key, at, seq, pos, policy, value]);
+    const { series, at, seq, pos, policy, value, aggregated } = sample;
+    take(SAMPLES, [series.subject, series.key, at, seq, pos, policy, value, aggregated]);
   }
 }
 

@@ -34,6 +34,13 @@ export const LIMITS = {
   rulesPerTenant: 1000,
   ruleTextBytes: KiB,
   forSamples: 20,
+  countedEvents: 10_000,
+  spanDays: 3660,
+  measures: 100,
+  holidays: 5000,
+  expectedSources: 1000,
+  noteBytes: 4 * KiB,
+  sourceErrorCharacters: 300,
 
   defaultTokens: 2000,
   minTokens: 300,

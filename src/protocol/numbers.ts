@@ -13,3 +13,8 @@ export function difference(current: number, baseline: number): Difference {
   const delta = tidy(current - baseline);
   return { delta, delta_percent: baseline === 0 ? null : tidy((delta / Math.abs(baseline)) * 100) };
 }
+
+/** For estimates, which deserve no more than three digits. */
+export function rounded(value: number): number {
+  return Number(value.toPrecision(3));
+}

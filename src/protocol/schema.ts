@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type ErrorCode, quote, SensusError } from "./errors.js";
 import { type Flaw, findUnstorable, isObject, type Scalar } from "./json.js";
 import { LIMITS } from "./limits.js";
+import { DAY, parseSpan } from "./time.js";
 
 const ISSUES_SHOWN = 3;
 
@@ -22,6 +23,17 @@ export const typeText = textUpTo(LIMITS.typeBytes).refine(
   (text) => /^[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*$/.test(text),
   'must be lower case and dotted, such as "software.change"',
 );
+
+export const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "must be the name of an environment variable, not the secret itself");
+
+export const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+
+export const spanText = z.string().refine((text) => {
+  const span = parseSpan(text) ?? 0;
+  return span > 0 && span <= LIMITS.spanDays * DAY;
+}, `must be a span such as "90s", "30m", "48h" or "7d", of at most ${LIMITS.spanDays}d`);
 
 /** A map with users' keys. `z.record` would drop the key `__proto__`. */
 export function mapOf<Value>(

@@ -30,6 +30,9 @@ export interface Signal {
   opened_at: string;
   updated_at: string;
   change?: Change;
+  /** Of a shift: since when, over how many samples and authors, and the repositories that contribute most. */
+  details?: Record<string, unknown>;
+  acknowledgement?: { at: string; note?: string; until?: string };
   detection: { method: "rule" | "statistical"; definition: unknown; evaluated_at: string };
   evidence: EvidenceRef[];
 }

@@ -1,7 +1,10 @@
 /** The names of the software vocabulary that the runtime or a connector uses. */
 
 export const TYPE = {
+  team: "organization.team",
   person: "person",
+  workItem: "software.work_item",
+  source: "sensus.source",
   repository: "software.repository",
   change: "software.change",
 } as const;
@@ -12,7 +15,16 @@ export const RELATION = {
   sameAs: "identity.same_as",
 } as const;
 
-export const STATE = { changeStatus: "software.change_status" } as const;
+export const STATE = { changeStatus: "software.change_status", lifecycleStage: "software.lifecycle_stage" } as const;
+
+export const REVIEW_WAIT = "software.review_wait_time";
+
+export const SIGNAL = {
+  reviewBottleneck: "software.review_bottleneck",
+  reviewOverdue: "software.review_overdue",
+  workItemStalled: "software.work_item_stalled",
+  sourceStale: "sensus.source_stale",
+} as const;
 
 export type ChangeStatus = "draft" | "open" | "merged" | "closed";
 

@@ -2,13 +2,21 @@ import { existsSync, readFileSync } from "node:fs";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { type Connection, connectionSchema } from "../connectors/connection.js";
+import type { Declared } from "../log/apply.js";
 import { messageOf } from "../protocol/errors.js";
 import { decodeText } from "../protocol/json.js";
+import { ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
+import { settingsSchema } from "../protocol/settings.js";
+import { type NotifyEntry, notifySchema } from "../wake/config.js";
 
 const DEFAULT_PATH = "sensus.yaml";
 
 const connectionName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/);
+
+function uniqueBy<Key extends string>(key: Key): (items: Record<Key, string>[]) => boolean {
+  return (items) => new Set(items.map((item) => item[key])).size === items.length;
+}
 
 const configSchema = z.strictObject({
   connections: z
@@ -19,19 +27,31 @@ const configSchema = z.strictObject({
           : undefined,
     })
     .nullish(),
+  notify: z.array(notifySchema).refine(uniqueBy("name"), "must give each entry a name of its own").nullish(),
+  rules: z.array(ruleSchema).refine(uniqueBy("rule_id"), "must give each rule a rule_id of its own").nullish(),
+  settings: settingsSchema.nullish(),
 });
 
-export interface Config {
+export interface Config extends Declared {
+  notify: NotifyEntry[];
   connections: Connection[];
 }
 
 /** A file that is named must exist; the default one need not. */
 export function readConfig(named: string | undefined): Config {
   const path = named ?? DEFAULT_PATH;
-  if (!named && !existsSync(path)) return { connections: [] };
+  if (!named && !existsSync(path)) return { connections: [], notify: [], rules: [], settings: undefined };
   try {
-    const { connections } = parse(configSchema, parseYaml(decodeText(readFileSync(path)), { merge: true }) ?? {});
-    return { connections: Object.entries(connections ?? {}).map(([name, connection]) => ({ name, ...connection })) };
+    const { connections, notify, rules, settings } = parse(
+      configSchema,
+      parseYaml(decodeText(readFileSync(path)), { merge: true }) ?? {},
+    );
+    return {
+      connections: Object.entries(connections ?? {}).map(([name, connection]) => ({ name, ...connection })),
+      notify: notify ?? [],
+      rules: rules ?? [],
+      settings: settings ?? undefined,
+    };
   } catch (error) {
     throw new Error(`${path}: ${messageOf(error)}`, { cause: error });
   }

@@ -2,12 +2,16 @@ import { EVERYTHING, type View } from "../access/view.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
 import { type Caller, type Role, requireRole, requireTenant } from "../identity/caller.js";
+import { acknowledge } from "../log/acknowledge.js";
+import { apply, type Declared, type Plan, planApply } from "../log/apply.js";
+import { backtest, type Episode } from "../log/backtest.js";
 import { scrub, settle } from "../log/due.js";
 import { type ErasureResult, erase } from "../log/erasure/erase.js";
 import type { Work } from "../log/queue.js";
 import { type OnProgress, rebuild } from "../log/rebuild.js";
 import { deleteRule, putRule } from "../log/rules.js";
 import { putSettings } from "../log/settings.js";
+import { takeHeartbeat } from "../log/sources.js";
 import { Store } from "../log/store.js";
 import { abortSync, completeSync, startSync } from "../log/syncs/lifecycle.js";
 import { readSync, unknownSync } from "../log/syncs/read.js";
@@ -24,10 +28,19 @@ import { readRecords } from "../protocol/records.js";
 import { newRequestId } from "../protocol/refs.js";
 import { type Rule, type RuleInput, ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
-import { type Settings, settingsSchema } from "../protocol/settings.js";
+import { type Settings, type SettingsInput, settingsSchema } from "../protocol/settings.js";
+import type { Signal } from "../protocol/signal.js";
 import { type Sync, type SyncEndInput, type SyncStartInput, syncEndSchema, syncStartSchema } from "../protocol/sync.js";
 import { type Clock, systemClock } from "../protocol/time.js";
+import {
+  type Acknowledgement,
+  acknowledgementSchema,
+  type HeartbeatInput,
+  heartbeatSchema,
+} from "../protocol/upkeep.js";
+import { requireSignal } from "../signals/read.js";
 import { readRules } from "../signals/rules.js";
+import { showSignal } from "../signals/show.js";
 import { type Answer, prepareCall } from "../tools/call.js";
 import { findTool } from "../tools/index.js";
 import { type IngestResult, ingest } from "./ingest.js";
@@ -48,7 +61,8 @@ export interface RuntimeOptions {
 
 /** All that Sensus does, for any caller. HTTP, MCP and the commands are thin doors onto this. */
 export class Runtime {
-  private readonly store: Store;
+  /** For the parts of the program that run beside the doors, such as notifications. */
+  readonly store: Store;
 
   constructor(
     readonly database: Database,
@@ -104,6 +118,7 @@ export class Runtime {
     return this.change(caller, (commit) => deleteRule(commit, id));
   }
 
+  /** The tenant's own, without the built-in ones. */
   listRules(caller: Caller): Promise<Rule[]> {
     return this.read(caller, readRules);
   }
@@ -113,11 +128,43 @@ export class Runtime {
   }
 
   /** Replaces all settings, and resolves once the rules have been judged under them. */
-  async putSettings(caller: Caller, input: Settings): Promise<Settings> {
+  async putSettings(caller: Caller, input: SettingsInput): Promise<Settings> {
     requireRole(caller, "admin");
     const settings = parse(settingsSchema, input);
     await this.change(caller, (commit) => putSettings(commit, settings));
     return settings;
+  }
+
+  /** Brings the stored rules and settings into line with a config file's, in one commit, and says what that took. */
+  async apply(caller: Caller, declared: Declared, { dryRun }: { dryRun?: boolean | undefined } = {}): Promise<Plan> {
+    if (dryRun) return this.readAll(caller, (view) => planApply(view, declared));
+    return this.change(caller, (commit) => apply(commit, declared));
+  }
+
+  /** What a rule would have raised over the history that the caller may see, under these settings or the stored ones. */
+  backtest(caller: Caller, input: RuleInput, settings?: Settings, onProgress?: OnProgress): Promise<Episode[]> {
+    return this.read(caller, (view) =>
+      backtest(view, parse(ruleSchema, input), settings ?? view.terms.settings, this.clock(), onProgress),
+    );
+  }
+
+  /** Acknowledges a Signal, with `until` for a while. Without `input`, opens it again. */
+  async acknowledge(caller: Caller, id: string, input: Acknowledgement | undefined): Promise<Signal> {
+    const given = input === undefined ? undefined : parse(acknowledgementSchema, input);
+    requireTenant(caller, given?.tenant_id ?? caller.tenant);
+    return this.write(caller, "triage", async (commit) => {
+      await acknowledge(commit, caller.reader, id, given);
+      await commit.flush();
+      const view = await commit.viewAs(caller.reader);
+      return showSignal(view, await requireSignal(view, id));
+    });
+  }
+
+  /** A source is alive, though it may have found nothing, or it is failing. */
+  async heartbeat(caller: Caller, input: HeartbeatInput): Promise<void> {
+    const heartbeat = parse(heartbeatSchema, input);
+    requireTenant(caller, heartbeat.tenant_id ?? caller.tenant);
+    await this.write(caller, "write", (commit) => takeHeartbeat(commit, heartbeat));
   }
 
   async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {
@@ -209,8 +256,9 @@ export class Runtime {
   }
 
   /** A write that leaves work due, which is finished before this resolves. */
-  private async change(caller: Caller, work: Work<void>): Promise<void> {
-    await this.write(caller, "admin", work);
+  private async change<Result>(caller: Caller, work: Work<Result>): Promise<Result> {
+    const result = await this.write(caller, "admin", work);
     await this.settle(caller.tenant);
+    return result;
   }
 }

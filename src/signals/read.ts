@@ -2,11 +2,10 @@ import type { View } from "../access/view.js";
 import { exists, ints, isIn, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { lastReceivedAt } from "../projections/entries.js";
 import { subjectAt } from "../projections/subjects.js";
-import { required } from "../protocol/errors.js";
-import { observationRef } from "../protocol/refs.js";
-import { SEVERITIES, type Severity, type Signal, type SignalStatus } from "../protocol/signal.js";
-import { formatTime, type Micros } from "../protocol/time.js";
-import type { SignalEntry } from "./transition.js";
+import { quote, required, SensusError } from "../protocol/errors.js";
+import { findUnstorable } from "../protocol/json.js";
+import { SEVERITIES, type Severity, type SignalStatus } from "../protocol/signal.js";
+import type { Micros } from "../protocol/time.js";
 
 /** A Signal as one reader sees it: its times come only from the transitions that this reader may see. */
 export interface SignalRow {
@@ -28,6 +27,8 @@ export interface SignalRow {
   /** With `since`: the status then, if the Signal existed, and the severity then, if this episode had begun. */
   status_before?: SignalStatus | null;
   severity_before?: number | null;
+  /** With `since`: when an acknowledgement of this episode last ended. */
+  resumed_at?: Micros | null;
 }
 
 export interface SignalFilter {
@@ -75,7 +76,8 @@ export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow
   const then = (value: string): Sql => fromTransition(view, value, "last", sql`t.received_at <= ${filter.since ?? 0}`);
   const before = sql`,
     ${then("t.status")} AS status_before,
-    ${then("CASE WHEN t.episode = g.episode THEN t.severity END")} AS severity_before`;
+    ${then("CASE WHEN t.episode = g.episode THEN t.severity END")} AS severity_before,
+    ${fromTransition(view, "t.received_at", "last", raw("t.episode = g.episode AND t.event = 'resumed'"))} AS resumed_at`;
   return view.all(sql`
     SELECT g.signal_id, g.rule_id, g.subject, s.type AS subject_type, s.id AS subject_id, g.type, g.status, g.severity,
       g.title, g.confidence, g.updated_at, g.pos,
@@ -90,30 +92,17 @@ export async function readableSignalIds(view: View, ids: readonly string[]): Pro
   return new Set(rows.map(({ signal_id }) => signal_id));
 }
 
-export function toSignal(view: View, row: SignalRow, entry: SignalEntry): Signal {
-  return {
-    signal_id: row.signal_id,
-    tenant_id: view.tenant.name,
-    type: row.type,
-    subject: entry.subject,
-    status: row.status,
-    severity: severityOf(row),
-    title: entry.title,
-    description: entry.description,
-    confidence: row.confidence,
-    detected_at: formatTime(row.detected_at),
-    opened_at: formatTime(row.opened_at),
-    updated_at: formatTime(row.updated_at),
-    change: entry.change,
-    detection: { method: "rule", definition: entry.rule, evaluated_at: formatTime(row.updated_at) },
-    evidence: entry.evidence.map((id) => observationRef(view.tenant.name, id)),
-  };
+export async function requireSignal(view: View, id: string): Promise<SignalRow> {
+  const [row] = findUnstorable(id) ? [] : await readSignals(view, { ids: [id] });
+  if (!row) throw new SensusError("NOT_FOUND", `No Signal that you may see has the id ${quote(id)}.`);
+  return row;
 }
 
 export interface TransitionRow {
   pos: number;
   received_at: Micros;
   episode: number;
+  event: string;
   status: SignalStatus;
   severity: number;
 }
@@ -121,12 +110,14 @@ export interface TransitionRow {
 /** The changes of status or severity that this reader may see, oldest first. */
 export async function readHistory(view: View, signalId: string): Promise<TransitionRow[]> {
   const rows = await view.all<TransitionRow>(sql`
-    SELECT t.pos, t.received_at, t.episode, t.status, t.severity FROM transitions t
+    SELECT t.pos, t.received_at, t.episode, t.event, t.status, t.severity FROM transitions t
     WHERE ${view.live("t")} AND t.signal_id = ${signalId} AND ${mayRead(view, "t.pos")} ORDER BY t.episode, t.pos`);
   // A transition that only changed the audience would hint at hidden evidence.
-  return rows.filter(({ episode, status, severity }, index) => {
+  return rows.filter(({ episode, event, status, severity }, index) => {
     const previous = rows[index - 1];
-    return previous?.episode !== episode || previous.status !== status || previous.severity !== severity;
+    return (
+      event !== "" || previous?.episode !== episode || previous.status !== status || previous.severity !== severity
+    );
   });
 }
 

@@ -1,5 +1,4 @@
-import type { Series } from "../projections/fold.js";
-import { distinct } from "../protocol/order.js";
+import type { JsonObject } from "../protocol/json.js";
 import type { Rule } from "../protocol/rule.js";
 import type { Change, SignalStatus } from "../protocol/signal.js";
 import type { Verdict } from "./conditions/condition.js";
@@ -9,48 +8,56 @@ export interface Statement {
   status: SignalStatus;
   title: string;
   description: string;
-  change?: Change;
+  change?: Change | undefined;
+  details?: JsonObject | undefined;
   rule: Rule;
   /** Observation ids. */
   evidence: string[];
-  /** The observations that a reader must be allowed: the evidence, and whatever else the Signal gives away. */
+  /** Other observations that the Signal gives away, and so that a reader must be allowed too. */
   basis: string[];
-}
-
-function seriesName({ metric, dimensions }: Series): string {
-  const pairs = Object.entries(dimensions).map(([key, value]) => `${key}=${value}`);
-  return pairs.length > 0 ? `${metric} (${pairs.sort().join(", ")})` : metric;
 }
 
 /** Names no entity: a name is a claim of its own, which the reader of the evidence may not be allowed. */
 export function fromVerdict(
   rule: Rule,
-  series: Series,
-  verdict: Verdict,
+  { holds, finding, remark, change, details }: Verdict,
   evidence: string[],
   basis: string[],
 ): Statement {
-  const finding = `${seriesName(series)} ${verdict.finding}`;
   return {
-    status: verdict.holds ? "open" : "resolved",
-    title: rule.title ?? (verdict.holds ? `${rule.name}: ${finding}` : rule.name),
-    description: `${finding}.`,
-    change: verdict.change,
+    status: holds ? "open" : "resolved",
+    title: rule.title ?? (holds ? `${rule.name}: ${finding}` : rule.name),
+    description: remark ? `${finding}. ${remark}` : `${finding}.`,
+    change,
+    details,
     rule,
     evidence,
-    basis: distinct([...evidence, ...basis]),
+    basis,
   };
 }
 
 /** An end that no sample brought about. */
 export function endedBecause(reason: string, rule: Rule, evidence: string[]): Statement {
-  return { status: "resolved", title: rule.title ?? rule.name, description: reason, rule, evidence, basis: evidence };
+  return { status: "resolved", title: rule.title ?? rule.name, description: reason, rule, evidence, basis: [] };
 }
 
 /** The same entry if it cites none of the withdrawn facts, and otherwise one without their numbers and names. */
-export function withoutEvidence<Entry extends Statement>(entry: Entry, withdrawn: ReadonlySet<string>): Entry {
+export function withoutEvidence<Entry extends Statement & { note?: string | undefined }>(
+  entry: Entry,
+  withdrawn: ReadonlySet<string>,
+): Entry {
   const evidence = entry.evidence.filter((id) => !withdrawn.has(id));
   if (evidence.length === entry.evidence.length) return entry;
   const title = entry.rule.title ?? entry.rule.name;
-  return { ...entry, title, description: "Its evidence was later corrected or erased.", change: undefined, evidence };
+  const basis = [...entry.basis, ...entry.evidence.filter((id) => withdrawn.has(id))];
+  const quotesIt = entry.change !== undefined && entry.note?.includes(String(entry.change.current));
+  const rest = {
+    title,
+    description: "Its evidence was later corrected or erased.",
+    change: undefined,
+    details: undefined,
+    evidence,
+    basis,
+  };
+  return { ...entry, ...rest, note: quotesIt ? undefined : entry.note };
 }

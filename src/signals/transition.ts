@@ -5,6 +5,7 @@ import { withdrawnAmong } from "../projections/facts.js";
 import { GUARDS, SIGNALS, TRANSITIONS } from "../projections/tables.js";
 import type { ProjectionWriter } from "../projections/writer.js";
 import type { EntityRef } from "../protocol/observation.js";
+import type { Severity } from "../protocol/signal.js";
 import { SEVERITIES } from "../protocol/signal.js";
 import type { Micros } from "../protocol/time.js";
 import { type Statement, withoutEvidence } from "./statement.js";
@@ -18,6 +19,11 @@ export interface SignalEntry extends Statement {
   episode: number;
   /** Status, severity and audience are as they were, so this is no transition and never news. */
   revision: boolean;
+  /** Set on the entry with which an acknowledgement begins or ends. */
+  event?: "acknowledged" | "resumed" | undefined;
+  ack?: { until?: Micros | undefined; severity: Severity };
+  /** Only on the acknowledgement's own entry, and so only for the readers of the evidence that it was written about. */
+  note?: string | undefined;
 }
 
 export interface Guard {
@@ -32,8 +38,10 @@ export interface PlacedSignalEntry {
   subject: number;
 }
 
+export type Guards = (ids: readonly string[]) => Guard[];
+
 /** Gives the distinct (subject, policy) pairs of any list drawn from `ids`, in a fixed order. */
-export async function loadGuards(view: View, ids: Iterable<string>): Promise<(basis: readonly string[]) => Guard[]> {
+export async function loadGuards(view: View, ids: Iterable<string>): Promise<Guards> {
   const wanted = texts(new Set(ids));
   const query = sql`SELECT l.observation_id AS id, l.subject, l.policy FROM ${wanted} w ${entryWithId(view, "w.value")}`;
   const rows = wanted.rows.length === 0 ? [] : await view.all<Guard & { id: string }>(query);
@@ -43,6 +51,10 @@ export async function loadGuards(view: View, ids: Iterable<string>): Promise<(ba
     const unique = new Map(guards.map((guard) => [`${guard.subject} ${guard.policy}`, guard]));
     return [...unique.values()].sort((a, b) => a.subject - b.subject || a.policy - b.policy);
   };
+}
+
+export function factsBehind({ evidence, basis }: Statement): string[] {
+  return [...evidence, ...basis];
 }
 
 /** For positions that came from `signals` or `transitions` rows which the reader may see. */
@@ -72,7 +84,7 @@ export async function projectSignalEntries(
   const transitions = entries.filter(({ entry }) => !entry.revision);
   const guardsOf = await loadGuards(
     view,
-    transitions.flatMap(({ entry }) => entry.basis),
+    transitions.flatMap(({ entry }) => factsBehind(entry)),
   );
   const lastTransition = new Map(transitions.map(({ entry, pos }) => [entry.signal_id, pos]));
   const latest = new Map(entries.map((placed) => [placed.entry.signal_id, placed]));
@@ -82,9 +94,9 @@ export async function projectSignalEntries(
     const judged = [rule.signal_type, status, rank(entry), title, rule.confidence];
     return [
       subject,
+      series,
       signal_id,
       rule.rule_id,
-      series,
       ...judged,
       episode,
       receivedAt,
@@ -100,12 +112,15 @@ export async function projectSignalEntries(
       entry.episode,
       pos,
       receivedAt,
+      entry.event ?? "",
       entry.status,
       rank(entry),
     ]),
   );
   writer.insert(
     GUARDS,
-    transitions.flatMap(({ entry, pos }) => guardsOf(entry.basis).map(({ subject, policy }) => [pos, subject, policy])),
+    transitions.flatMap(({ entry, pos }) =>
+      guardsOf(factsBehind(entry)).map(({ subject, policy }) => [pos, subject, policy]),
+    ),
   );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { newestFirst } from "../projections/claim.js";
 import { observationIdsAt } from "../projections/facts.js";
 import type { Series } from "../projections/fold.js";
-import { hasDimensions, readSeries, type Sample, samplesIn } from "../projections/samples.js";
+import { hasDimensions, type Sample } from "../projections/samples.js";
 import { canonicalJson, ownValue, type Scalar } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { difference, tidy } from "../protocol/numbers.js";
@@ -10,6 +10,7 @@ import { distinct, groupBy } from "../protocol/order.js";
 import { observationRef } from "../protocol/refs.js";
 import { dimensionsSchema, nameText } from "../protocol/schema.js";
 import type { Window } from "../protocol/time.js";
+import { factsOf, readSeries, samplesIn } from "../signals/series.js";
 import { entityArgument, readWindow, windowArgument } from "./arguments.js";
 import { derivationRef } from "./derivation.js";
 import { shortKey } from "./page.js";
@@ -97,7 +98,12 @@ export const compare = defineTool({
       const cited = (row: Row): number[] =>
         row.current.length + row.baseline.length > CITED_SAMPLES
           ? []
-          : distinct([...row.current, ...row.baseline].sort(newestFirst).map(({ pos }) => pos));
+          : distinct(
+              [...row.current, ...row.baseline]
+                .sort(newestFirst)
+                .flatMap(factsOf)
+                .map(({ pos }) => pos),
+            );
       const idAt = await observationIdsAt(view, slice.items.flatMap(cited));
       return slice.show((row) => {
         const { group, unit } = row;

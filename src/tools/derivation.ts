@@ -2,11 +2,12 @@ import { z } from "zod";
 import type { View } from "../access/view.js";
 import { newestFirst } from "../projections/claim.js";
 import type { Series } from "../projections/fold.js";
-import { readSeries, type Sample, samplesIn } from "../projections/samples.js";
+import type { Sample } from "../projections/samples.js";
 import { ownValue, type Scalar } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type EvidenceRef, entityRefSchema } from "../protocol/observation.js";
 import { mapOf, parse } from "../protocol/schema.js";
+import { readSeries, samplesIn } from "../signals/series.js";
 import { readScope } from "./scope.js";
 
 const PREFIX = "sensus://derivation/samples?";

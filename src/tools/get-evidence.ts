@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { newestFirst } from "../projections/claim.js";
 import { findEvidence } from "../projections/evidence.js";
-import { observationIdsAt, type StoredFact, standingFact, withReceipt } from "../projections/facts.js";
+import { factsById, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../projections/facts.js";
 import { subjectsAt } from "../projections/subjects.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
@@ -9,6 +9,10 @@ import type { EvidenceRef } from "../protocol/observation.js";
 import { observationIdIn, plainRef } from "../protocol/refs.js";
 import { textUpTo } from "../protocol/schema.js";
 import { formatTime } from "../protocol/time.js";
+import { requireSignal } from "../signals/read.js";
+import { factsOf } from "../signals/series.js";
+import { SIGNAL_DERIVATION } from "../signals/show.js";
+import { shownEntriesAt } from "../signals/transition.js";
 import { type Selection, selectedSamples, selectionIn } from "./derivation.js";
 import { type Draft, type Entry, placeOfFact, type Section } from "./page.js";
 import { defineTool, type ToolContext } from "./tool.js";
@@ -59,7 +63,7 @@ async function showInputs({ view, page }: ToolContext, selection: Selection): Pr
     const samples = rest.slice(0, page.limit + 1);
     const idAt = await observationIdsAt(
       view,
-      samples.map(({ pos }) => pos),
+      samples.flatMap(factsOf).map(({ pos }) => pos),
     );
     const refs = new Map(
       (
@@ -70,14 +74,33 @@ async function showInputs({ view, page }: ToolContext, selection: Selection): Pr
       ).map((one) => [one.subject, plainRef(one)]),
     );
     const slice = await page.take([samples], ({ pos }) => [idAt(pos)]);
-    return slice.show(({ pos, of, at, value }) => ({
+    return slice.show(({ pos, of, at, value, start }) => ({
       observation_id: idAt(pos),
+      started_by: start && idAt(start.pos),
       subject: refs.get(of.subject),
       occurred_at: formatTime(at),
       value,
     }));
   });
   return { head: { metric: selection.metric, unit: selection.unit }, sections };
+}
+
+/** The facts behind a Signal as it stands, the most telling first. */
+async function showSignalInputs({ view, page }: ToolContext, signalId: string): Promise<Draft> {
+  const { pos } = await requireSignal(view, signalId);
+  const ids = (await shownEntriesAt(view, [pos])).get(pos)?.evidence ?? [];
+  const sections = await page.section("items", async (after) => {
+    const slice = page.slice([...ids.entries()], ([index]) => [index], after);
+    const facts = await factsById(
+      view,
+      slice.items.map(([, id]) => id),
+    );
+    return slice.show(([, observation_id]) => {
+      const { subject, occurred_at, data } = facts.get(observation_id)?.observation ?? {};
+      return { observation_id, subject, occurred_at, data };
+    });
+  });
+  return { head: {}, sections };
 }
 
 const refText = textUpTo(4 * LIMITS.refBytes);
@@ -101,6 +124,7 @@ export const getEvidence = defineTool({
   async answer(context, { evidence, format }) {
     const { view } = context;
     const { ref, version } = typeof evidence === "string" ? { ref: evidence, version: undefined } : evidence;
+    if (ref.startsWith(SIGNAL_DERIVATION)) return showSignalInputs(context, ref.slice(SIGNAL_DERIVATION.length));
     const selection = selectionIn(ref);
     if (selection) return showInputs(context, selection);
     const observationId = observationIdIn(view.tenant.name, ref);

@@ -158,7 +158,10 @@ export class MergeRequestFacts {
     evidence: EvidenceRef[] = this.evidence,
     sequence?: number,
   ): Observation {
-    const said = digest(canonicalJson([content, wholeSeconds(at), this.access, this.projectId]), 16);
+    // An edge keeps its first time, so it is said anew when the project's access changes. Nothing else is, or
+    // an erased title could come back under a new id.
+    const access = content.kind === "relation.observed" ? this.access : undefined;
+    const said = digest(canonicalJson([content, wholeSeconds(at), access, this.projectId]), 16);
     return this.observation(`${this.delivery.connection.name}/${said}`, content, at, evidence, sequence);
   }
 

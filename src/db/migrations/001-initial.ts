@@ -69,6 +69,20 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       PRIMARY KEY (tenant, task)
     ) ${clustered};
 
+    ${index({ table: "due", columns: "task, due_at, progress", name: "due_by_time", key: "due_at" })}
+
+    CREATE TABLE deliveries (
+      tenant ${int} NOT NULL, source ${text} NOT NULL, hour ${bigint} NOT NULL, heard_at ${bigint} NOT NULL,
+      PRIMARY KEY (tenant, source, hour)
+    ) ${clustered};
+
+    CREATE TABLE notifications (
+      tenant ${int} NOT NULL, name ${text} NOT NULL, watermark ${bigint} NOT NULL,
+      -- 0 while there is no news. A server that moves it on has the delivery to itself until then.
+      next_at ${bigint} NOT NULL, failures ${int} NOT NULL,
+      PRIMARY KEY (tenant, name)
+    ) ${clustered};
+
     CREATE TABLE sync_members (
       tenant ${int} NOT NULL, sync ${bigint} NOT NULL, pos ${bigint} NOT NULL,
       PRIMARY KEY (tenant, sync, pos)
@@ -85,12 +99,13 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
     CREATE TABLE history (
       ${projection}, subject ${bigint} NOT NULL, track ${int} NOT NULL, ${factOrder},
       policy ${int} NOT NULL, slot ${int} NOT NULL, name ${text} NOT NULL, item ${bigint} NOT NULL,
+      detail ${bigint} NOT NULL,
       PRIMARY KEY (tenant, generation, subject, track, at, seq, pos)
     ) ${clustered};
 
     CREATE TABLE samples (
       ${projection}, subject ${bigint} NOT NULL, series ${bigint} NOT NULL, ${factOrder},
-      policy ${int} NOT NULL, value ${float} NOT NULL,
+      policy ${int} NOT NULL, value ${float} NOT NULL, aggregated ${int} NOT NULL,
       PRIMARY KEY (tenant, generation, subject, series, at, seq, pos)
     ) ${clustered};
 
@@ -125,14 +140,14 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       title ${text} NOT NULL, confidence ${float} NOT NULL, episode ${int} NOT NULL, updated_at ${bigint} NOT NULL,
       -- The newest log entry about it, and the newest that was more than a revision.
       pos ${bigint} NOT NULL, transition ${bigint} NOT NULL,
-      PRIMARY KEY (tenant, generation, subject, signal_id)
+      PRIMARY KEY (tenant, generation, subject, series, signal_id)
     ) ${clustered};
     ${index({ ...signals, name: "signals_by_id", key: "generation, signal_id" })}
     ${index({ ...signals, name: "signals_by_status", key: "generation, status, updated_at", second: true })}
 
     CREATE TABLE transitions (
       ${projection}, signal_id ${text} NOT NULL, pos ${bigint} NOT NULL, received_at ${bigint} NOT NULL,
-      episode ${int} NOT NULL, status ${text} NOT NULL, severity ${int} NOT NULL,
+      episode ${int} NOT NULL, event ${text} NOT NULL, status ${text} NOT NULL, severity ${int} NOT NULL,
       PRIMARY KEY (tenant, generation, signal_id, episode, pos)
     ) ${clustered};
     ${index({ ...transitions, name: "transitions_by_time", key: "generation, received_at" })}

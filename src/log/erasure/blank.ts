@@ -5,7 +5,7 @@ import type { EntityRef, Observation } from "../../protocol/observation.js";
 /** The same for everyone, so that it does not tie an erased person's deeds together. */
 const NOBODY: EntityRef = { type: ERASED_TYPE, id: "erased" };
 
-function withoutRef(value: unknown, ref: EntityRef): unknown {
+export function withoutRef(value: unknown, ref: EntityRef): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutRef(item, ref));
   if (!isObject(value)) return value;
   if (value.type === ref.type && value.id === ref.id) return NOBODY;

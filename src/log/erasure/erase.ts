@@ -30,7 +30,7 @@ function newStandIn(): EntityRef {
 
 class Eraser implements Erased {
   readonly ids = new Set<string>();
-  readonly subjects = new Set<number>();
+  private readonly subjects = new Set<number>();
   readonly forgotten = new Set<number>();
   blanked = 0;
   private readonly targets = new Set<number>();
@@ -129,7 +129,9 @@ export async function erase(commit: Commit, { subject, observation_id }: Erasure
   if (result.erased + result.blanked === 0) return result;
 
   await eraser.forgetUnused();
-  await eraseFromSignals(commit, eraser);
+  // Their facts are judged again below, and must not bring their ids back into a Signal.
+  for (const forgotten of eraser.forgotten) commit.changes.touched.known.delete(forgotten);
+  await eraseFromSignals(commit, eraser, subject);
   // A rebuild's rows may hold the content too. One that is under way starts again.
   for (const { table } of PROJECTIONS) {
     for (const side of ["<", ">"]) {

@@ -32,3 +32,11 @@ export async function readSync(view: View, id: string): Promise<StoredSync> {
     SELECT count(*) AS count FROM sync_members m WHERE ${view.own("m")} AND m.sync = ${found.opened}`);
   return { ...found, sync: { ...found.sync, actual_record_count: members?.count ?? 0 } };
 }
+
+export async function openSyncIds(view: View): Promise<string[]> {
+  const rows = await view.all<{ definition: string }>(sql`SELECT y.definition FROM syncs y WHERE ${view.live("y")}`);
+  return rows
+    .map(({ definition }): Sync => JSON.parse(definition))
+    .filter(({ status }) => status === "open")
+    .map(({ sync_id }) => sync_id);
+}

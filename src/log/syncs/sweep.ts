@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { type Policy, sourceKey } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
 import { isIn, NOTHING, sql, texts } from "../../db/sql.js";
@@ -9,14 +8,13 @@ import type { Presence } from "../../projections/fold.js";
 import { isSeen, SUBJECT_COLUMNS, type Subject, subjectAt } from "../../projections/subjects.js";
 import { RECONCILER } from "../../protocol/control.js";
 import { SensusError } from "../../protocol/errors.js";
-import { type Fact, parseFact } from "../../protocol/fact.js";
+import type { Fact } from "../../protocol/fact.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { PROTOCOL } from "../../protocol/observation.js";
 import { compareText, groupBy } from "../../protocol/order.js";
 import { plainRef } from "../../protocol/refs.js";
 import type { Sync } from "../../protocol/sync.js";
-import { formatTime } from "../../protocol/time.js";
 import { type Commit, newFact } from "../commit.js";
+import { runtimeFact } from "../runtime-fact.js";
 import type { StoredSync } from "./read.js";
 
 /** An entity that the sync's source no longer reports. */
@@ -65,24 +63,18 @@ async function describeDrops(view: View, { source }: Sync, entities: readonly Su
   });
 }
 
-function deletionFact({ tenant, receivedAt }: Commit, entity: Subject, sync: Sync): Fact {
-  const now = formatTime(receivedAt);
-  return parseFact({
-    spec_version: PROTOCOL,
-    observation_id: randomUUID(),
-    tenant_id: tenant.name,
+function deletionFact(commit: Commit, entity: Subject, sync: Sync): Fact {
+  const evidence = [
+    {
+      type: "derivation",
+      ref: `sensus://sync/${encodeURIComponent(sync.sync_id)}`,
+      title: "No source reports it any more",
+    },
+  ];
+  return runtimeFact(commit, RECONCILER, {
     kind: "entity.observed",
     subject: plainRef(entity),
-    occurred_at: now,
-    observed_at: now,
-    source: RECONCILER,
-    evidence: [
-      {
-        type: "derivation",
-        ref: `sensus://sync/${encodeURIComponent(sync.sync_id)}`,
-        title: "No source reports it any more",
-      },
-    ],
+    evidence,
     data: { lifecycle: "deleted" },
   });
 }

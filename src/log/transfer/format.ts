@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Policy } from "../../access/policy.js";
 import type { BulkInsert } from "../../db/driver.js";
 import { ENTRY, type EntryKind } from "../../projections/entries.js";
+import { DELIVERIES } from "../../projections/sources.js";
 import { isObject, type JsonObject } from "../../protocol/json.js";
 import { accessSchema, entityRefSchema } from "../../protocol/observation.js";
 import { SYNC_MEMBERS } from "../syncs/members.js";
@@ -41,10 +42,10 @@ export const entrySchema = z.strictObject({
 
 export type ExportedEntry = z.output<typeof entrySchema>;
 
-/** Work in progress, which is not in the log: the members of open syncs, and what is due. */
+/** Work in progress, which is not in the log. Timers are left out: an import has every subject judged, which sets them. */
 export const PENDING: readonly (BulkInsert & { key: string[] })[] = [
   { ...SYNC_MEMBERS, key: ["sync", "pos"] },
-  { table: "due", shared: ["tenant"], columns: { task: "text", due_at: "int", progress: "int" }, key: ["task"] },
+  { ...DELIVERIES, key: ["source", "hour"] },
 ];
 
 export const pendingSchema = z.strictObject({

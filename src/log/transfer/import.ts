@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { EVERYTHING } from "../../access/view.js";
 import type { Transaction } from "../../db/driver.js";
-import { raw, sql } from "../../db/sql.js";
+import { ROW_LOCK, raw, sql } from "../../db/sql.js";
 import { lockTenant, type Tenant } from "../../db/tenants.js";
+import { DELIVERIES } from "../../projections/sources.js";
 import { PROJECTIONS } from "../../projections/tables.js";
 import { messageOf, quote, required, SensusError } from "../../protocol/errors.js";
 import { isObject } from "../../protocol/json.js";
@@ -10,7 +11,11 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { FileRecord } from "../../protocol/records.js";
 import { parseShape } from "../../protocol/schema.js";
 import type { OnProgress } from "../rebuild.js";
+import { schedule } from "../schedule.js";
+import { watchSource } from "../sources.js";
 import type { Store } from "../store.js";
+import { keepAlive } from "../syncs/members.js";
+import { openSyncIds } from "../syncs/read.js";
 import { Checksum, EXPORT_FORMAT, headerSchema, PENDING, pendingSchema } from "./format.js";
 import { type Restorable, toRestorable } from "./restore.js";
 
@@ -19,6 +24,8 @@ const TENANT_TABLES = [
   "subjects",
   "policies",
   "gated",
+  "due",
+  "notifications",
   ...[...PENDING, ...PROJECTIONS].map(({ table }) => table),
 ];
 
@@ -38,11 +45,14 @@ function requireEmpty({ name, last_pos }: Tenant): void {
     throw new SensusError("CONFLICT", `The tenant ${quote(name)} has a log already. Import into a new database.`);
 }
 
+function dropTenant(transaction: Transaction, id: number): void {
+  transaction.run(sql`DELETE FROM tenants WHERE id = ${id}`);
+  for (const table of TENANT_TABLES) transaction.run(sql`DELETE FROM ${raw(table)} WHERE tenant = ${id}`);
+}
+
 async function dropTenants(transaction: Transaction, namePrefix: string): Promise<void> {
-  const named = sql`substr(name, 1, ${[...namePrefix].length}) = ${namePrefix}`;
-  for (const { id } of await transaction.all<{ id: number }>(sql`DELETE FROM tenants WHERE ${named} RETURNING id`)) {
-    for (const table of TENANT_TABLES) transaction.run(sql`DELETE FROM ${raw(table)} WHERE tenant = ${id}`);
-  }
+  const named = sql`SELECT id FROM tenants WHERE substr(name, 1, ${[...namePrefix].length}) = ${namePrefix} ${ROW_LOCK}`;
+  for (const { id } of await transaction.all<{ id: number }>(named)) dropTenant(transaction, id);
 }
 
 /** Reads an export line by line into a staging tenant. */
@@ -78,11 +88,10 @@ class Loader {
         PENDING.find(({ table }) => table === pending),
         "a table",
       );
-      // Subjects may have got other ids, so a task that walks them starts again.
-      const restarted = pending === "due" ? rows.map(([task = "", dueAt = 0]) => [task, dueAt, 0]) : rows;
-      await this.store.write(this.staging, async ({ transaction, tenant }) =>
-        transaction.insert(table, [tenant.id], restarted),
-      );
+      await this.store.write(this.staging, async (commit) => {
+        commit.transaction.insert(table, [commit.tenant.id], rows);
+        if (pending === DELIVERIES.table) for (const [source] of rows) await watchSource(commit, String(source));
+      });
     }
     this.size += length;
     if (this.entries.length >= LIMITS.replayEntries || this.size > LIMITS.commitBytes || this.read === this.total)
@@ -149,11 +158,15 @@ export async function importLog(
   const loader = new Loader(store, tenant, staging, onProgress);
   try {
     await load(loader, records);
+    await store.write(staging, async (commit) => {
+      schedule(commit, "rules:");
+      for (const id of await openSyncIds(commit.view)) keepAlive(commit, id);
+    });
     await store.database.write(async (transaction) => {
       const [empty, staged] = [await lockTenant(transaction, tenant), await lockTenant(transaction, staging)];
       requireEmpty(empty);
       if (staged.last_pos !== loader.total) throw takenOver();
-      transaction.run(sql`DELETE FROM tenants WHERE id = ${empty.id}`);
+      dropTenant(transaction, empty.id);
       transaction.run(sql`UPDATE tenants SET name = ${tenant} WHERE id = ${staged.id}`);
     });
   } catch (error) {

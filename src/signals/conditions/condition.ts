@@ -1,16 +1,56 @@
+import type { View } from "../../access/view.js";
+import type { Slot } from "../../projections/claim.js";
+import type { Series } from "../../projections/fold.js";
+import type { Reached } from "../../projections/scope.js";
+import type { Subject } from "../../projections/subjects.js";
+import type { JsonObject } from "../../protocol/json.js";
 import type { Change } from "../../protocol/signal.js";
+import type { Micros } from "../../protocol/time.js";
+import type { Calendar } from "../calendar.js";
+
+/** What one Signal would be about. */
+export interface Target {
+  about: Subject;
+  /** Whose facts count: the subject's own, or under `roll_up_to` those of all that it covers. */
+  members: readonly number[];
+  /** For a metric condition, the members' series of one metric, unit and set of dimensions. */
+  series: readonly Series[];
+  /** Under `roll_up_to`, how each member reaches the subject. */
+  reached?: Reached;
+}
+
+export interface Cited {
+  pos: number;
+  subject: number;
+}
 
 export interface Verdict {
   holds: boolean;
-  /** Says what was found, after the series' name. Its numbers come from the judged samples and the rule alone. */
+  /** What was found. Its numbers come from the evidence and the rule alone, and it stays the same as time passes. */
   finding: string;
-  change: Change;
+  /** More on it, for the description. */
+  remark?: string;
+  change?: Change;
+  details?: JsonObject;
+  /** The most telling first. */
+  evidence: readonly Cited[];
+  /** Other facts that the verdict gives away. */
+  basis?: readonly Cited[];
+  /** When it could change with no new fact. */
+  recheckAt?: Micros | undefined;
 }
 
-/** A condition on the newest samples of one series. */
-export interface SampleCondition {
-  /** How many samples a verdict rests on. With fewer, the condition does not hold. */
-  needs: number;
-  /** `values` are that many, newest first. */
-  judge(values: readonly [number, ...number[]], unit: string): Verdict;
+export interface Situation {
+  view: View;
+  now: Micros;
+  calendar: Calendar;
+}
+
+export interface Condition {
+  /** The events or state fields that it reads. A metric condition reads series instead. */
+  watches?: { slot: Slot; names: readonly string[] };
+  /** Too costly for the commit that brings a fact, so it is judged as due work. */
+  isDeferred?: boolean;
+  /** One verdict for each target, or none where there is too little to judge. */
+  judge(targets: readonly Target[], situation: Situation): Promise<(Verdict | undefined)[]>;
 }

@@ -9,6 +9,8 @@ import type { EntityRef } from "../../protocol/observation.js";
 import { groupBy, type Key } from "../../protocol/order.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { formatTime } from "../../protocol/time.js";
+import { TYPE } from "../../protocol/vocabulary.js";
+import { reviewOutlook } from "../../signals/conditions/shift/outlook.js";
 import { type Draft, type Section, shortKey, textKey } from "../page.js";
 import { changeItem } from "../present/changes.js";
 import {
@@ -130,6 +132,9 @@ export async function inspectEntity(
       ? page.section("metric_changes", async (after) =>
           (await page.take(source.changes(after), ({ key }) => key)).show(changeItem),
         )
+      : [],
+    include.includes("metrics") && !horizon && about.type === TYPE.team
+      ? page.one("review_wait", () => reviewOutlook(view, about.subject, context.now))
       : [],
     include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);

@@ -60,7 +60,7 @@ export async function asItWas(view: View, about: Subject, horizon: Horizon): Pro
     const { type, id } = required(refs.get(far), "an edge's end");
     return near === about.subject ? [{ ...claim, type, id }] : [];
   };
-  const changes = Array.from(
+  const changes: MetricChange[] = Array.from(
     groupBy(samples.sort(newestFirst), ({ series }) => series.key).values(),
     ([current, previous]) => ({
       key: changeKey(about, current.series),
@@ -70,6 +70,8 @@ export async function asItWas(view: View, about: Subject, horizon: Horizon): Pro
       previous,
     }),
   );
+  for await (const chunk of metricChanges(view, [about], undefined, horizon))
+    changes.push(...chunk.filter(({ series }) => series.measure));
   return {
     fields: new EntityFields(
       view,

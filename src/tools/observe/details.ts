@@ -1,6 +1,7 @@
 import type { View } from "../../access/view.js";
 import { type Claim, SLOT, type Slot } from "../../projections/claim.js";
 import { readFields } from "../../projections/entities.js";
+import { TODAY } from "../../projections/history.js";
 import { searchEntities } from "../../projections/search.js";
 import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/subjects.js";
 import { countEvents } from "../../projections/timeline.js";
@@ -79,8 +80,9 @@ export function changesSection({ view, page }: ToolContext, focus: Focus): Promi
     current.at >= (window?.from ?? current.at) &&
     Math.max(current.pos, previous.pos) > afterPos;
   async function* changes(after: Key | undefined): AsyncGenerator<MetricChange[]> {
-    for await (const subjects of subjectsFrom(view, focus, SLOT.series, after)) {
-      for await (const chunk of metricChanges(view, subjects, after, window?.to)) yield chunk.filter(isChange);
+    for await (const subjects of subjectsFrom(view, focus, SLOT.seen, after)) {
+      for await (const chunk of metricChanges(view, subjects, after, { ...TODAY, at: window?.to ?? TODAY.at }))
+        yield chunk.filter(isChange);
     }
   }
   return page.section("changes", async (after) => (await page.take(changes(after), ({ key }) => key)).show(changeItem));

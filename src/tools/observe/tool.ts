@@ -14,9 +14,10 @@ import { invalidArgument } from "../../protocol/schema.js";
 import { entityArgument, namesArgument, readInstant, readWindow, windowArgument } from "../arguments.js";
 import { briefEntity, Citations, describingClaims } from "../present/entity.js";
 import { defineTool } from "../tool.js";
-import { readBriefing, signalSection } from "./briefing.js";
+import { readBriefing } from "./briefing.js";
 import { activitySection, changesSection, type Focus, stateSection } from "./details.js";
 import { graphSections } from "./graph.js";
+import { signalSection, staleSection } from "./signals.js";
 
 interface Scope {
   root: Subject;
@@ -39,7 +40,7 @@ export const observe = defineTool({
     "Start here: what deserves attention, worst first. With no arguments it covers everything; quiet: true means that " +
     "nothing does. A scope (such as a team) covers all that it owns or contains, and adds its own state and metric " +
     "changes. Keep meta.watermark and pass it as since to get only news. Many Signals of one rule fold into one item " +
-    "with a count; list them with query.",
+    "with a count; list them with query. stale_sources are sources that Sensus cannot see just now.",
   positional: "scope",
   pinsWatermark: true,
   input: {
@@ -73,9 +74,9 @@ export const observe = defineTool({
       args.scope === undefined
         ? undefined
         : await readRoot(view, args.scope, args.expand && { ...args.expand, relations });
-    const { quiet, signals, resolved, openCount } = await readBriefing(view, scope?.within, since);
+    const { quiet, signals, resolved, stale, openCount } = await readBriefing(view, scope?.within, since);
 
-    const news = resolved.length > 0 ? await signalSection(view, page, "resolved", resolved) : [];
+    const news = resolved.length > 0 ? await signalSection(context, "resolved", resolved) : [];
     const counts = since === undefined ? {} : { open_signals: openCount };
     if (quiet && since !== undefined && !args.include && !args.expand)
       return { head: { quiet, ...counts }, sections: news };
@@ -90,7 +91,8 @@ export const observe = defineTool({
     const entity = async ({ root, fields }: Scope): Promise<unknown> =>
       briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
     const sections = await Promise.all([
-      include.includes("signals") ? signalSection(view, page, "signals", signals) : [],
+      stale.length > 0 ? staleSection(context, stale, since) : [],
+      include.includes("signals") ? signalSection(context, "signals", signals) : [],
       news,
       scope?.fields.exists ? page.one("entity", () => entity(scope)) : [],
       include.includes("changes") ? changesSection(context, focus) : [],

@@ -1,13 +1,14 @@
 import type { View } from "../../access/view.js";
 import type { Series } from "../../projections/fold.js";
-import { TODAY } from "../../projections/history.js";
-import { newestSamples, readSeries, type Sample } from "../../projections/samples.js";
+import { type Horizon, TODAY } from "../../projections/history.js";
+import type { Sample } from "../../projections/samples.js";
 import type { Subject } from "../../projections/subjects.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { difference } from "../../protocol/numbers.js";
 import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
 import { plainRef } from "../../protocol/refs.js";
-import { formatTime, type Micros } from "../../protocol/time.js";
+import { formatTime } from "../../protocol/time.js";
+import { newestSamples, readSeries } from "../../signals/series.js";
 import { shortKey } from "../page.js";
 
 /** A series' newest sample, and the one before it. */
@@ -30,7 +31,7 @@ export async function* metricChanges(
   view: View,
   subjects: readonly Subject[],
   after: Key | undefined,
-  until: Micros = TODAY.at,
+  horizon: Horizon = TODAY,
 ): AsyncGenerator<MetricChange[]> {
   const found = groupBy(
     await readSeries(
@@ -54,7 +55,7 @@ export async function* metricChanges(
       view,
       chunk.map(({ series }) => series),
       2,
-      { ...TODAY, at: until },
+      horizon,
     );
     yield chunk.flatMap((one, index) => {
       const [current, previous] = samples[index] ?? [];

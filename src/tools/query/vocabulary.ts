@@ -1,5 +1,7 @@
+import type { View } from "../../access/view.js";
 import { readVocabulary, type Term, valuesInUse } from "../../projections/vocabulary.js";
 import type { Key } from "../../protocol/order.js";
+import { findMeasure, inputsOf, measuresOf } from "../../signals/measures/runs.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";
@@ -9,20 +11,36 @@ const FIELDS = new RowFields<Term>({ kind: (term) => term.kind, name: (term) => 
 /** Attributes are the most numerous, so fields come last. */
 const KIND_ORDER: readonly Term["kind"][] = ["type", "relation", "metric", "event", "field"];
 
+/** Adds the metrics that measures derive from what is in use. */
+function withMeasures(view: View, terms: readonly Term[]): Term[] {
+  const derived = measuresOf(view.terms.settings).filter((measure) => {
+    const { slot, names } = inputsOf(measure);
+    const isSent = terms.some(({ kind, name }) => kind === "metric" && name === measure.metric);
+    return !isSent && terms.some(({ claim }) => claim?.slot === slot && names.includes(claim.name));
+  });
+  return [...terms, ...derived.map(({ metric }): Term => ({ kind: "metric", name: metric }))];
+}
+
 export async function queryVocabulary(
   { view, page, now }: ToolContext,
   asked: Question,
   after: Key | undefined,
 ): Promise<Omit<Section, "path">> {
   const question = checked(asked, FIELDS, now);
-  const terms = FIELDS.filter(await readVocabulary(view, question), question);
+  const terms = FIELDS.filter(withMeasures(view, await readVocabulary(view, question)), question);
   const naturalKey = ({ kind, name }: Term): Key => [
     KIND_ORDER.indexOf(kind),
     Number(name.startsWith("attributes.")),
     name,
   ];
   const slice = page.slice(terms, (term) => FIELDS.keyOf(term, question, naturalKey(term)), after);
-  const values = await Promise.all(slice.items.map((term) => valuesInUse(view, term, question)));
+  const values = await Promise.all(
+    slice.items.map(
+      async (term) =>
+        (await valuesInUse(view, term, question)) ??
+        (term.kind === "metric" && !term.claim ? [findMeasure(view.terms.settings, term.name)?.unit] : undefined),
+    ),
+  );
   return slice.show(({ kind, name }, index) => ({
     kind,
     name,

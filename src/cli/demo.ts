@@ -1,0 +1,49 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { SampleCompany } from "../demo/company.js";
+import { LIMITS } from "../protocol/limits.js";
+import { type Environment, readEnvironment } from "../runtime/environment.js";
+import { Runtime } from "../runtime/runtime.js";
+import { renderAnswer } from "./render.js";
+import { serveOn } from "./serve.js";
+import { plural } from "./terminal.js";
+
+function suggestions(path: string): string {
+  return [
+    "Try, in another terminal:",
+    `  export SENSUS_DB_PATH=${path}`,
+    "  sensus inspect Payments                  # its usual wait, and what could be noticed",
+    "  sensus inspect acme/payments-api         # two sources that disagree",
+    "  SENSUS_CLEARANCE=restricted sensus observe Identity",
+    "",
+  ].join("\n");
+}
+
+/** In a database of its own, which goes when it stops. It reads no config, and never opens the user's database. */
+export async function demo({ serve }: { serve: boolean }): Promise<void> {
+  const directory = mkdtempSync(join(tmpdir(), "sensus-demo-"));
+  const path = join(directory, "demo.db");
+  const environment: Environment = readEnvironment({
+    ...process.env,
+    SENSUS_DATABASE_URL: undefined,
+    SENSUS_DB_PATH: path,
+  });
+  const { caller } = environment;
+  const runtime = await Runtime.open(environment);
+  try {
+    const { facts } = new SampleCompany(caller.tenant, runtime.clock());
+    process.stdout.write(
+      `A sample company: ${plural(facts.length, "raw fact")} over three months, and no rule or metric.\n\n`,
+    );
+    while (facts.length > 0) await runtime.ingest(caller, facts.splice(0, LIMITS.batchObservations));
+    await runtime.settle(caller.tenant);
+    const briefing = renderAnswer(await runtime.callTool(caller, "observe"));
+    if (serve)
+      await serveOn(runtime, environment, { connections: [], notify: [] }, `${briefing}\n${suggestions(path)}\n`);
+    else process.stdout.write(briefing);
+  } finally {
+    await runtime.close();
+    rmSync(directory, { recursive: true });
+  }
+}

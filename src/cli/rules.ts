@@ -1,0 +1,67 @@
+import type { Plan } from "../log/apply.js";
+import { quote } from "../protocol/errors.js";
+import { readConfig } from "../runtime/config.js";
+import { readEnvironment } from "../runtime/environment.js";
+import { withBuiltIns } from "../signals/built-in.js";
+import { withRuntime } from "./local.js";
+import { renderTable } from "./render.js";
+import { inert, Progress, plural, printJson } from "./terminal.js";
+
+export function describePlan({ rules, settings }: Plan): string[] {
+  return [
+    ...settings.map((key) => `change settings.${key}`),
+    ...rules.map(({ action, rule_id }) => inert(`${action} rule ${rule_id}`)),
+  ];
+}
+
+export async function applyConfig(file: string | undefined, { dryRun }: { dryRun?: boolean }): Promise<void> {
+  // Named, so that a missing file is an error and not an order to delete every rule.
+  const config = readConfig(file ?? readEnvironment(process.env).configPath ?? "sensus.yaml");
+  const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), { settles: !dryRun });
+  const lines = describePlan(plan);
+  const outcome = dryRun
+    ? `Would make ${plural(lines.length, "change")}; nothing was stored.`
+    : `Made ${plural(lines.length, "change")}.`;
+  process.stdout.write(`${[...lines, lines.length > 0 ? outcome : "Nothing to change."].join("\n")}\n`);
+}
+
+/** A rule is looked for in the config file, then among the stored and built-in ones. With no id, the file's are tested. */
+export async function backtestRules(
+  id: string | undefined,
+  { file, json }: { file?: string; json?: boolean },
+): Promise<void> {
+  const config = readConfig(file ?? readEnvironment(process.env).configPath);
+  const progress = new Progress();
+  const results = await withRuntime(
+    async (runtime, caller) => {
+      const known = [...config.rules, ...withBuiltIns(await runtime.listRules(caller))];
+      const rules = id === undefined ? config.rules : known.filter(({ rule_id }) => rule_id === id).slice(0, 1);
+      if (rules.length === 0) {
+        const problem =
+          id === undefined ? "The config file has no rules, so name one" : `No rule has the id ${quote(id)}`;
+        throw new Error(`${problem}. There are: ${[...new Set(known.map(({ rule_id }) => rule_id))].join(", ")}.`);
+      }
+      const all = [];
+      for (const rule of rules) {
+        const episodes = await runtime.backtest(caller, rule, config.settings, (done, total) =>
+          progress.update(() => `${done} of ${plural(total, "fact")}`),
+        );
+        all.push({ rule_id: rule.rule_id, episodes });
+      }
+      return all;
+    },
+    { mustExist: true, settles: false },
+  ).finally(() => progress.clear());
+  if (json) return printJson({ rules: results });
+  for (const { rule_id, episodes } of results) {
+    const rows = episodes.map(({ opened_at, resolved_at = "still open", subject, title }) => ({
+      opened_at,
+      resolved_at,
+      subject,
+      title,
+    }));
+    process.stdout.write(
+      `${inert(rule_id)} would have raised ${plural(episodes.length, "Signal")}.\n${rows.length > 0 ? renderTable(rows) : ""}`,
+    );
+  }
+}

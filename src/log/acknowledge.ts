@@ -1,0 +1,44 @@
+import type { Reader } from "../access/policy.js";
+import { quote, required, SensusError } from "../protocol/errors.js";
+import { invalidArgument } from "../protocol/schema.js";
+import { clampTime, type Micros, parseSpan, parseTime } from "../protocol/time.js";
+import type { Acknowledgement } from "../protocol/upkeep.js";
+import { requireSignal } from "../signals/read.js";
+import { type SignalEntry, signalEntriesAt } from "../signals/transition.js";
+import type { Commit } from "./commit.js";
+
+function readUntil(text: string, now: Micros): Micros {
+  const span = parseSpan(text);
+  const until = span === undefined ? parseTime(text) : now + span;
+  if (until === undefined || until <= now)
+    throw invalidArgument("until", 'must be an RFC 3339 time in the future, or a span from now such as "3d"');
+  return clampTime(until);
+}
+
+/** Acknowledges a Signal that the reader may see or, with nothing to record, opens it again. */
+export async function acknowledge(
+  commit: Commit,
+  reader: Reader,
+  id: string,
+  given: Acknowledgement | undefined,
+): Promise<void> {
+  const row = await requireSignal(await commit.viewAs(reader), id);
+  if (!given && row.status !== "acknowledged") return;
+  if (row.status === "resolved")
+    throw new SensusError("CONFLICT", `The Signal ${quote(id)} is resolved, so there is nothing to acknowledge.`);
+  const { ack, note, ...standing } = required(
+    (await signalEntriesAt(commit.view, [row.pos])).get(row.pos),
+    "a Signal's entry",
+  );
+  const until = given?.until === undefined ? undefined : readUntil(given.until, commit.now);
+  const change: Partial<SignalEntry> = given
+    ? {
+        status: "acknowledged",
+        event: "acknowledged",
+        ack: { until, severity: standing.rule.severity },
+        note: given.note,
+      }
+    : { status: "open", event: "resumed" };
+  commit.appendEntry("transition", { ...standing, ...change, revision: false }, row.subject);
+  if (until !== undefined) commit.recheck(row.subject, until);
+}

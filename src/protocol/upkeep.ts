@@ -1,0 +1,25 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.js";
+import { nameText, spanText, textUpTo } from "./schema.js";
+
+export const heartbeatSchema = z.object({
+  tenant_id: nameText.optional(),
+  source: z.object({ system: nameText, instance: nameText }),
+  expect_every: spanText,
+  // Cut, not refused: a poller that is failing must still get through.
+  error: z
+    .string()
+    .transform((text) => text.slice(0, LIMITS.sourceErrorCharacters).toWellFormed())
+    .nullish(),
+});
+
+export type Heartbeat = z.output<typeof heartbeatSchema>;
+export type HeartbeatInput = z.input<typeof heartbeatSchema>;
+
+export const acknowledgementSchema = z.strictObject({
+  tenant_id: nameText.optional(),
+  note: textUpTo(LIMITS.noteBytes).optional(),
+  until: z.string().optional(),
+});
+
+export type Acknowledgement = z.output<typeof acknowledgementSchema>;

@@ -1,0 +1,31 @@
+import { newestFirst, SLOT } from "../../projections/claim.js";
+import { readNamedClaims } from "../../projections/entities.js";
+import { groupBy } from "../../protocol/order.js";
+import type { ConditionOf } from "../../protocol/rule.js";
+import { formatTime } from "../../protocol/time.js";
+import type { Condition } from "./condition.js";
+import { spanOn } from "./running.js";
+
+export function absence({ event, for: span, clock }: ConditionOf<"absence">): Condition {
+  return {
+    watches: { slot: SLOT.event, names: [event] },
+    async judge(targets, { view, now, calendar }) {
+      const claims = await readNamedClaims(
+        view,
+        targets.flatMap(({ members }) => members),
+        [{ slot: SLOT.event, name: event }],
+      );
+      const bySubject = groupBy(claims, ({ subject }) => subject);
+      return targets.map(({ members }) => {
+        const [last] = members.flatMap((member) => bySubject.get(member) ?? []).sort(newestFirst);
+        if (!last) return undefined;
+        const due = calendar.on(clock).after(last.at, span);
+        const holds = due <= now;
+        const finding = holds
+          ? `no ${event} since ${formatTime(last.at)}, over ${spanOn(span, clock)}`
+          : `${event} came at ${formatTime(last.at)}`;
+        return { holds, finding, evidence: [last], recheckAt: holds ? undefined : due };
+      });
+    },
+  };
+}

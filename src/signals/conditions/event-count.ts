@@ -1,0 +1,51 @@
+import type { View } from "../../access/view.js";
+import { newestFirst, SLOT } from "../../projections/claim.js";
+import { factsAt } from "../../projections/facts.js";
+import { satisfies } from "../../projections/predicate.js";
+import { readSteps, type Step } from "../../projections/timeline.js";
+import { ownValue } from "../../protocol/json.js";
+import type { ConditionOf } from "../../protocol/rule.js";
+import { parseSpan } from "../../protocol/time.js";
+import type { Condition } from "./condition.js";
+
+async function matching(view: View, steps: readonly Step[], where: Record<string, unknown>): Promise<Set<number>> {
+  const tests = Object.entries(where);
+  const positions = steps.map(({ pos }) => pos);
+  if (tests.length === 0) return new Set(positions);
+  const matches = (await factsAt(view, positions)).filter(({ observation }) => {
+    const attributes = observation?.kind === "event.occurred" ? observation.data.attributes : undefined;
+    return tests.every(([key, value]) => satisfies(ownValue(attributes, key), { op: "eq", value }));
+  });
+  return new Set(matches.map(({ pos }) => pos));
+}
+
+export function eventCount({ event, where = {}, at_least, within, in_a_row }: ConditionOf<"event_count">): Condition {
+  const watches = { slot: SLOT.event, names: [event] };
+  const span = parseSpan(within) ?? 0;
+  const filters = Object.entries(where).map(
+    ([key, value]) => ` ${key}=${typeof value === "string" ? value : JSON.stringify(value)}`,
+  );
+  const what = `${at_least} ${event}${filters.join("")}${in_a_row ? " in a row" : ""} within ${within}`;
+  return {
+    watches,
+    async judge(targets, { view, now }) {
+      const steps = await readSteps(
+        view,
+        targets.flatMap(({ members }) => members),
+        { ...watches, from: now - span + 1 },
+      );
+      const candidates = targets.map(({ members }) => {
+        const all = members.flatMap((member) => steps.get(member) ?? []).sort(newestFirst);
+        if (all.length < at_least) return [];
+        return in_a_row ? all.slice(0, at_least) : all;
+      });
+      const matches = await matching(view, candidates.flat(), where);
+      return candidates.map((events) => {
+        const evidence = events.filter(({ pos }) => matches.has(pos)).slice(0, at_least);
+        const oldest = evidence[at_least - 1];
+        if (!oldest) return { holds: false, finding: `no longer ${what}`, evidence: [] };
+        return { holds: true, finding: `at least ${what}`, evidence, recheckAt: oldest.at + span };
+      });
+    },
+  };
+}

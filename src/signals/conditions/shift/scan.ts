@@ -1,0 +1,99 @@
+import { groupBy } from "../../../protocol/order.js";
+import { castVotes, type Reading, type Vote } from "./votes.js";
+
+// All in working days. `npm run bench` shows what these values give.
+export const HISTORY_DAYS = 130;
+export const USUAL_DAYS = 20;
+const SHORTEST_DAYS = 5;
+const LONGEST_DAYS = 90;
+const BASELINE_DAYS = 10;
+export const OPENING_Z = 3.95;
+/** A window longer than usual needs this much more, as the many of them would otherwise add false alarms. */
+const LONG_WINDOW_PENALTY = 0.5;
+const HOLDING_Z = OPENING_Z - 1;
+const RECOVERY_Z = 2.5;
+const RECOVERY_DAYS = [5, 10, 20];
+
+/** Voters with at least this many votes are compared with their own past, and the rest with each other. */
+const OWN_PAST_VOTES = 8;
+
+export interface Shift {
+  onset: number;
+  z: number;
+}
+
+/** Each vote's score less the mean of its peers, in groups of peers. */
+export function residuals<Item extends Vote>(votes: readonly Item[]): Item[][] {
+  const byVoter = groupBy(votes, ({ voter }) => voter);
+  const peers = groupBy(votes, ({ voter }) => ((byVoter.get(voter)?.length ?? 0) >= OWN_PAST_VOTES ? voter : ""));
+  return Array.from(peers.values(), (group) => {
+    const mean = group.reduce((sum, { score }) => sum + score, 0) / group.length;
+    return group.map((vote) => ({ ...vote, score: vote.score - mean }));
+  });
+}
+
+export function hasBaseline(readings: readonly Pick<Reading, "day">[], onset: number): boolean {
+  return new Set(readings.flatMap(({ day }) => (day < onset ? [day] : []))).size >= BASELINE_DAYS;
+}
+
+/** A stratified rank test of the days from each onset against those before it. Gives the strongest. */
+function strongest(groups: readonly Vote[][], today: number): Shift | undefined {
+  const sums = new Float64Array(LONGEST_DAYS + 1);
+  const variances = new Float64Array(LONGEST_DAYS + 1);
+  for (const group of groups.filter(({ length }) => length > 1)) {
+    const spread = group.reduce((sum, { score }) => sum + score ** 2, 0) / (group.length - 1);
+    const byAge = groupBy(group, ({ day }) => today - day);
+    for (let days = 1, count = 0, sum = 0; days <= LONGEST_DAYS; days++) {
+      for (const { score } of byAge.get(days) ?? []) [count, sum] = [count + 1, sum + score];
+      sums[days] = (sums[days] ?? 0) + sum;
+      variances[days] = (variances[days] ?? 0) + (spread * count * (group.length - count)) / group.length;
+    }
+  }
+  const votedOn = [...new Set(groups.flat().map(({ day }) => day))].sort((a, b) => a - b);
+  let best: Shift | undefined;
+  // An onset is a day with votes, with enough such days before it. Of the shortest window, only its start must be.
+  for (const onset of new Set([...votedOn.slice(BASELINE_DAYS), today - SHORTEST_DAYS])) {
+    const days = today - onset;
+    const variance = variances[days] ?? 0;
+    if (days < SHORTEST_DAYS || variance < 1e-9 || onset < (votedOn[BASELINE_DAYS] ?? today)) continue;
+    const z = (sums[days] ?? 0) / Math.sqrt(variance) - (days > USUAL_DAYS ? LONG_WINDOW_PENALTY : 0);
+    if (!best || z > best.z) best = { onset, z };
+  }
+  return best;
+}
+
+/** The last days are clearly better than the shift was, and nearer to the baseline than to it. */
+function hasRecovered(votes: readonly Vote[], onset: number, today: number): boolean {
+  const spread = votes.reduce((sum, { score }) => sum + score ** 2, 0) / votes.length;
+  const between = (from: number, to: number): { mean: number; count: number } => {
+    const scores = votes.flatMap(({ day, score }) => (day >= from && day < to ? [score] : []));
+    return { mean: scores.reduce((sum, score) => sum + score, 0) / scores.length, count: scores.length };
+  };
+  const baseline = between(today - HISTORY_DAYS, onset);
+  return RECOVERY_DAYS.some((days) => {
+    const [shifted, lately] = [between(onset, today - days), between(today - days, today)];
+    const z = (shifted.mean - lately.mean) / Math.sqrt(spread * (1 / shifted.count + 1 / lately.count));
+    return today - days - onset >= SHORTEST_DAYS && z > RECOVERY_Z && lately.mean < (baseline.mean + shifted.mean) / 2;
+  });
+}
+
+/**
+ * The shift that holds at the start of `today`, if any. `readingsBy` gives the history as it stood at the start of a day.
+ * Once beyond doubt it holds on weaker evidence, which is found by looking at the days before and not at any status.
+ */
+export function findShift(
+  readingsBy: (day: number) => readonly Reading[],
+  today: number,
+  sign: 1 | -1,
+): Shift | undefined {
+  const test = (day: number): Shift | undefined => {
+    const groups = residuals(castVotes(readingsBy(day)).map((vote) => ({ ...vote, score: sign * vote.score })));
+    const shift = strongest(groups, day);
+    return shift && shift.z > HOLDING_Z && !hasRecovered(groups.flat(), shift.onset, day) ? shift : undefined;
+  };
+  const current = test(today);
+  for (let [day, shift] = [today, current]; shift && today - day <= LONGEST_DAYS; shift = test(--day)) {
+    if (shift.z > OPENING_Z) return current;
+  }
+  return undefined;
+}

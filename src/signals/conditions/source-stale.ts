@@ -1,0 +1,45 @@
+import { SLOT } from "../../projections/claim.js";
+import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth, sourceId } from "../../projections/sources.js";
+import { distinct } from "../../protocol/order.js";
+import { formatTime, type Micros } from "../../protocol/time.js";
+import type { Calendar } from "../calendar.js";
+import type { Condition, Situation, Target, Verdict } from "./condition.js";
+
+const DAYS_LOOKED_AT = 10;
+const FEWEST_DAYS = 5;
+const REGULAR_SHARE = 0.8;
+const SILENCE = "2d";
+
+/** Whether it delivered on most of the working days up to its last delivery. */
+function wasRegular(heard: readonly Micros[], calendar: Calendar): boolean {
+  const days = distinct(heard.map((time) => calendar.dayNumber(time)));
+  const last = Math.max(...days);
+  const span = Math.min(last - Math.min(...days) + 1, DAYS_LOOKED_AT);
+  return span >= FEWEST_DAYS && days.filter((day) => day > last - span).length >= REGULAR_SHARE * span;
+}
+
+async function judgeSource({ about }: Target, { view, now, calendar }: Situation): Promise<Verdict | undefined> {
+  const [heard, health] = await Promise.all([readDeliveries(view, about.id), readHealth(view, about.subject)]);
+  if (health?.error)
+    return { holds: true, finding: `${about.id} reports an error: ${health.error}`, evidence: [health] };
+  const configured = view.terms.settings.sources?.find((source) => sourceId(source) === about.id);
+  const expected = configured?.expect_every ?? health?.expect_every;
+  if (heard.length === 0 || !(expected || wasRegular(heard, calendar))) return undefined;
+
+  const due = calendar.on(expected ? "wall" : "working").after(Math.max(...heard), expected ?? SILENCE);
+  if (now <= due) return { holds: false, finding: `${about.id} is heard from again`, evidence: [], recheckAt: due + 1 };
+  const silence = expected ? `for over ${expected}` : "for two working days, after most days before";
+  const finding = `nothing from ${about.id} ${silence}`;
+  if (health) return { holds: true, finding, evidence: [health] };
+  // Without a fact that the rule's reader may see, only an operator's own word makes the source known.
+  const last = await lastFactFrom(view, about.id);
+  if (!last) return configured && { holds: true, finding, evidence: [] };
+  return { holds: true, finding, remark: `Its last fact came at ${formatTime(last.receivedAt)}.`, evidence: [last] };
+}
+
+export function sourceStale(): Condition {
+  return {
+    watches: { slot: SLOT.control, names: [HEALTH_EVENT] },
+    judge: (targets, situation) => Promise.all(targets.map((target) => judgeSource(target, situation))),
+  };
+}

@@ -1,0 +1,89 @@
+import type { View } from "../../access/view.js";
+import { SLOT, type Slot } from "../../projections/claim.js";
+import { type Horizon, TODAY } from "../../projections/history.js";
+import { readSteps, type Step } from "../../projections/timeline.js";
+import { tidy } from "../../protocol/numbers.js";
+import type { Measure, Settings } from "../../protocol/settings.js";
+import { HOUR, MINUTE, type Micros, SECOND } from "../../protocol/time.js";
+import { REVIEW_WAIT } from "../../protocol/vocabulary.js";
+import { calendarOf } from "../calendar.js";
+import { staysIn } from "./stays.js";
+
+/** One timing of one subject. Without `end` it is still running. */
+export interface Run {
+  start: Step;
+  end?: Step;
+  isCancelled?: boolean;
+  /** A digest of the starting event's actor, or 0. */
+  author: number;
+  /** Other facts without which it would have begun or ended elsewhere. */
+  basis: Step[];
+}
+
+const BUILT_IN: Measure = {
+  metric: REVIEW_WAIT,
+  unit: "hour",
+  clock: "working",
+  start: ["software.review_requested"],
+  stop: ["software.review_completed"],
+  cancel: ["software.change_drafted", "software.change_merged", "software.change_closed"],
+};
+
+/** A tenant's own measure of the same metric replaces the built-in one. */
+export function measuresOf({ measures = [] }: Settings): Measure[] {
+  return measures.some(({ metric }) => metric === BUILT_IN.metric) ? measures : [BUILT_IN, ...measures];
+}
+
+export function findMeasure(settings: Settings, metric: string | undefined): Measure | undefined {
+  return measuresOf(settings).find((measure) => measure.metric === metric);
+}
+
+/** The state field or the event types that a measure is made from. */
+export function inputsOf({ in_state, start = [], stop = [], cancel = [] }: Measure): { slot: Slot; names: string[] } {
+  return in_state
+    ? { slot: SLOT.state, names: [in_state.field] }
+    : { slot: SLOT.event, names: [...start, ...stop, ...cancel] };
+}
+
+export function unitLength(settings: Settings, { unit, clock }: Measure): Micros {
+  return { second: SECOND, minute: MINUTE, hour: HOUR, day: calendarOf(settings).on(clock).dayLength }[unit];
+}
+
+/** Gives the function that times a stretch in a measure's unit. */
+export function timerFor(settings: Settings, measure: Measure): (from: Micros, to: Micros) => number {
+  const [stopwatch, length] = [calendarOf(settings).on(measure.clock), unitLength(settings, measure)];
+  return (from, to) => tidy(stopwatch.between(from, to) / length);
+}
+
+function runsOfEvents({ start = [], stop = [] }: Measure, steps: Step[]): Run[] {
+  const roleOf = ({ name }: Step): number => (start.includes(name) ? 0 : stop.includes(name) ? 1 : 2);
+  const runs: Run[] = [];
+  for (const step of steps.sort((a, b) => a.at - b.at || roleOf(a) - roleOf(b))) {
+    const [last, role] = [runs.at(-1), roleOf(step)];
+    if (last && !last.end) {
+      if (role > 0) Object.assign(last, { end: step, isCancelled: role === 2 });
+    } else if (role === 0) runs.push({ start: step, author: step.detail, basis: last?.end ? [last.end] : [] });
+  }
+  return runs;
+}
+
+/**
+ * Each subject's runs, oldest first. They are worked out when read, from the facts that the view shows, so they are
+ * right under late, corrected and hidden facts and new settings. `heardSince` skips subjects with no fact since then.
+ */
+export async function readRuns(
+  view: View,
+  measure: Measure,
+  subjects: Iterable<number>,
+  horizon: Horizon = TODAY,
+  heardSince?: Micros,
+): Promise<Map<number, Run[]>> {
+  const { in_state } = measure;
+  const steps = await readSteps(view, subjects, { ...inputsOf(measure), horizon, heardSince });
+  return new Map(
+    Array.from(steps, ([subject, own]) => [
+      subject,
+      in_state ? staysIn(view, in_state.field, in_state.in, own) : runsOfEvents(measure, own),
+    ]),
+  );
+}

@@ -1,0 +1,40 @@
+import { sourceKey } from "../../access/policy.js";
+import type { View } from "../../access/view.js";
+import { detailOf } from "../../projections/fold.js";
+import type { Step } from "../../projections/timeline.js";
+import type { Run } from "./runs.js";
+
+/** The fact that wins a state field after each of its facts, given oldest first. */
+function winners(view: View, field: string, steps: readonly Step[]): Step[] {
+  const rankOf = view.terms.rankFor(`state.${field}`);
+  const latest = new Map<string, { step: Step; rank: number }>();
+  return steps.flatMap((step, index) => {
+    const { source } = view.policy(step.policy);
+    latest.set(sourceKey(source), { step, rank: rankOf(source) });
+    // What holds for no time at all neither starts a stay nor ends one.
+    if (steps[index + 1]?.at === step.at) return [];
+    return (
+      [...latest.values()].sort((a, b) => a.rank - b.rank || b.step.at - a.step.at || b.step.pos - a.step.pos)[0]
+        ?.step ?? []
+    );
+  });
+}
+
+/** The times that one subject's field has stayed among some values. Saying a value again, or another of them, goes on. */
+export function staysIn(view: View, field: string, values: readonly unknown[], steps: readonly Step[]): Run[] {
+  const wanted = new Set(values.map(detailOf));
+  const stays: Run[] = [];
+  let stay: Run | undefined;
+  let previous: Step | undefined;
+  for (const winner of winners(view, field, steps)) {
+    if (!wanted.has(winner.detail)) {
+      if (stay) stay.end = winner;
+      stay = undefined;
+    } else if (!stay) {
+      stay = { start: winner, author: 0, basis: previous ? [previous] : [] };
+      stays.push(stay);
+    } else if (winner.policy !== previous?.policy) stay.basis.push(winner);
+    previous = winner;
+  }
+  return stays;
+}

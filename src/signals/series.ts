@@ -1,0 +1,111 @@
+import type { View } from "../access/view.js";
+import { subjectsWithClaims } from "../projections/candidates.js";
+import { newestFirst } from "../projections/claim.js";
+import { type Series, seriesKey } from "../projections/fold.js";
+import { type Horizon, TODAY } from "../projections/history.js";
+import {
+  newestStoredSamples,
+  readStoredSeries,
+  type Sample,
+  type SeriesSample,
+  storedSamplesIn,
+} from "../projections/samples.js";
+import { distinct, groupBy } from "../protocol/order.js";
+import type { Measure } from "../protocol/settings.js";
+import type { Micros, Window } from "../protocol/time.js";
+import { inputsOf, measuresOf, readRuns, timerFor } from "./measures/runs.js";
+
+// Series as tools and rules see them: those that sources send, and those that measures derive.
+
+export function derivedSeries(subject: number, measure: Measure): Series {
+  const { metric, unit } = measure;
+  return { subject, key: seriesKey(metric, unit, {}), metric, unit, dimensions: {}, measure };
+}
+
+/** Where a source sends a metric for a subject, its samples take the place of derived ones, so that nothing counts twice. */
+export async function readSeries(
+  view: View,
+  within: readonly number[] | undefined,
+  metric?: string,
+): Promise<Series[]> {
+  const measures = measuresOf(view.terms.settings).filter((measure) => (metric ?? measure.metric) === measure.metric);
+  const [stored, ...measured] = await Promise.all([
+    readStoredSeries(view, within, metric),
+    ...measures.map(async (measure) =>
+      (await subjectsWithClaims(view, within, inputsOf(measure))).map((subject) => derivedSeries(subject, measure)),
+    ),
+  ]);
+  const sent = new Set(stored.map(({ subject, metric }) => `${subject} ${metric}`));
+  return [...stored, ...measured.flat().filter(({ subject, metric }) => !sent.has(`${subject} ${metric}`))];
+}
+
+/** A finished run is a sample, dated at its stop. Gives the samples of each series by its index, and none for stored ones. */
+async function derivedSamples(
+  view: View,
+  series: readonly Series[],
+  horizon: Horizon,
+  from?: Micros,
+): Promise<SeriesSample[]> {
+  const found: SeriesSample[][] = [];
+  for (const measure of distinct(series.flatMap(({ measure }) => measure ?? []))) {
+    const own = [...series.entries()].filter(([, one]) => one.measure === measure);
+    const runs = await readRuns(
+      view,
+      measure,
+      own.map(([, { subject }]) => subject),
+      horizon,
+      from,
+    );
+    const time = timerFor(view.terms.settings, measure);
+    for (const [index, { subject }] of own) {
+      const samples = (runs.get(subject) ?? []).flatMap(({ start, end, isCancelled, basis }) =>
+        end && !isCancelled && end.at >= (from ?? end.at)
+          ? [
+              {
+                series: index,
+                subject,
+                at: end.at,
+                seq: end.seq,
+                pos: end.pos,
+                value: time(start.at, end.at),
+                aggregated: 0,
+                start,
+                basis,
+              },
+            ]
+          : [],
+      );
+      found.push(samples);
+    }
+  }
+  return found.flat();
+}
+
+/** For each series, its `count` newest samples up to a horizon, newest first. */
+export async function newestSamples(
+  view: View,
+  series: readonly Series[],
+  count: number,
+  horizon: Horizon = TODAY,
+): Promise<Sample[][]> {
+  const found = await Promise.all([
+    newestStoredSamples(view, series, count, horizon),
+    derivedSamples(view, series, horizon),
+  ]);
+  const bySeries = groupBy(found.flat(), (sample) => sample.series);
+  return series.map((_, index) => bySeries.get(index)?.sort(newestFirst).slice(0, count) ?? []);
+}
+
+export async function samplesIn(view: View, series: readonly Series[], window: Window): Promise<SeriesSample[]> {
+  return (
+    await Promise.all([
+      storedSamplesIn(view, series, window),
+      derivedSamples(view, series, { ...TODAY, at: window.to }, window.from),
+    ])
+  ).flat();
+}
+
+/** The facts that a sample is, or is made from. */
+export function factsOf(sample: Sample): Pick<Sample, "pos" | "subject">[] {
+  return sample.start ? [sample.start, sample] : [sample];
+}

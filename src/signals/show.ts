@@ -1,0 +1,89 @@
+import type { View } from "../access/view.js";
+import { SLOT } from "../projections/claim.js";
+import { readFields } from "../projections/entities.js";
+import { isSeen, subjectsByRef } from "../projections/subjects.js";
+import { required } from "../protocol/errors.js";
+import type { JsonObject } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { EntityRef, EvidenceRef } from "../protocol/observation.js";
+import { observationRef } from "../protocol/refs.js";
+import type { Signal } from "../protocol/signal.js";
+import { formatTime } from "../protocol/time.js";
+import { readHistory, type SignalRow, severityOf } from "./read.js";
+import { type SignalEntry, shownEntriesAt } from "./transition.js";
+
+export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
+
+const EXAMPLES = 2;
+
+/** Long evidence is shown by its most telling facts, and `whole` leads to the rest. */
+export function evidenceOf(view: View, { evidence }: SignalEntry, whole: EvidenceRef[] = []): EvidenceRef[] {
+  const isLong = evidence.length > LIMITS.forSamples + 1;
+  return [
+    ...(isLong ? evidence.slice(0, EXAMPLES) : evidence).map((id) => observationRef(view.tenant.name, id)),
+    ...(isLong ? whole : []),
+  ];
+}
+
+/** Adds each contributing repository's name, as this reader sees it today. */
+async function withNames(view: View, details: JsonObject | undefined): Promise<JsonObject | undefined> {
+  const listed = details?.contributors as { repository: EntityRef }[] | undefined;
+  if (!listed) return details;
+  const found = await subjectsByRef(
+    view,
+    listed.map(({ repository }) => repository),
+    isSeen(view),
+  );
+  const fieldsOf = await readFields(
+    view,
+    found.map(({ subject }) => subject),
+    SLOT.name,
+    SLOT.name,
+  );
+  const nameOf = ({ id }: EntityRef): unknown =>
+    fieldsOf(found.find((one) => one.id === id)?.subject ?? 0).value("name");
+  return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(one.repository) })) };
+}
+
+async function acknowledgementOf(view: View, row: SignalRow): Promise<Signal["acknowledgement"]> {
+  if (row.status !== "acknowledged") return undefined;
+  const made = (await readHistory(view, row.signal_id)).findLast(
+    ({ event, received_at }) => event === "acknowledged" && received_at >= row.opened_at,
+  );
+  const entry = made && (await shownEntriesAt(view, [made.pos])).get(made.pos);
+  const until = entry?.ack?.until;
+  return (
+    made && {
+      at: formatTime(made.received_at),
+      note: entry?.note,
+      until: until === undefined ? undefined : formatTime(until),
+    }
+  );
+}
+
+export async function showSignal(view: View, row: SignalRow): Promise<Signal> {
+  const entry = required((await shownEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry");
+  return {
+    signal_id: row.signal_id,
+    tenant_id: view.tenant.name,
+    type: row.type,
+    subject: entry.subject,
+    status: row.status,
+    severity: severityOf(row),
+    title: entry.title,
+    description: entry.description,
+    confidence: row.confidence,
+    detected_at: formatTime(row.detected_at),
+    opened_at: formatTime(row.opened_at),
+    updated_at: formatTime(row.updated_at),
+    change: entry.change,
+    details: await withNames(view, entry.details),
+    acknowledgement: await acknowledgementOf(view, row),
+    detection: {
+      method: entry.rule.condition.kind === "shift" ? "statistical" : "rule",
+      definition: entry.rule,
+      evaluated_at: formatTime(row.updated_at),
+    },
+    evidence: evidenceOf(view, entry, [{ type: "derivation", ref: SIGNAL_DERIVATION + row.signal_id }]),
+  };
+}

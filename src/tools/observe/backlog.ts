@@ -1,0 +1,84 @@
+import type { View } from "../../access/view.js";
+import { SLOT } from "../../projections/claim.js";
+import { readFields } from "../../projections/entities.js";
+import { edgesOf } from "../../projections/relations.js";
+import { byRef, type Subject, subjectsAt } from "../../projections/subjects.js";
+import type { JsonObject } from "../../protocol/json.js";
+import { groupBy } from "../../protocol/order.js";
+import type { Micros } from "../../protocol/time.js";
+import { RELATION, SIGNAL, TYPE } from "../../protocol/vocabulary.js";
+import { calendarOf } from "../../signals/calendar.js";
+import type { SignalRow } from "../../signals/read.js";
+import { above } from "../../signals/roll-up.js";
+
+const DORMANT_AFTER = "20d";
+/** With more teams than this, theirs become one item, which lists this many. */
+const TEAMS_SHOWN = 3;
+
+/** Overdue reviews and stalled items: every team always has some, so they are counted and not listed. */
+export function isBacklog({ type, severity }: SignalRow): boolean {
+  return severity === 0 && (type === SIGNAL.reviewOverdue || type === SIGNAL.workItemStalled);
+}
+
+/** Some Signals of one rule, as one item. */
+export interface Pile {
+  /** Those touched lately, oldest first. */
+  active: SignalRow[];
+  all: [SignalRow, ...SignalRow[]];
+  extra: JsonObject;
+}
+
+/** Each subject's team, or for want of one its repository. Many share a parent, so the walk starts from those. */
+async function ownersOf(view: View, subjects: readonly number[]): Promise<(subject: number) => Subject | undefined> {
+  const edges = await edgesOf(view, subjects, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
+  const parents = [...new Set(edges.map(({ item }) => item))];
+  const direct = new Map((await subjectsAt(view, parents)).map((parent) => [parent.subject, parent]));
+  const owners = new Map(
+    await Promise.all(
+      parents.map(async (parent) => {
+        const self = direct.get(parent) as Subject;
+        const teams =
+          self.type === TYPE.team ? [self] : (await above(view, [parent])).filter(({ type }) => type === TYPE.team);
+        return [parent, teams[0] ?? self] as const;
+      }),
+    ),
+  );
+  const bySubject = groupBy(edges, ({ subject }) => subject);
+  // "organization.team" sorts before the other types.
+  return (subject) => (bySubject.get(subject) ?? []).flatMap(({ item }) => owners.get(item) ?? []).sort(byRef)[0];
+}
+
+/** One pile a team. `rows` are of one rule and status. */
+export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], now: Micros): Promise<Pile[]> {
+  const subjects = rows.map(({ subject }) => subject);
+  const [ownerOf, fieldsOf] = await Promise.all([
+    ownersOf(view, subjects),
+    readFields(view, subjects, SLOT.seen, SLOT.seen),
+  ]);
+  const calendar = calendarOf(view.terms.settings);
+  const touchedAt = ({ subject }: SignalRow): Micros => fieldsOf(subject).value("updated_at") as Micros;
+  const pileOf = (all: Pile["all"], extra: JsonObject): Pile => {
+    const active = all
+      .filter((row) => calendar.after(touchedAt(row), DORMANT_AFTER) >= now)
+      .sort((a, b) => touchedAt(a) - touchedAt(b));
+    return { all, active, extra: { ...extra, dormant: all.length - active.length || undefined } };
+  };
+  const byOwner = [...groupBy(rows, ({ subject }) => ownerOf(subject)?.subject).values()].map((all) => ({
+    all,
+    owner: ownerOf(all[0].subject),
+  }));
+  const piles = byOwner.map(({ all, owner }) => ({
+    owner,
+    ...pileOf(all, { owner: owner && { type: owner.type, id: owner.id } }),
+  }));
+  if (piles.length <= TEAMS_SHOWN) return piles;
+  const most = piles
+    .filter(({ owner, active }) => owner && active.length > 0)
+    .sort((a, b) => b.active.length - a.active.length || byRef(a.owner as Subject, b.owner as Subject));
+  return [
+    pileOf(rows, {
+      owners: piles.length,
+      most: Object.fromEntries(most.slice(0, TEAMS_SHOWN).map(({ owner, active }) => [owner?.id, active.length])),
+    }),
+  ];
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from "../../protocol/json.js";
+import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
+import type { Micros } from "../../protocol/time.js";
+import type { SignalRow } from "../../signals/read.js";
+import type { Section } from "../page.js";
+import { summariser, worstFirst } from "../present/signal.js";
+import type { ToolContext } from "../tool.js";
+import { isBacklog, type Pile, pileByTeam } from "./backlog.js";
+import { isNews } from "./briefing.js";
+
+/** More Signals than this of one rule become one item. */
+const FOLD_ABOVE = 5;
+const EXAMPLES = 3;
+const BACKLOG_EXAMPLES = 2;
+
+async function fold({ view, now }: ToolContext, rows: readonly SignalRow[]): Promise<Pile[]> {
+  const sorted = rows.toSorted((a, b) => compareKeys(worstFirst(a), worstFirst(b)));
+  const piles = Array.from(
+    groupBy(sorted, (row) => `${row.status} ${row.severity} ${row.rule_id}`).values(),
+    (all): Pile[] | Promise<Pile[]> => {
+      if (isBacklog(all[0]) && all[0].status !== "resolved") return pileByTeam(view, all, now);
+      const isMany = all.length > (isBacklog(all[0]) ? 1 : FOLD_ABOVE);
+      return isMany ? [{ all, active: all, extra: {} }] : all.map((row) => ({ all: [row], active: [row], extra: {} }));
+    },
+  );
+  return (await Promise.all(piles)).flat();
+}
+
+function isSingle({ all, active }: Pile): boolean {
+  return all.length === 1 && active.length === 1;
+}
+
+/** A folded item sorts after every id, so a pile that shrinks between two pages is not shown again. */
+function pileKey(pile: Pile): Key {
+  const [first] = pile.all;
+  return worstFirst(isSingle(pile) ? first : { ...first, signal_id: `~${pile.extra.owner ? first.signal_id : ""}` });
+}
+
+export function signalSection(
+  context: ToolContext,
+  path: "signals" | "resolved",
+  rows: readonly SignalRow[],
+): Promise<Section[]> {
+  const { view, page } = context;
+  const examplesOf = ({ all: [first], active }: Pile): SignalRow[] => {
+    if (!isBacklog(first)) return active.slice(0, EXAMPLES);
+    return first.status === "resolved" ? [] : active.slice(0, BACKLOG_EXAMPLES);
+  };
+  return page.section(path, async (after) => {
+    const slice = page.slice(await fold(context, rows), pileKey, after);
+    const summarise = await summariser(
+      view,
+      slice.items.flatMap((pile) => [pile.all[0], ...examplesOf(pile)]),
+    );
+    const shown = slice.show((pile): JsonObject => {
+      const [first] = pile.all;
+      const summary = summarise(first);
+      if (isSingle(pile)) return summary;
+      const examples = examplesOf(pile).map((row) => {
+        const { signal_id, title, subject, subject_name } = summarise(row);
+        // The type says all that a backlog's title would.
+        return { signal_id, title: isBacklog(row) ? undefined : title, subject, subject_name };
+      });
+      const { type, severity, status } = summary;
+      const rule_id = first.rule_id === type ? undefined : first.rule_id;
+      return {
+        type,
+        severity,
+        status,
+        rule_id,
+        count: pile.active.length,
+        ...pile.extra,
+        examples: examples.length > 0 ? examples : undefined,
+      };
+    });
+    return { ...shown, urgent: path === "signals" };
+  });
+}
+
+/** With `since`, those that are news are marked. */
+export function staleSection(
+  { view, page }: ToolContext,
+  rows: readonly SignalRow[],
+  since: Micros | undefined,
+): Promise<Section[]> {
+  return page.section("stale_sources", async (after) => {
+    const summarise = await summariser(view, []);
+    const shown = page
+      .slice(rows, ({ subject_id }) => [subject_id], after)
+      .show((row) => ({ ...summarise(row), new: (since !== undefined && isNews(row, since)) || undefined }));
+    return { ...shown, urgent: true };
+  });
+}

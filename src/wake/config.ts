@@ -1,0 +1,22 @@
+import { z } from "zod";
+import { entityRefSchema } from "../protocol/observation.js";
+import { readerSchema } from "../protocol/rule.js";
+import { httpUrl, idText, nameText, variableName } from "../protocol/schema.js";
+import { SEVERITIES } from "../protocol/signal.js";
+import { parseSpan } from "../protocol/time.js";
+
+export const notifySchema = z.strictObject({
+  /** What has been delivered is remembered under this name. */
+  name: nameText,
+  url: httpUrl,
+  secret_env: variableName,
+  reader: readerSchema.prefault({}),
+  scope: z.union([idText, entityRefSchema], "must be a name or {type, id}").optional(),
+  min_severity: z.enum(SEVERITIES).default("warning"),
+  delay: z
+    .string()
+    .refine((text) => parseSpan(text) !== undefined, 'must be a span such as "30s"')
+    .default("30s"),
+});
+
+export type NotifyEntry = z.output<typeof notifySchema>;

@@ -1,0 +1,152 @@
+import { Webhook } from "standardwebhooks";
+import type { View } from "../access/view.js";
+import { type Sql, sql } from "../db/sql.js";
+import type { Store } from "../log/store.js";
+import { requireSubject } from "../projections/lookup.js";
+import { scopeMembers } from "../projections/scope.js";
+import { messageOf } from "../protocol/errors.js";
+import { digest } from "../protocol/json.js";
+import { compareKeys } from "../protocol/order.js";
+import { SEVERITIES } from "../protocol/signal.js";
+import { formatTime, HOUR, MINUTE, type Micros, parseSpan, SECOND } from "../protocol/time.js";
+import { readWatermark, type SignalRow, severityOf } from "../signals/read.js";
+import { isNews, readBriefing } from "../tools/observe/briefing.js";
+import { worstFirst } from "../tools/present/signal.js";
+import type { NotifyEntry } from "./config.js";
+
+const REPLY_WAIT_MS = 15_000;
+/** Longer than a delivery can take. If its server dies, another repeats it after this. */
+const LEASE = MINUTE;
+const FIRST_RETRY = 5 * SECOND;
+const SIGNALS_PER_DELIVERY = 100;
+
+interface Progress {
+  watermark: Micros;
+  next_at: Micros;
+  failures: number;
+}
+
+/** Tells one receiver of the news, at least once. All that it must remember is one row, which servers share. */
+export class Notifier {
+  private readonly signer: Webhook;
+  /** There was no news up to here, so there is none to look for until the watermark moves. */
+  private quietUntil: Micros | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly tenant: string,
+    readonly entry: NotifyEntry,
+    secret: string,
+  ) {
+    this.signer = new Webhook(secret);
+  }
+
+  /** Takes the next step that is due, if any. It throws when a delivery fails, having set the time of the next try. */
+  async step(): Promise<void> {
+    const now = this.store.clock();
+    const { progress, watermark, news } = await this.store.read(this.tenant, this.entry.reader, (view) =>
+      this.look(view, now),
+    );
+    if (!progress) return this.start();
+    if (!news) return;
+    if (news.length === 0) {
+      this.quietUntil = watermark;
+      if (progress.next_at !== 0) await this.move(progress, { watermark, next_at: 0, failures: 0 });
+    } else if (progress.next_at === 0)
+      await this.move(progress, { ...progress, next_at: now + (parseSpan(this.entry.delay) ?? 0) });
+    else await this.deliver(progress, watermark, news, now);
+  }
+
+  private async look(
+    view: View,
+    now: Micros,
+  ): Promise<{ progress: Progress | undefined; watermark: Micros; news?: SignalRow[] }> {
+    const { name, scope, min_severity } = this.entry;
+    const [progress, watermark] = await Promise.all([
+      view.first<Progress>(
+        sql`SELECT n.watermark, n.next_at, n.failures FROM notifications n WHERE ${view.own("n")} AND n.name = ${name}`,
+      ),
+      readWatermark(view),
+    ]);
+    if (!progress || progress.next_at > now || (progress.next_at === 0 && watermark === this.quietUntil))
+      return { progress, watermark };
+    const within =
+      scope === undefined ? undefined : await scopeMembers(view, (await requireSubject(view, scope)).subject);
+    const { signals, stale } = await readBriefing(view, within, progress.watermark);
+    const isWanted = (row: SignalRow): boolean =>
+      row.status === "open" && row.severity >= SEVERITIES.indexOf(min_severity) && isNews(row, progress.watermark);
+    return {
+      progress,
+      watermark,
+      news: [...signals, ...stale].filter(isWanted).sort((a, b) => compareKeys(worstFirst(a), worstFirst(b))),
+    };
+  }
+
+  private async deliver(progress: Progress, watermark: Micros, news: readonly SignalRow[], now: Micros): Promise<void> {
+    const leased = { ...progress, next_at: now + LEASE };
+    if (!(await this.move(progress, leased))) return;
+    try {
+      for (let from = 0; from < news.length; from += SIGNALS_PER_DELIVERY)
+        await this.post(progress.watermark, news.slice(from, from + SIGNALS_PER_DELIVERY), now);
+    } catch (error) {
+      const wait = Math.min(FIRST_RETRY * 2 ** progress.failures, HOUR);
+      await this.move(leased, { ...progress, next_at: this.store.clock() + wait, failures: progress.failures + 1 });
+      throw new Error(`${messageOf((error as Error).cause ?? error)}; trying again in ${wait / SECOND}s`);
+    }
+    await this.move(leased, { watermark, next_at: 0, failures: 0 });
+  }
+
+  private async post(since: Micros, rows: readonly SignalRow[], now: Micros): Promise<void> {
+    const signals = rows.map((row) => ({
+      signal_id: row.signal_id,
+      subject: { type: row.subject_type, id: row.subject_id },
+      severity: severityOf(row),
+      title: row.title,
+    }));
+    // The same for a repeat, so that the receiver can tell.
+    const id = `msg_${digest(JSON.stringify([this.tenant, this.entry.name, since, rows.map(({ signal_id, severity }) => [signal_id, severity])]), 24)}`;
+    const body = JSON.stringify({ type: "sensus.signals", timestamp: formatTime(now), data: { signals } });
+    const sentAt = new Date();
+    const headers = {
+      "content-type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": String(Math.floor(sentAt.getTime() / 1000)),
+      "webhook-signature": this.signer.sign(id, sentAt, body),
+    };
+    const reply = await fetch(this.entry.url, {
+      method: "POST",
+      headers,
+      body,
+      redirect: "manual",
+      signal: AbortSignal.timeout(REPLY_WAIT_MS),
+    });
+    await reply.body?.cancel();
+    if (!reply.ok) throw new Error(`the receiver answered ${reply.status}`);
+  }
+
+  /** A receiver that is new hears of what happens from now on. */
+  async start(): Promise<void> {
+    const watermark = await this.store.read(this.tenant, this.entry.reader, readWatermark);
+    await this.write(
+      (tenant) => sql`
+      INSERT INTO notifications (tenant, name, watermark, next_at, failures) VALUES (${tenant}, ${this.entry.name}, ${watermark}, 0, 0)
+      ON CONFLICT DO NOTHING RETURNING name`,
+    );
+  }
+
+  /** False if another server has moved it first. */
+  private move(from: Progress, { watermark, next_at, failures }: Progress): Promise<boolean> {
+    return this.write(
+      (tenant) => sql`
+      UPDATE notifications SET watermark = ${watermark}, next_at = ${next_at}, failures = ${failures}
+      WHERE tenant = ${tenant} AND name = ${this.entry.name} AND watermark = ${from.watermark} AND next_at = ${from.next_at} RETURNING name`,
+    );
+  }
+
+  private write(statement: (tenant: number) => Sql): Promise<boolean> {
+    return this.store.write(
+      this.tenant,
+      async ({ transaction, tenant }) => (await transaction.all(statement(tenant.id))).length > 0,
+    );
+  }
+}
