@@ -148,6 +148,17 @@ test("a project that turns private takes its history along, and a stale hook doe
   expect(changes.filter(({ data }) => data.attributes.access?.allow)).toHaveLength(1);
 });
 
+test("an erased title does not come back when its hook does, from a project that is now private", async () => {
+  const opened = (visibility_level: number) =>
+    mergeRequestHook("open", "09:00", { title: "A secret", project: { visibility_level } });
+  const world = await World.open(newSqlite());
+  const { hook } = await serve(world);
+  await hook(opened(20));
+  await world.runtime.erase(AGENT, { subject: { type: "software.change", id: "acme/42!3812" } });
+  await hook(opened(0));
+  expect(await world.exported()).not.toContain("A secret");
+});
+
 test("only the listed projects and groups are kept", async () => {
   const inProject = (id: number, path_with_namespace: string) =>
     mergeRequestHook("open", "09:00", { project: { id, path_with_namespace } });

@@ -192,6 +192,19 @@ onBothDatabases((newDatabase) => {
   });
 });
 
+test("an export will not replace the database", async () => {
+  const world = await World.open(newSqlite());
+  await world.send(entity(pr));
+  const env = variablesFor(world.database);
+  for (const suffix of ["", "-wal"]) {
+    expect(await sensus(["export", env.SENSUS_DB_PATH + suffix], { env })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("is the database itself"),
+    });
+  }
+  expect((await sensus(["verify"], { env })).code).toBe(0);
+});
+
 test("a backup or a check of a database that is not there fails", async () => {
   for (const command of ["export", "verify", "rebuild"]) {
     expect(await sensus([command], { env: variablesFor(await newSqlite()) })).toMatchObject({

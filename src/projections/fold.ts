@@ -57,12 +57,28 @@ export function evidenceKey(ref: string, version?: string): number {
   return numericDigest(version === undefined ? ref : `${ref}\0${version}`);
 }
 
+const DIGESTS_KEPT = 10_000;
+const LONGEST_KEPT = 200;
+const digests = new Map<string, number>();
+
+/** The same few states, actors and series come again and again. */
+function rememberedDigest(value: unknown): number {
+  const text = JSON.stringify(value);
+  let key = digests.get(text);
+  if (key === undefined) {
+    key = numericDigest(canonicalJson(value));
+    if (digests.size >= DIGESTS_KEPT) digests.clear();
+    if (text.length <= LONGEST_KEPT) digests.set(text, key);
+  }
+  return key;
+}
+
 export function detailOf(value: unknown): number {
-  return value === undefined ? 0 : numericDigest(canonicalJson(value));
+  return value === undefined ? 0 : rememberedDigest(value);
 }
 
 export function seriesKey(metric: string, unit: string, dimensions: Dimensions): number {
-  return numericDigest(canonicalJson([metric, unit, dimensions]));
+  return rememberedDigest([metric, unit, dimensions]);
 }
 
 function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): Series {

@@ -35,8 +35,10 @@ function touching(
   direction: Direction,
   relations: readonly string[] | undefined,
 ): Sql {
-  // One probe a subject and a filter is cheaper than a probe for each relation.
-  const wanted = sql`${view.sees("c")} ${relations ? sql`AND ${isIn("c.name", texts(relations))}` : NOTHING}`;
+  // For several relations, one probe a subject and a filter is cheaper than a probe for each.
+  const named =
+    relations?.length === 1 ? sql`c.name = ${relations[0] ?? ""}` : relations && isIn("c.name", texts(relations));
+  const wanted = sql`${view.sees("c")} ${named ? sql`AND ${named}` : NOTHING}`;
   const claims =
     direction === "outgoing"
       ? lookUp("claims", "c", sql`${wanted} AND c.subject = w.value AND c.slot = ${SLOT.relation}`)

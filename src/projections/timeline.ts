@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { exists, ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { BoundRows, exists, ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
 import { groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 import { ALL_TIME, type Window } from "../protocol/time.js";
@@ -75,7 +75,8 @@ export interface Step extends FactOrder {
 interface StepRead {
   slot: Slot;
   names: readonly string[];
-  from?: Micros;
+  /** For all subjects, or for each its own. */
+  from?: Micros | ((subject: number) => Micros);
   horizon?: Horizon;
   /** Skips the subjects with no fact since then. */
   heardSince?: Micros | undefined;
@@ -87,15 +88,16 @@ export async function readSteps(
   subjects: Iterable<number>,
   { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince }: StepRead,
 ): Promise<Map<number, Step[]>> {
-  const wanted = ints(new Set(subjects));
+  const rows = Array.from(new Set(subjects), (subject) => [subject, typeof from === "number" ? from : from(subject)]);
+  const wanted = new BoundRows({ value: "int", start: "int" }, rows);
   if (wanted.rows.length === 0) return new Map();
   const isActive = exists(
     "claims",
     "k",
     sql`${view.sees("k")} AND k.subject = v.value AND k.slot = ${SLOT.seen} AND k.at >= ${heardSince ?? 0}`,
   );
-  const active = heardSince === undefined ? wanted : sql`(SELECT v.value FROM ${wanted} v WHERE ${isActive})`;
-  const inRange = sql`h.subject = w.value AND h.track = ${TRACK.timeline} AND h.at >= ${from} AND ${upTo("h", horizon)}`;
+  const active = heardSince === undefined ? wanted : sql`(SELECT v.value, v.start FROM ${wanted} v WHERE ${isActive})`;
+  const inRange = sql`h.subject = w.value AND h.track = ${TRACK.timeline} AND h.at >= w.start AND ${upTo("h", horizon)}`;
   const steps = await view.all<Step>(sql`
     SELECT h.subject, h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
     ${lookUp("history", "h", sql`${view.sees("h")} AND ${inRange} AND h.slot = ${slot} AND ${isIn("h.name", texts(names))}`)}`);

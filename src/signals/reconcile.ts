@@ -1,12 +1,13 @@
 import type { View } from "../access/view.js";
 import { BoundRows, ints, lookUp, raw, sql } from "../db/sql.js";
 import { canonicalJson, digest } from "../protocol/json.js";
+import { distinct } from "../protocol/order.js";
 import { plainRef } from "../protocol/refs.js";
 import { SEVERITIES } from "../protocol/signal.js";
 import type { Micros } from "../protocol/time.js";
 import { type Finding, propose } from "./propose.js";
 import { endedBecause, type Statement } from "./statement.js";
-import { factsBehind, type Guards, loadGuards, type SignalEntry, signalEntriesAt } from "./transition.js";
+import { factsBehind, guardKey, loadGuards, type SignalEntry, signalEntriesAt } from "./transition.js";
 
 export interface Judgement {
   entry: SignalEntry;
@@ -74,8 +75,9 @@ function keepingAck(
 }
 
 /** Keeps one fact of the basis for each (subject, policy) pair that the evidence does not have already. */
-function trimBasis(entry: SignalEntry, guardsOf: Guards): SignalEntry {
-  const pairOf = (id: string): string => JSON.stringify(guardsOf([id]));
+function trimBasis(entry: SignalEntry, pairOf: (id: string) => string): SignalEntry {
+  if (entry.basis.length === 0) return entry;
+
   const seen = new Set(entry.evidence.map(pairOf));
   return { ...entry, basis: entry.basis.filter((id) => !seen.has(pairOf(id)) && seen.add(pairOf(id))) };
 }
@@ -83,7 +85,7 @@ function trimBasis(entry: SignalEntry, guardsOf: Guards): SignalEntry {
 function sameStatement(a: SignalEntry, b: SignalEntry): boolean {
   const said = (entry: SignalEntry): string =>
     canonicalJson({ ...entry, revision: undefined, event: undefined, note: undefined });
-  return said(a) === said(b);
+  return a.status === b.status && a.description === b.description && said(a) === said(b);
 }
 
 /** Compares findings with what is recorded, and gives the log entries that close the gap. */
@@ -144,15 +146,21 @@ export async function reconcile(
   });
 
   const toCompare = changes.filter(({ entry, open }) => entry.basis.length > 0 || open?.status === entry.status);
-  const guardsOf = await loadGuards(
+  const guardOf = await loadGuards(
     view,
     toCompare.flatMap(({ entry, open }) => [...factsBehind(entry), ...factsBehind(open ?? entry)]),
   );
+  const pairOf = (id: string): string => guardKey(guardOf(id));
   const standingOf = (entry: SignalEntry): string =>
-    JSON.stringify([entry.status, entry.rule.severity, guardsOf(factsBehind(entry))]);
+    [entry.rule.severity, ...distinct(factsBehind(entry).map(pairOf)).sort()].join();
   return changes.flatMap(({ entry: untrimmed, subject, open }) => {
-    const entry = trimBasis(untrimmed, guardsOf);
+    const entry = trimBasis(untrimmed, pairOf);
     if (open && sameStatement(open, entry)) return [];
-    return [{ entry: { ...entry, revision: open !== undefined && standingOf(open) === standingOf(entry) }, subject }];
+    return [
+      {
+        entry: { ...entry, revision: open?.status === entry.status && standingOf(open) === standingOf(entry) },
+        subject,
+      },
+    ];
   });
 }

@@ -4,7 +4,9 @@ import { entryAt, entryWithId } from "../projections/entries.js";
 import { withdrawnAmong } from "../projections/facts.js";
 import { GUARDS, SIGNALS, TRANSITIONS } from "../projections/tables.js";
 import type { ProjectionWriter } from "../projections/writer.js";
+import { required } from "../protocol/errors.js";
 import type { EntityRef } from "../protocol/observation.js";
+import { groupBy } from "../protocol/order.js";
 import type { Severity } from "../protocol/signal.js";
 import { SEVERITIES } from "../protocol/signal.js";
 import type { Micros } from "../protocol/time.js";
@@ -38,19 +40,17 @@ export interface PlacedSignalEntry {
   subject: number;
 }
 
-export type Guards = (ids: readonly string[]) => Guard[];
+export function guardKey({ subject, policy }: Guard): string {
+  return `${subject} ${policy}`;
+}
 
-/** Gives the distinct (subject, policy) pairs of any list drawn from `ids`, in a fixed order. */
-export async function loadGuards(view: View, ids: Iterable<string>): Promise<Guards> {
+/** Gives the (subject, policy) pair of any of these facts. */
+export async function loadGuards(view: View, ids: Iterable<string>): Promise<(id: string) => Guard> {
   const wanted = texts(new Set(ids));
   const query = sql`SELECT l.observation_id AS id, l.subject, l.policy FROM ${wanted} w ${entryWithId(view, "w.value")}`;
   const rows = wanted.rows.length === 0 ? [] : await view.all<Guard & { id: string }>(query);
-  const byId = new Map(rows.map(({ id, subject, policy }) => [id, { subject, policy }]));
-  return (basis) => {
-    const guards = basis.flatMap((id) => byId.get(id) ?? []);
-    const unique = new Map(guards.map((guard) => [`${guard.subject} ${guard.policy}`, guard]));
-    return [...unique.values()].sort((a, b) => a.subject - b.subject || a.policy - b.policy);
-  };
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  return (id) => required(byId.get(id), "a fact behind a Signal");
 }
 
 export function factsBehind({ evidence, basis }: Statement): string[] {
@@ -82,7 +82,7 @@ export async function projectSignalEntries(
   entries: readonly PlacedSignalEntry[],
 ): Promise<void> {
   const transitions = entries.filter(({ entry }) => !entry.revision);
-  const guardsOf = await loadGuards(
+  const guardOf = await loadGuards(
     view,
     transitions.flatMap(({ entry }) => factsBehind(entry)),
   );
@@ -120,7 +120,11 @@ export async function projectSignalEntries(
   writer.insert(
     GUARDS,
     transitions.flatMap(({ entry, pos }) =>
-      guardsOf(factsBehind(entry)).map(({ subject, policy }) => [pos, subject, policy]),
+      Array.from(groupBy(factsBehind(entry).map(guardOf), guardKey).values(), ([{ subject, policy }]) => [
+        pos,
+        subject,
+        policy,
+      ]),
     ),
   );
 }

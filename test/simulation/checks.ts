@@ -3,6 +3,7 @@ import { type Caller, operator } from "../../src/index.js";
 import { change, repository } from "../support/facts.js";
 import type { World } from "../support/world.js";
 import { keyOf, type Model, type When } from "./model.js";
+import type { Watch } from "./watch.js";
 
 export const SUBJECTS = [repository("r1"), repository("r2"), change("a1"), change("a2"), change("b1")];
 
@@ -11,6 +12,13 @@ export const READERS = [
   operator("default", { principals: ["p"], clearance: "internal" }),
   operator("default", { principals: [], clearance: "public" }),
 ];
+
+/** These need weeks of history. shift.test.ts and sources.test.ts cover them. */
+const UNMODELLED = ["metric.shift", "sensus.source_stale"];
+
+export function nameOf({ detection, subject, change }: any) {
+  return `${detection.definition.rule_id} ${keyOf(subject)} ${change?.unit}`;
+}
 
 const ALL = { max_tokens: 20_000, limit: 200 };
 
@@ -36,7 +44,8 @@ function describe({ error, entity, state, conflicts = [], relations, metric_chan
   ].sort();
 }
 
-export async function checkToday(world: World, model: Model, caller: Caller) {
+export async function checkToday(world: World, watch: Watch, caller: Caller) {
+  const { model } = watch;
   const { reader } = caller;
   for (const subject of SUBJECTS) {
     const key = keyOf(subject);
@@ -53,11 +62,9 @@ export async function checkToday(world: World, model: Model, caller: Caller) {
   expect((await world.ids({}, caller)).sort()).toEqual(listed.map(({ id }) => id).sort());
 
   const signals = await world.signals(caller);
-  const open = signals.filter(({ status }) => status === "open");
-  const lines = open.map(
-    ({ detection, subject, change }) => `${detection.definition.rule_id} ${keyOf(subject)} ${change.current}`,
-  );
-  const expected = model.openSignals(reader);
+  const open = signals.filter(({ status, type }) => status !== "resolved" && !UNMODELLED.includes(type));
+  const lines = open.map((signal) => `${nameOf(signal)} ${signal.change?.current} ${signal.status}`);
+  const expected = watch.visibleTo(reader);
   expect(expected.map(({ line }) => line)).toEqual(expect.arrayContaining(lines));
   expect(lines).toEqual(expect.arrayContaining(expected.filter(({ must }) => must).map(({ line }) => line)));
   const numbers = new Set(

@@ -5,19 +5,19 @@ const LEVELS = ["public", "internal", "confidential", "restricted"];
 const ERASED = { type: "sensus.erased", id: "*" };
 
 export const keyOf = (ref: any) => `${ref.type} ${ref.id}`;
-const sourceOf = (fact: any) => `${fact.source.system}/${fact.source.instance}`;
+export const sourceOf = (fact: any) => `${fact.source.system}/${fact.source.instance}`;
 const isControl = (fact: any) => fact.data.type?.startsWith("sensus.");
 const isCorrection = (fact: any) => fact.data.type === "sensus.observation_corrected";
 const isGate = (fact: any) => fact.data.type === "sensus.access_changed";
-const laterInSource = (a: any, b: any) =>
+export const laterInSource = (a: any, b: any) =>
   a.at - b.at || (a.source.sequence ?? -1) - (b.source.sequence ?? -1) || a.pos - b.pos;
-const last = (facts: any[]) => facts.toSorted(laterInSource).at(-1);
-const unique = <Item>(items: Item[]) => [...new Set(items)];
+export const last = (facts: any[]) => facts.toSorted(laterInSource).at(-1);
+export const unique = <Item>(items: Item[]) => [...new Set(items)];
 
 /** A reader, or undefined for the runtime's own sight. */
-type Reader = { principals: readonly string[]; clearance: string } | undefined;
+export type Reader = { principals: readonly string[]; clearance: string } | undefined;
 export type When = { at: number; knownAt: number };
-const NOW: When = { at: Number.POSITIVE_INFINITY, knownAt: Number.POSITIVE_INFINITY };
+export const NOW: When = { at: Number.POSITIVE_INFINITY, knownAt: Number.POSITIVE_INFINITY };
 
 export class Model {
   facts: any[] = [];
@@ -146,18 +146,18 @@ export class Model {
     );
   }
 
-  private standing(reader: Reader, { at, knownAt }: When, test: (fact: any) => boolean) {
+  standing(reader: Reader, { at, knownAt }: When, test: (fact: any) => boolean) {
     const isBelieved = (fact: any) =>
       !fact.erased && fact.at <= at && fact.receivedAt <= knownAt && !(fact.correctedAt <= knownAt);
     return this.facts.filter((fact) => test(fact) && isBelieved(fact) && this.mayRead(fact, reader));
   }
 
-  private about(key: string, reader: Reader, when: When) {
+  about(key: string, reader: Reader, when: When) {
     return this.standing(reader, when, (fact) => fact.key === key && !isControl(fact));
   }
 
   /** Each source's last word on each field, the winner first. */
-  private fields(key: string, reader: Reader, when: When) {
+  fields(key: string, reader: Reader, when: When) {
     const facts = this.about(key, reader, when);
     const sweep = last(facts.filter(({ sweeps }) => sweeps));
     const isBack = this.presence.some(
@@ -199,7 +199,7 @@ export class Model {
     return new Map<string, any[]>(ranked);
   }
 
-  private series(key: string, reader: Reader, when: When) {
+  series(key: string, reader: Reader, when: When) {
     const samples = this.about(key, reader, when).filter(({ kind }) => kind === "metric.observed");
     return unique(samples.map(({ data }) => data.unit)).map((unit) =>
       samples
@@ -239,7 +239,27 @@ export class Model {
     }
     for (const [current, previous] of this.series(key, reader, when))
       lines.push(`change ${current.data.unit} ${previous?.data.value} ${current.data.value}`);
+    const [newest, before] = this.runs(key, reader, when)
+      .filter(({ isDone }) => isDone)
+      .reverse();
+    if (newest) lines.push(`change second ${before?.seconds} ${newest.seconds}`);
     return lines.sort();
+  }
+
+  /** The measure from `asked` to `answered`, cancelled by `dropped`. */
+  runs(key: string, reader: Reader, when = NOW) {
+    const roles = ["asked", "answered", "dropped"];
+    const events = this.about(key, reader, when).filter(({ data }) => roles.includes(data.type));
+    const runs: any[] = [];
+    for (const { at, data } of events.sort(
+      (a, b) => a.at - b.at || roles.indexOf(a.data.type) - roles.indexOf(b.data.type),
+    )) {
+      const run = runs.at(-1);
+      if (data.type === "asked" && !run?.isOpen) runs.push({ at, isOpen: true });
+      if (data.type !== "asked" && run?.isOpen)
+        Object.assign(run, { isOpen: false, isDone: data.type === "answered", seconds: (at - run.at) / 1000 });
+    }
+    return runs;
   }
 
   timeline(key: string, reader: Reader) {
@@ -253,34 +273,6 @@ export class Model {
 
   isListed(key: string, reader: Reader) {
     return this.inspect(key, reader)?.includes("lifecycle deleted") === false;
-  }
-
-  /** A reader `must` see a Signal, `may` see it if its subject was ever called deleted, or must not. */
-  openSignals(reader: Reader) {
-    return unique(this.facts.map(({ key }) => key))
-      .filter((key) => this.isListed(key, undefined))
-      .flatMap((key) => this.series(key, undefined, NOW))
-      .flatMap((samples) =>
-        [...this.rules.values()].flatMap(({ rule_id, enabled, condition }) => {
-          const isThreshold = condition.kind === "threshold";
-          const evidence = samples.slice(0, condition.for_samples + (isThreshold ? 0 : 1));
-          const values = evidence.map(({ data }) => data.value);
-          const passes = (n: number) =>
-            isThreshold
-              ? values[n] > condition.value
-              : values[n] >= values[n + 1] * (1 + condition.threshold_percent / 100);
-          const holds = enabled && Array.from({ length: condition.for_samples }, (_, n) => n).every(passes);
-          if (!holds || !evidence.every((fact) => this.mayRead(fact, reader))) return [];
-          const [{ key }] = evidence;
-          const wasDeleted = this.about(key, undefined, NOW).some(({ data }) => data.lifecycle === "deleted");
-          return [
-            {
-              line: `${rule_id} ${key} ${values[0]}`,
-              must: !wasDeleted || this.facts.every((fact) => this.mayRead(fact, reader)),
-            },
-          ];
-        }),
-      );
   }
 
   /** Sample values that must appear in no Signal. */

@@ -1,9 +1,11 @@
 import { expect } from "vitest";
+import type { Caller } from "../../src/index.js";
 import { accessChanged, correction, entity, event, relation, rule, sample, state, times } from "../support/facts.js";
 import { type Random, seeded } from "../support/random.js";
 import { AGENT, type World } from "../support/world.js";
-import { checkPast, checkToday, READERS, SUBJECTS } from "./checks.js";
+import { checkPast, checkToday, nameOf, READERS, SUBJECTS } from "./checks.js";
 import { Model } from "./model.js";
+import { Watch } from "./watch.js";
 
 const MINUTE_MS = 60_000;
 const SOURCES = [
@@ -25,11 +27,16 @@ const SETTINGS = [
   { default_access: { allow: ["q"] } },
 ];
 
+const MEASURES = [
+  { metric: "turnaround", unit: "second" as const, start: ["asked"], stop: ["answered"], cancel: ["dropped"] },
+];
+
 const outcomeOf = (work: Promise<unknown>) => work.catch((error) => error.code ?? Promise.reject(error));
 
 /** Does random things to a runtime and to the model alike. */
 class Simulation {
   readonly model = new Model();
+  readonly watch = new Watch(this.model);
   private readonly sent: any[] = [];
   private count = 0;
 
@@ -74,10 +81,22 @@ class Simulation {
           ...this.envelope(),
         }),
       () => state(subject, pick(["s", "t"]), pick([undefined, "open", "done"]), this.envelope()),
-      () => event(subject, "happened", { details: { actor: pick([undefined, pick(SUBJECTS)]) }, ...this.envelope() }),
+      ...times(
+        2,
+        () => () =>
+          event(subject, pick(["asked", "asked", "answered", "dropped"]), {
+            details: { actor: pick([undefined, pick(SUBJECTS)]), attributes: { size: below(2) } },
+            ...this.envelope(),
+          }),
+      ),
       ...times(
         3,
-        () => () => sample(subject, unique(), { unit: pick(["hour", "hour", "minute"]), ...this.envelope() }),
+        () => () =>
+          sample(subject, unique(), {
+            unit: pick(["hour", "hour", "minute"]),
+            aggregation: pick([undefined, "sum"]),
+            ...this.envelope(),
+          }),
       ),
       () =>
         earlier &&
@@ -143,18 +162,53 @@ class Simulation {
 
   private async editRule() {
     const { pick, below, chance } = this.random;
-    const rule_id = pick(["one", "two"]);
+    const rule_id = pick(["one", "two", "three", "four"]);
     if (chance(0.2) && this.model.rules.delete(rule_id)) return this.world.runtime.deleteRule(AGENT, rule_id);
-    const kind = pick([
-      { kind: "threshold", operator: "gt", value: 2 + below(5) },
-      { kind: "relative_change", direction: "increase", threshold_percent: 20 },
-    ]);
-    const edited = rule(
-      { ...kind, for_samples: pick([1, 1, 2]) },
-      { rule_id, enabled: chance(0.9), severity: pick(["warning", "critical"]) },
-    );
+    const [span, for_samples] = [`${3 + below(20)}m`, pick([1, 1, 2])];
+    const rolledUp = () => (chance(0.4) ? { roll_up_to: "software.repository" } : {});
+    const [condition, applies_to] = pick([
+      [
+        { kind: "threshold", operator: "gt", value: 2 + below(5), for_samples },
+        { metric: "wait", ...rolledUp() },
+      ],
+      [{ kind: "relative_change", direction: "increase", threshold_percent: 20, for_samples }, { metric: "wait" }],
+      [{ kind: "threshold", operator: "gt", value: 100, for_samples: 1 }, { metric: "turnaround" }],
+      [{ kind: "state_duration", field: "s", in: ["open"], for: span }, rolledUp()],
+      [
+        {
+          kind: "event_count",
+          event: "asked",
+          where: pick([undefined, { size: 1 }]),
+          at_least: 1 + below(2),
+          within: span,
+        },
+        rolledUp(),
+      ],
+      [{ kind: "absence", event: "answered", for: span }, rolledUp()],
+      [{ kind: "overdue", measure: "turnaround", for: span }, rolledUp()],
+    ]) as [object, object];
+    const edited = rule(condition, {
+      rule_id,
+      applies_to,
+      enabled: chance(0.9),
+      severity: pick(["warning", "critical"]),
+    });
     this.model.rules.set(rule_id, edited);
     await this.world.runtime.putRule(AGENT, edited);
+  }
+
+  private async acknowledge() {
+    const { pick, chance } = this.random;
+    const [caller] = READERS as [Caller];
+    const signal = pick((await this.world.signals(caller)).filter(({ status }) => status !== "resolved"));
+    if (!signal) return;
+    const minutes = chance(0.5) ? 5 : undefined;
+    await this.world.runtime.acknowledge(caller, signal.signal_id, { until: minutes ? `${minutes}m` : undefined });
+    this.watch.acknowledge(
+      nameOf(signal),
+      signal.severity,
+      minutes ? this.now + minutes * MINUTE_MS : Number.POSITIVE_INFINITY,
+    );
   }
 
   private async erase() {
@@ -180,11 +234,16 @@ class Simulation {
     const moves: [number, () => Promise<unknown>][] = [
       [40, () => this.send(times(1 + below(4), () => this.anyFact()))],
       [36, () => this.sync()],
-      [8, () => this.editRule()],
+      [10, () => this.editRule()],
+      [6, () => this.acknowledge()],
       [5, () => this.erase()],
       [
         4,
-        () => this.world.runtime.putSettings(AGENT, Object.assign(this.model, { settings: pick(SETTINGS) }).settings),
+        () =>
+          this.world.runtime.putSettings(
+            AGENT,
+            Object.assign(this.model, { settings: { ...pick(SETTINGS), measures: MEASURES } }).settings,
+          ),
       ],
       [3, () => this.world.restart()],
       [3, () => this.world.rebuild()],
@@ -199,14 +258,21 @@ export async function simulate(world: World, seed: number, steps: number) {
   const random = seeded(seed);
   const simulation = new Simulation(world, random);
   const past: number[] = [];
+  await world.runtime.putSettings(AGENT, { measures: MEASURES });
+  const passTime = async () => {
+    await world.runtime.settle("default");
+    simulation.watch.update(simulation.now);
+  };
   for (let step = 0; step < steps; step++) {
     world.wait(60);
     try {
+      await passTime();
       await simulation.step();
+      await passTime();
       past.push(simulation.now + MINUTE_MS / 2);
       const moment = () => (random.chance(0.3) ? Number.POSITIVE_INFINITY : random.pick(past.slice(-30)));
       for (const caller of READERS) {
-        await checkToday(world, simulation.model, caller);
+        await checkToday(world, simulation.watch, caller);
         await checkPast(world, simulation.model, caller, random.pick(SUBJECTS), { at: moment(), knownAt: moment() });
       }
     } catch (error) {

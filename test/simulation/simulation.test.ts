@@ -24,6 +24,7 @@ onBothDatabases((newDatabase) => {
       const exported = await world.exported();
       await copy.import(exported);
       copy.now = world.now;
+      await copy.runtime.settle("default");
       expect(await everyAnswer(copy)).toEqual(answers);
       expect(await copy.exported()).toBe(exported);
       await copy.rebuild();

@@ -51,8 +51,8 @@ export const state = (subject: object, field: string, value: unknown, options?: 
 export const sample = (
   subject: object,
   value: number,
-  { metric = "wait", unit = "hour", dimensions, ...options }: any = {},
-) => fact("metric.observed", subject, { metric, value, unit, dimensions }, options);
+  { metric = "wait", unit = "hour", dimensions, aggregation, ...options }: any = {},
+) => fact("metric.observed", subject, { metric, value, unit, dimensions, aggregation }, options);
 
 export function rule(condition: object, fields: object = {}): any {
   return {

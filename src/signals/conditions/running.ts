@@ -3,7 +3,7 @@ import { readFields } from "../../projections/entities.js";
 import type { ClockKind } from "../../protocol/rule.js";
 import type { Measure } from "../../protocol/settings.js";
 import { formatTime } from "../../protocol/time.js";
-import { inputsOf, type Run, readRuns } from "../measures/runs.js";
+import { inputsOf, type Run, readOpenRuns } from "../measures/runs.js";
 import type { Condition, Verdict } from "./condition.js";
 
 export function spanOn(span: string, clock: ClockKind): string {
@@ -15,19 +15,12 @@ export function runningFor(measure: Measure, span: string, what: string): Condit
   return {
     watches: inputsOf(measure),
     async judge(targets, { view, now, calendar }) {
-      const runs = await readRuns(
+      const runs = await readOpenRuns(
         view,
         measure,
         targets.flatMap(({ members }) => members),
       );
-      const running = (members: readonly number[]): Run[] =>
-        members.flatMap(
-          (member) =>
-            runs
-              .get(member)
-              ?.slice(-1)
-              .filter(({ end }) => !end) ?? [],
-        );
+      const running = (members: readonly number[]): Run[] => members.flatMap((member) => runs.get(member) ?? []);
       const rolledUp = targets.flatMap(({ members, reached }) => (reached ? running(members) : []));
       const fieldsOf = await readFields(
         view,

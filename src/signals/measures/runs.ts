@@ -1,10 +1,13 @@
 import type { View } from "../../access/view.js";
-import { SLOT, type Slot } from "../../projections/claim.js";
+import { type Claim, claimedValue, SLOT, type Slot } from "../../projections/claim.js";
+import { readClaims } from "../../projections/entities.js";
 import { type Horizon, TODAY } from "../../projections/history.js";
+import { satisfies } from "../../projections/predicate.js";
 import { readSteps, type Step } from "../../projections/timeline.js";
 import { tidy } from "../../protocol/numbers.js";
+import { groupBy } from "../../protocol/order.js";
 import type { Measure, Settings } from "../../protocol/settings.js";
-import { HOUR, MINUTE, type Micros, SECOND } from "../../protocol/time.js";
+import { ALL_TIME, HOUR, MINUTE, type Micros, SECOND } from "../../protocol/time.js";
 import { REVIEW_WAIT } from "../../protocol/vocabulary.js";
 import { calendarOf } from "../calendar.js";
 import { staysIn } from "./stays.js";
@@ -58,13 +61,25 @@ export function timerFor(settings: Settings, measure: Measure): (from: Micros, t
 function runsOfEvents({ start = [], stop = [] }: Measure, steps: Step[]): Run[] {
   const roleOf = ({ name }: Step): number => (start.includes(name) ? 0 : stop.includes(name) ? 1 : 2);
   const runs: Run[] = [];
+  let running: Run | undefined;
+  let lastEnd: Step | undefined;
   for (const step of steps.sort((a, b) => a.at - b.at || roleOf(a) - roleOf(b))) {
-    const [last, role] = [runs.at(-1), roleOf(step)];
-    if (last && !last.end) {
-      if (role > 0) Object.assign(last, { end: step, isCancelled: role === 2 });
-    } else if (role === 0) runs.push({ start: step, author: step.detail, basis: last?.end ? [last.end] : [] });
+    const role = roleOf(step);
+    if (role > 0) {
+      if (running) Object.assign(running, { end: step, isCancelled: role === 2 });
+      [running, lastEnd] = [undefined, step];
+    } else if (!running) {
+      running = { start: step, author: step.detail, basis: lastEnd ? [lastEnd] : [] };
+      runs.push(running);
+    }
   }
   return runs;
+}
+
+function toRuns(view: View, measure: Measure, steps: Step[]): Run[] {
+  return measure.in_state
+    ? staysIn(view, measure.in_state.field, measure.in_state.in, steps)
+    : runsOfEvents(measure, steps);
 }
 
 /**
@@ -78,12 +93,34 @@ export async function readRuns(
   horizon: Horizon = TODAY,
   heardSince?: Micros,
 ): Promise<Map<number, Run[]>> {
-  const { in_state } = measure;
   const steps = await readSteps(view, subjects, { ...inputsOf(measure), horizon, heardSince });
-  return new Map(
-    Array.from(steps, ([subject, own]) => [
-      subject,
-      in_state ? staysIn(view, in_state.field, in_state.in, own) : runsOfEvents(measure, own),
-    ]),
+  return new Map(Array.from(steps, ([subject, own]) => [subject, toRuns(view, measure, own)]));
+}
+
+/** Each subject's run that has not ended. Its claims say whether there is one, and where to start reading. */
+export async function readOpenRuns(
+  view: View,
+  measure: Measure,
+  subjects: readonly number[],
+): Promise<Map<number, Run>> {
+  const { in_state, start = [] } = measure;
+  const inputs = inputsOf(measure);
+  const claims = (await readClaims(view, subjects, inputs.slot, inputs.slot)).filter(({ name }) =>
+    inputs.names.includes(name),
   );
+  const from = new Map<number, Micros>();
+  for (const [subject, own] of groupBy(claims, (claim) => claim.subject)) {
+    const lastEnd = Math.max(
+      ALL_TIME.from,
+      ...own.flatMap(({ name, at }) => (in_state || start.includes(name) ? [] : [at])),
+    );
+    const mayRun = (claim: Claim): boolean =>
+      in_state
+        ? satisfies(claimedValue(claim), { op: "in", value: in_state.in })
+        : start.includes(claim.name) && claim.at > lastEnd;
+    if (own.some(mayRun)) from.set(subject, lastEnd);
+  }
+  const steps = await readSteps(view, from.keys(), { ...inputs, from: (subject) => from.get(subject) ?? 0 });
+  const last = Array.from(steps, ([subject, own]) => [subject, toRuns(view, measure, own).at(-1)] as const);
+  return new Map(last.flatMap(([subject, run]) => (run && !run.end ? [[subject, run] as const] : [])));
 }
