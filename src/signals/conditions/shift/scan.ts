@@ -7,12 +7,12 @@ export const USUAL_DAYS = 20;
 const SHORTEST_DAYS = 5;
 const LONGEST_DAYS = 90;
 const BASELINE_DAYS = 10;
-export const OPENING_Z = 3.95;
+export const OPENING_Z = 4.2;
 /** A window longer than usual needs this much more, as the many of them would otherwise add false alarms. */
 const LONG_WINDOW_PENALTY = 0.5;
-const HOLDING_Z = OPENING_Z - 1;
+const HOLDING_Z = 3;
 const RECOVERY_Z = 2.5;
-const RECOVERY_DAYS = [5, 10, 20];
+const RECOVERY_DAYS = [5, 10, 20, 40];
 
 /** Voters with at least this many votes are compared with their own past, and the rest with each other. */
 const OWN_PAST_VOTES = 8;
@@ -70,10 +70,13 @@ function hasRecovered(votes: readonly Vote[], onset: number, today: number): boo
     return { mean: scores.reduce((sum, score) => sum + score, 0) / scores.length, count: scores.length };
   };
   const baseline = between(today - HISTORY_DAYS, onset);
+  // Counted in days with votes, so that a lull after a recovery does not bring the shift back.
+  const votedOn = [...new Set(votes.map(({ day }) => day))].sort((a, b) => a - b);
   return RECOVERY_DAYS.some((days) => {
-    const [shifted, lately] = [between(onset, today - days), between(today - days, today)];
+    const turn = votedOn.at(-days) ?? onset;
+    const [shifted, lately] = [between(onset, turn), between(turn, today)];
     const z = (shifted.mean - lately.mean) / Math.sqrt(spread * (1 / shifted.count + 1 / lately.count));
-    return today - days - onset >= SHORTEST_DAYS && z > RECOVERY_Z && lately.mean < (baseline.mean + shifted.mean) / 2;
+    return turn - onset >= SHORTEST_DAYS && z > RECOVERY_Z && lately.mean < (baseline.mean + shifted.mean) / 2;
   });
 }
 
