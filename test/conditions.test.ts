@@ -4,6 +4,7 @@ import { calendarOf } from "../src/signals/calendar.js";
 import { newSqlite, onBothDatabases } from "./support/databases.js";
 import {
   above,
+  accessChanged,
   belongsTo,
   change,
   correction,
@@ -133,6 +134,26 @@ onBothDatabases((newDatabase) => {
     expect(await waits(world)).toBe("1: 6 hour");
     await world.send(sample(pr, 7, { metric: WAIT }));
     expect(await waits(world)).toBe("1: 7 hour");
+  });
+
+  test("a wait whose input was corrected is still shown as it was known", async () => {
+    const world = await World.open(newDatabase());
+    const completed = step("review_completed", "04T11:00");
+    await world.send(step("review_requested", "04T09:00"), completed);
+    world.wait(120);
+    await world.send(correction(completed));
+    const changes = async (known_at?: string) => (await world.call("inspect", { entity: pr, known_at })).metric_changes;
+    expect([await changes(), await changes("1m")]).toMatchObject([[], [{ metric: WAIT, current: 2 }]]);
+  });
+
+  test("a roll-up is judged again when a container outside it turns private", async () => {
+    const world = await World.open(newDatabase());
+    await world.send(belongsTo(pr, api), sample(pr, 9, { labels: { container: "elsewhere" } }));
+    await world.runtime.putRule(AGENT, above(5, { applies_to: { metric: "wait", roll_up_to: api.type } }));
+    expect(await world.signals(CLEARED)).toMatchObject([{ status: "open" }]);
+    await world.send(accessChanged(repository("elsewhere"), { classification: "restricted" }));
+    await world.runtime.settle("default");
+    expect(await world.signals(CLEARED)).toMatchObject([{ status: "resolved" }]);
   });
 
   test("time in a state is a measure, and saying a value again restarts nothing", async () => {

@@ -20,6 +20,8 @@ export class Changes {
   /** In the order of the changes. */
   readonly reaches: Reach[] = [];
   readonly touched = new Touched();
+  /** A gate on a container reaches facts about any subject. */
+  hasGate = false;
   private readonly reported = new Set<number>();
 
   note({ sample, claims }: Rows, fact: LoggedFact | undefined): void {
@@ -53,6 +55,7 @@ export class Changes {
       if (slot !== SLOT.series) touched.addNamed(slot, name, subject);
       touched.earliest = Math.min(touched.earliest, at);
     } else if (slot === SLOT.lifecycle || slot === SLOT.gate) {
+      this.hasGate ||= slot === SLOT.gate;
       touched.subjects.add(subject);
       move(subject);
     } else if (slot === SLOT.relation && rollsUp(name)) {

@@ -11,18 +11,19 @@ import { readTerms } from "../projections/terms.js";
 import { type Remains, remainsOf } from "../protocol/control.js";
 import type { Fact } from "../protocol/fact.js";
 import type { EntityRef, Observation, ObservationKind } from "../protocol/observation.js";
+import type { Rule } from "../protocol/rule.js";
 import type { Clock, Micros } from "../protocol/time.js";
 import { withBuiltIns } from "../signals/built-in.js";
 import { judge } from "../signals/judge.js";
 import type { Judgement } from "../signals/reconcile.js";
-import { readRules } from "../signals/rules.js";
+import { readerOf, readRules } from "../signals/rules.js";
 import type { Touched } from "../signals/touched.js";
 import type { Caches, TenantCache } from "./cache.js";
 import { Changes } from "./changes.js";
 import { GatedPolicies } from "./gated.js";
 import { PolicyIds, SubjectIds } from "./interning.js";
 import { Projector } from "./projector.js";
-import { setTimers } from "./schedule.js";
+import { schedule, setTimers } from "./schedule.js";
 
 export const LOG: BulkInsert = {
   table: "log",
@@ -183,16 +184,15 @@ export class Commit {
   async judgeChanges(): Promise<Judgement[]> {
     await this.flush();
     const touched = await this.changes.toJudge(this.view);
+    if (this.changes.hasGate)
+      for (const rule of await this.rules()) if (readerOf(rule)) schedule(this, `rule:${rule.rule_id}`);
     return touched.isEmpty ? [] : this.judge(touched);
   }
 
   /** On what is flushed. */
   async judge(touched: Touched): Promise<Judgement[]> {
     const { view, now, recheck } = this;
-    const rules =
-      this.tenant.version === this.atStart.version
-        ? await this.cache.rulesAt(view)
-        : withBuiltIns(await readRules(view));
+    const rules = await this.rules();
     const judgements = await judge({ view, viewAs: (reader) => this.viewAs(reader), rules, now, recheck }, touched);
     for (const { entry, subject } of judgements) this.appendEntry("transition", entry, subject);
     return judgements;
@@ -202,6 +202,13 @@ export class Commit {
     await this.flush();
     setTimers(this, this.timers);
     if (JSON.stringify(this.tenant) !== JSON.stringify(this.atStart)) saveTenant(this.transaction, this.tenant);
+  }
+
+  private async rules(): Promise<readonly Rule[]> {
+    const { view } = this;
+    return this.tenant.version === this.atStart.version
+      ? this.cache.rulesAt(view)
+      : withBuiltIns(await readRules(view));
   }
 
   /** `columns` are those of the log from `kind` on. */

@@ -5,7 +5,7 @@ import { CLAIM_COLUMNS, type Claim, newestFirst, SLOT } from "./claim.js";
 import { readClaims } from "./entities.js";
 import { entryAt, kindOf } from "./entries.js";
 import { rowsAt, toLoggedFact } from "./facts.js";
-import { foldFact, foldPresence, type Rows, TRACK } from "./fold.js";
+import { foldFact, foldPresence, type HistoryRow, type Rows, TRACK } from "./fold.js";
 import { type Horizon, newestPositions, trackPositions, upTo } from "./history.js";
 import { newestStoredSamples, readStoredSeries } from "./samples.js";
 import { claimKey } from "./writer.js";
@@ -16,6 +16,8 @@ export interface Past {
   claims: Claim[];
   /** At least the two newest of each series. */
   samples: NonNullable<Rows["sample"]>[];
+  /** The events and state changes that were believed then, and have been corrected since. */
+  corrected: HistoryRow[];
 }
 
 /** The entries that may have had a say: found through today's projections, and among the facts withdrawn since. */
@@ -55,9 +57,9 @@ export async function readPast(view: View, subject: number, horizon: Horizon): P
     (row) => kindOf(row) === "presence",
   );
   const facts = (entries.get(false) ?? []).map((row) => toLoggedFact(view, row));
+  const correctedSince = new Set(facts.flatMap(({ pos, correctedAt }) => (correctedAt > horizon.pos ? [pos] : [])));
   const folded = [
-    // A fact that was corrected later was still believed.
-    ...facts.map((fact) => foldFact(fact.correctedAt > horizon.pos ? { ...fact, correctedAt: 0 } : fact)),
+    ...facts.map((fact) => foldFact(correctedSince.has(fact.pos) ? { ...fact, correctedAt: 0 } : fact)),
     ...(entries.get(true) ?? []).map(({ policy, pos, received_at, body }) =>
       foldPresence({ subject, policy: policy ?? 0, pos, receivedAt: received_at }, JSON.parse(body)),
     ),
@@ -68,5 +70,8 @@ export async function readPast(view: View, subject: number, horizon: Horizon): P
   return {
     claims: Array.from(groupBy(claims.sort(newestFirst), claimKey).values(), ([newest]) => newest),
     samples: folded.flatMap(({ sample }) => (sample && sample.at <= horizon.at ? [sample] : [])),
+    corrected: folded
+      .flatMap(({ history }) => history)
+      .filter((row) => correctedSince.has(row.pos) && row.track === TRACK.timeline && row.at <= horizon.at),
   };
 }

@@ -3,6 +3,7 @@ import { subjectsWithClaims } from "../projections/candidates.js";
 import { newestFirst } from "../projections/claim.js";
 import { type Series, seriesKey } from "../projections/fold.js";
 import { type Horizon, TODAY } from "../projections/history.js";
+import type { Past } from "../projections/past.js";
 import {
   newestStoredSamples,
   readStoredSeries,
@@ -10,10 +11,11 @@ import {
   type SeriesSample,
   storedSamplesIn,
 } from "../projections/samples.js";
+import { readSteps } from "../projections/timeline.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import type { Measure } from "../protocol/settings.js";
 import type { Micros, Window } from "../protocol/time.js";
-import { inputsOf, measuresOf, readRuns, timerFor } from "./measures/runs.js";
+import { inputsOf, measuresOf, type Run, readRuns, timerFor, toRuns } from "./measures/runs.js";
 
 // Series as tools and rules see them: those that sources send, and those that measures derive.
 
@@ -39,7 +41,17 @@ export async function readSeries(
   return [...stored, ...measured.flat().filter(({ subject, metric }) => !sent.has(`${subject} ${metric}`))];
 }
 
-/** A finished run is a sample, dated at its stop. Gives the samples of each series by its index, and none for stored ones. */
+/** A finished run is a sample, dated at its stop. */
+function samplesOf(view: View, measure: Measure, runs: readonly Run[]): Sample[] {
+  const time = timerFor(view.terms.settings, measure);
+  return runs.flatMap(({ start, end, isCancelled, basis }) => {
+    if (!end || isCancelled) return [];
+    const { subject, at, seq, pos } = end;
+    return [{ subject, at, seq, pos, value: time(start.at, at), aggregated: 0, start, basis }];
+  });
+}
+
+/** Gives the samples of each series by its index, and none for stored ones. */
 async function derivedSamples(
   view: View,
   series: readonly Series[],
@@ -49,36 +61,36 @@ async function derivedSamples(
   const found: SeriesSample[][] = [];
   for (const measure of distinct(series.flatMap(({ measure }) => measure ?? []))) {
     const own = [...series.entries()].filter(([, one]) => one.measure === measure);
-    const runs = await readRuns(
-      view,
-      measure,
-      own.map(([, { subject }]) => subject),
-      horizon,
-      from,
-    );
-    const time = timerFor(view.terms.settings, measure);
+    const subjects = own.map(([, { subject }]) => subject);
+    const runs = await readRuns(view, measure, subjects, horizon, from);
     for (const [index, { subject }] of own) {
-      const samples = (runs.get(subject) ?? []).flatMap(({ start, end, isCancelled, basis }) =>
-        end && !isCancelled && end.at >= (from ?? end.at)
-          ? [
-              {
-                series: index,
-                subject,
-                at: end.at,
-                seq: end.seq,
-                pos: end.pos,
-                value: time(start.at, end.at),
-                aggregated: 0,
-                start,
-                basis,
-              },
-            ]
-          : [],
-      );
-      found.push(samples);
+      const samples = samplesOf(view, measure, runs.get(subject) ?? []);
+      found.push(samples.flatMap((one) => (one.at >= (from ?? one.at) ? [{ ...one, series: index }] : [])));
     }
   }
   return found.flat();
+}
+
+/** A subject's derived samples as they were at a horizon. */
+export async function pastDerivedSamples(
+  view: View,
+  subject: number,
+  horizon: Horizon,
+  { samples, corrected }: Past,
+): Promise<(Sample & { series: Series })[]> {
+  const measures = measuresOf(view.terms.settings).filter(({ metric }) =>
+    samples.every(({ series }) => series.metric !== metric),
+  );
+  const found = measures.map(async (measure) => {
+    const inputs = inputsOf(measure);
+    const steps = [
+      ...((await readSteps(view, [subject], { ...inputs, horizon })).get(subject) ?? []),
+      ...corrected.filter(({ slot, name }) => slot === inputs.slot && inputs.names.includes(name)),
+    ].sort((a, b) => newestFirst(b, a));
+    const series = derivedSeries(subject, measure);
+    return samplesOf(view, measure, toRuns(view, measure, steps)).map((sample) => ({ ...sample, series }));
+  });
+  return (await Promise.all(found)).flat();
 }
 
 /** For each series, its `count` newest samples up to a horizon, newest first. */

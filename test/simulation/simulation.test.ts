@@ -22,8 +22,8 @@ onBothDatabases((newDatabase) => {
 
       const copy = await World.open(newOtherDatabase(world.database));
       const exported = await world.exported();
-      await copy.import(exported);
       copy.now = world.now;
+      await copy.import(exported);
       await copy.runtime.settle("default");
       expect(await everyAnswer(copy)).toEqual(answers);
       expect(await copy.exported()).toBe(exported);

@@ -76,7 +76,7 @@ function runsOfEvents({ start = [], stop = [] }: Measure, steps: Step[]): Run[] 
   return runs;
 }
 
-function toRuns(view: View, measure: Measure, steps: Step[]): Run[] {
+export function toRuns(view: View, measure: Measure, steps: Step[]): Run[] {
   return measure.in_state
     ? staysIn(view, measure.in_state.field, measure.in_state.in, steps)
     : runsOfEvents(measure, steps);

@@ -14,6 +14,7 @@ import {
 import { type Subject, subjectsAt } from "../../projections/subjects.js";
 import { required } from "../../protocol/errors.js";
 import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
+import { pastDerivedSamples } from "../../signals/series.js";
 import { changeKey, type MetricChange, metricChanges } from "../present/changes.js";
 
 type Chunks<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;
@@ -42,7 +43,9 @@ function inOrderAfter<Item>(items: readonly Item[], keyOf: (item: Item) => Key, 
 }
 
 export async function asItWas(view: View, about: Subject, horizon: Horizon): Promise<EntitySource> {
-  const { claims, samples } = await readPast(view, about.subject, horizon);
+  const past = await readPast(view, about.subject, horizon);
+  const { claims } = past;
+  const samples = [...past.samples, ...(await pastDerivedSamples(view, about.subject, horizon, past))];
   const standing = standingEdges(
     view,
     claims.filter(({ slot }) => slot === SLOT.relation),
@@ -70,8 +73,7 @@ export async function asItWas(view: View, about: Subject, horizon: Horizon): Pro
       previous,
     }),
   );
-  for await (const chunk of metricChanges(view, [about], undefined, horizon))
-    changes.push(...chunk.filter(({ series }) => series.measure));
+
   return {
     fields: new EntityFields(
       view,
