@@ -1,7 +1,8 @@
-import { readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SampleCompany } from "../src/demo/company.js";
+import { readConfig } from "../src/runtime/config.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "./support/databases.js";
 import { above, at, change, event, ownedBy, RESTRICTED, repository, sample, team, times } from "./support/facts.js";
 import { client } from "./support/http.js";
@@ -124,4 +125,11 @@ test("demo prints a briefing, serves it, and leaves nothing behind", async () =>
   expect((await client(url as string, key)("POST", "/v1/tools/observe")).body.quiet).toBe(false);
   child.kill();
   expect([(await exited).code, readdirSync(cwd)]).toEqual([0, []]);
+});
+
+test.for(["\n", "\r\n", "\r"])("the example config reads the same with a BOM and lines that end in %j", (ending) => {
+  const example = new URL("../examples/sensus.yaml", import.meta.url);
+  const path = join(scratchDirectory(), "sensus.yaml");
+  writeFileSync(path, `\ufeff${readFileSync(example, "utf8").replaceAll("\n", ending)}`);
+  expect(readConfig(path).rules.map(({ rule_id }) => rule_id)).toEqual(["slow-build", "no-deployments"]);
 });

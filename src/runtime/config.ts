@@ -44,7 +44,8 @@ export function readConfig(named: string | undefined): Config {
   try {
     const { connections, notify, rules, settings } = parse(
       configSchema,
-      parseYaml(decodeText(readFileSync(path)), { merge: true }) ?? {},
+      // The parser takes a lone CR for text, so a leading comment would swallow the file.
+      parseYaml(decodeText(readFileSync(path)).replace(/\r\n?/g, "\n"), { merge: true }) ?? {},
     );
     return {
       connections: Object.entries(connections ?? {}).map(([name, connection]) => ({ name, ...connection })),

@@ -13,7 +13,7 @@ export const READERS = [
   operator("default", { principals: [], clearance: "public" }),
 ];
 
-/** These need weeks of history. shift.test.ts and sources.test.ts cover them. */
+/** A shift needs weeks of history, which shift.test.ts gives it. Stale sources have a check of their own. */
 const UNMODELLED = ["metric.shift", "sensus.source_stale"];
 
 export function nameOf({ detection, subject, change }: any) {

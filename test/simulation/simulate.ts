@@ -5,6 +5,7 @@ import { type Random, seeded } from "../support/random.js";
 import { AGENT, type World } from "../support/world.js";
 import { checkPast, checkToday, nameOf, READERS, SUBJECTS } from "./checks.js";
 import { Model } from "./model.js";
+import { Sources } from "./sources.js";
 import { Watch } from "./watch.js";
 
 const MINUTE_MS = 60_000;
@@ -37,6 +38,7 @@ const outcomeOf = (work: Promise<unknown>) => work.catch((error) => error.code ?
 class Simulation {
   readonly model = new Model();
   readonly watch = new Watch(this.model);
+  private readonly sources = new Sources();
   private readonly sent: any[] = [];
   private count = 0;
 
@@ -112,6 +114,7 @@ class Simulation {
     expect(results.map(({ status, error }) => error?.code ?? status)).toEqual(
       facts.map((fact) => this.model.submit(fact, this.now, syncId)),
     );
+    for (const [index, { source }] of facts.entries()) if (!results[index].error) this.sources.hear(source, this.now);
     this.sent.push(...facts.filter((_, index) => results[index].status === "accepted"));
   }
 
@@ -211,6 +214,21 @@ class Simulation {
     );
   }
 
+  private async heartbeat() {
+    const { pick, below } = this.random;
+    const [source, minutes, error] = [pick(SOURCES), 2 + below(8), pick([undefined, undefined, "token expired"])];
+    this.sources.beat(source, this.now, minutes, error);
+    await this.world.runtime.heartbeat(AGENT, { source, expect_every: `${minutes}m`, error });
+  }
+
+  async checkSources() {
+    const stale = (await this.world.signals(READERS[0])).flatMap(({ type, status, subject }) =>
+      type === "sensus.source_stale" && status !== "resolved" ? [subject.id] : [],
+    );
+    for (const { id, isStale } of this.sources.verdicts(this.now, this.model.settings))
+      expect(stale.includes(id), id).toBe(isStale);
+  }
+
   private async erase() {
     const { pick, chance } = this.random;
     const erasure =
@@ -237,6 +255,7 @@ class Simulation {
       [10, () => this.editRule()],
       [6, () => this.acknowledge()],
       [5, () => this.erase()],
+      [4, () => this.heartbeat()],
       [
         4,
         () =>
@@ -269,6 +288,7 @@ export async function simulate(world: World, seed: number, steps: number) {
       await passTime();
       await simulation.step();
       await passTime();
+      await simulation.checkSources();
       past.push(simulation.now + MINUTE_MS / 2);
       const moment = () => (random.chance(0.3) ? Number.POSITIVE_INFINITY : random.pick(past.slice(-30)));
       for (const caller of READERS) {
