@@ -31,20 +31,25 @@ async function race(
 export async function benchIngest(
   name: string,
   servers: Servers,
+  withoutBuiltIns: Servers,
   { facts, subjects }: { facts: number; subjects: number },
 ) {
   const next = workload(1, subjects);
-  let bytes = 0;
-  const batches = (total: number) => {
-    const bodies = Array.from({ length: total / BATCH }, () => batchOf(Array.from({ length: BATCH }, () => next())));
-    for (const body of bodies) bytes += body.length;
-    return bodies;
-  };
+  const batches = (make: () => string) => (total: number) =>
+    Array.from({ length: total / BATCH }, () => batchOf(Array.from({ length: BATCH }, () => make())));
+  const bytes = batches(workload(1, subjects))(BATCH)[0].length / BATCH;
   const singles = (subject?: number) => (total: number) =>
     Array.from({ length: total }, () => Buffer.from(next(subject)));
-  const batched = await race(servers, "/v1/observations/batch", 2, facts, batches);
+  const batched = await race(servers, "/v1/observations/batch", 2, facts, batches(next));
   const rates = {
     "Batches of 1,000, two in flight": batched,
+    "The same, with the built-in rules off": await race(
+      withoutBuiltIns,
+      "/v1/observations/batch",
+      2,
+      facts,
+      batches(workload(1, subjects)),
+    ),
     "One at a time": await race(servers, "/v1/observations", 1, SINGLES, singles()),
     "16 writers, different subjects": await race(servers, "/v1/observations", 16, SINGLES, singles()),
     "16 writers, one subject": await race(servers, "/v1/observations", 16, SINGLES, singles(7)),
@@ -55,7 +60,7 @@ export async function benchIngest(
     count(sensus),
     (sensus / floor).toFixed(2),
   ]);
-  const title = `${name}: ingest over HTTP, facts a second (${count(facts)} batched facts of ${count(bytes / facts)} bytes, ${count(subjects)} subjects)`;
+  const title = `${name}: ingest over HTTP, facts a second (${count(facts)} batched facts of ${count(bytes)} bytes, ${count(subjects)} subjects)`;
   printTable(title, ["Workload", "Floor", "Sensus", "Share of the floor"], rows);
   return { stored: facts + 3 * SINGLES, ingestRate: batched.sensus };
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { loadSqlite } from "../src/db/sqlite-binding.js";
+import { builtInRules } from "../src/signals/built-in.js";
 import { newSchema, startCluster } from "../test/support/cluster.js";
 import { startServer, type Variables } from "../test/support/program.js";
 import { benchBriefing } from "./briefing.js";
@@ -42,11 +43,24 @@ function diskBytes(path: string) {
 
 async function bench(name: string, newDatabase: () => Promise<Variables>) {
   const env: Variables = { ...(await newDatabase()), SENSUS_API_KEY: KEY };
-  const servers = await Promise.all([startServer({ env: await newDatabase() }, FLOOR), startServer({ env })]);
-  const [floor, { url }] = servers;
+  const servers = await Promise.all([
+    startServer({ env: await newDatabase() }, FLOOR),
+    startServer({ env }),
+    startServer({ env: await newDatabase() }, FLOOR),
+    startServer({ env: { ...env, ...(await newDatabase()) } }),
+  ]);
+  const [floor, url, secondFloor, bare] = servers.map((server) => server.url);
+  const putRule = (server: string, rule: object) =>
+    post(`${server}/v1/signal-rules`, JSON.stringify({ tenant_id: "default", rule }));
   try {
-    await post(`${url}/v1/signal-rules`, JSON.stringify({ tenant_id: "default", rule: RULE }));
-    const { stored, ingestRate } = await benchIngest(name, { floor: floor.url, sensus: url }, size);
+    for (const server of [url, bare]) await putRule(server, RULE);
+    for (const rule of builtInRules()) await putRule(bare, { ...rule, enabled: false });
+    const { stored, ingestRate } = await benchIngest(
+      name,
+      { floor, sensus: url },
+      { floor: secondFloor, sensus: bare },
+      size,
+    );
     if (env.SENSUS_DB_PATH)
       console.log(`\n${name}: ${count(diskBytes(env.SENSUS_DB_PATH) / stored)} bytes of disk a fact`);
     if (!options.skip?.includes("tools")) await benchTools(name, url, env, size);

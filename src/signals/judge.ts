@@ -30,12 +30,14 @@ export async function judge(court: Court, touched: Touched): Promise<Judgement[]
 
   for (const rule of court.rules.filter(({ rule_id }) => (touched.onlyRule ?? rule_id) === rule_id)) {
     const condition = conditionOf(rule, view.terms.settings);
+    // Switching a rule off judges every subject, which ends its Signals.
+    if (!rule.enabled && !touched.isDue) continue;
     const concern = await targeting.concernOf(rule, condition);
     if (condition.isDeferred && !touched.isDue) {
       // It counts whole days, so today's facts can wait for the end of the day.
       const today = calendar.dayNumber(now);
       const tomorrow = calendar.startOfDay(today + 1, now);
-      for (const { subject } of rule.enabled ? [...concern.subjects, ...concern.series] : []) {
+      for (const { subject } of [...concern.subjects, ...concern.series]) {
         court.recheck(subject, touched.earliest < calendar.startOfDay(today, now) ? now : tomorrow);
       }
       covered.set(rule.rule_id, new Set());
