@@ -6,8 +6,9 @@ import type { Micros } from "../../../protocol/time.js";
 import { REVIEW_WAIT } from "../../../protocol/vocabulary.js";
 import { calendarOf } from "../../calendar.js";
 import { readSeries } from "../../series.js";
+import { HIGHEST_BAR } from "./bar.js";
 import { readHistories } from "./history.js";
-import { findShift, hasBaseline, OPENING_Z, residuals, USUAL_DAYS } from "./scan.js";
+import { findShift, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
 import { castVotes, medianOf, type Reading } from "./votes.js";
 
 const RECENT_DAYS = 10;
@@ -46,7 +47,7 @@ export async function reviewOutlook(view: View, subject: number, now: Micros): P
   const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
   const days = split - Math.min(...usual.map(({ day }) => day));
   const factor = hasBaseline(usual, split)
-    ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > OPENING_Z + MARGIN_Z)
+    ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_BAR + MARGIN_Z)
     : undefined;
   const median = (some: readonly Reading[]): number | undefined =>
     some.length > 0 ? rounded(medianOf(some).value) : undefined;

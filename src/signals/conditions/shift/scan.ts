@@ -1,4 +1,5 @@
 import { groupBy } from "../../../protocol/order.js";
+import { barFor } from "./bar.js";
 import { castVotes, type Reading, type Vote } from "./votes.js";
 
 // All in working days. `npm run bench` shows what these values give.
@@ -7,7 +8,7 @@ export const USUAL_DAYS = 20;
 const SHORTEST_DAYS = 5;
 const LONGEST_DAYS = 90;
 const BASELINE_DAYS = 10;
-export const OPENING_Z = 4.2;
+
 /** A window longer than usual needs this much more, as the many of them would otherwise add false alarms. */
 const LONG_WINDOW_PENALTY = 0.5;
 const HOLDING_Z = 3;
@@ -89,14 +90,16 @@ export function findShift(
   today: number,
   sign: 1 | -1,
 ): Shift | undefined {
-  const test = (day: number): Shift | undefined => {
+  const test = (day: number): (Shift & { isBeyondDoubt: boolean }) | undefined => {
     const groups = residuals(castVotes(readingsBy(day)).map((vote) => ({ ...vote, score: sign * vote.score })));
     const shift = strongest(groups, day);
-    return shift && shift.z > HOLDING_Z && !hasRecovered(groups.flat(), shift.onset, day) ? shift : undefined;
+    const votes = groups.flat();
+    if (!shift || shift.z <= HOLDING_Z || hasRecovered(votes, shift.onset, day)) return undefined;
+    return { ...shift, isBeyondDoubt: shift.z > barFor(votes, shift.onset, day) };
   };
   const current = test(today);
   for (let [day, shift] = [today, current]; shift && today - day <= LONGEST_DAYS; shift = test(--day)) {
-    if (shift.z > OPENING_Z) return current;
+    if (shift.isBeyondDoubt) return current;
   }
   return undefined;
 }
