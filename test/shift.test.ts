@@ -211,3 +211,13 @@ test("any metric's lasting rise is an info Signal, and a rule can watch for a fa
     ["metric.shift", "info", "up"],
   ]);
 });
+
+test("a team that is only named as an owner can be inspected, by those who may see that", async () => {
+  const world = await World.open(newSqlite());
+  await load(world, ownedBy(api, payments, RESTRICTED), reviews(api, -20, 0));
+  expect((await world.attempt("inspect", { entity: payments })).error.code).toBe("NOT_FOUND");
+  expect(await world.call("inspect", { entity: payments }, CLEARED)).toMatchObject({
+    entity: payments,
+    review_wait: { usual: expect.closeTo(2, 0) },
+  });
+});

@@ -24,6 +24,9 @@ export class Changes {
   hasGate = false;
   private readonly reported = new Set<number>();
 
+  /** Subjects with a higher interned id are new in this commit. */
+  constructor(private readonly subjectsBefore: number) {}
+
   note({ sample, claims }: Rows, fact: LoggedFact | undefined): void {
     const { touched } = this;
     if (fact?.observation && !touched.known.has(fact.subject)) {
@@ -47,8 +50,8 @@ export class Changes {
     const { touched } = this;
     const move = (...subjects: number[]): void => {
       for (const one of subjects) touched.moved.add(one);
-      // Ownership, access and lifecycle count as they stand today, for all of the past.
-      touched.earliest = ALL_TIME.from;
+      // Ownership, access and lifecycle count as they stand today, for all of the past. A new subject has none.
+      if (subject <= this.subjectsBefore || name === RELATION.sameAs) touched.earliest = ALL_TIME.from;
     };
     if (slot === SLOT.reported) this.reported.add(subject);
     else if (slot === SLOT.state || slot === SLOT.event || slot === SLOT.series) {

@@ -66,7 +66,7 @@ export class Commit {
   receivedAt: Micros;
   readonly subjects: SubjectIds;
   readonly projector: Projector;
-  readonly changes = new Changes();
+  readonly changes: Changes;
   readonly cache: TenantCache;
   /** Sees what was last flushed. */
   readonly view: View;
@@ -84,6 +84,7 @@ export class Commit {
     terms: Terms,
   ) {
     this.atStart = { ...tenant };
+    this.changes = new Changes(tenant.subject_count);
     this.cache = caches.of(tenant);
     this.receivedAt = Math.max(now, tenant.received_at + 1);
     this.subjects = new SubjectIds(tenant, caches.subjectIds);

@@ -111,7 +111,10 @@ export async function inspectEntity(
       ? await findSubject(view, wanted)
       : (await subjectsByRef(view, [wanted], raw("TRUE")))[0];
   const source = about && (await (horizon ? asItWas(view, about, horizon) : asItIs(view, about)));
-  if (!about || !source?.fields.exists) throw unknownSubject(wanted, horizon && " at that time");
+  const isTeamToday = !horizon && about?.type === TYPE.team;
+  // A team that is only named as an owner has Signals and waits all the same.
+  const isShown = source?.fields.exists || (isTeamToday && (await findSubject(view, wanted)));
+  if (!about || !source || !isShown) throw unknownSubject(wanted, horizon && " at that time");
   const { fields } = source;
   const conflicts = fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute, SLOT.state).filter(isConflict);
   const sections = await Promise.all([
@@ -133,10 +136,13 @@ export async function inspectEntity(
           (await page.take(source.changes(after), ({ key }) => key)).show(changeItem),
         )
       : [],
-    include.includes("metrics") && !horizon && about.type === TYPE.team
+    include.includes("metrics") && isTeamToday
       ? page.one("review_wait", () => reviewOutlook(view, about.subject, context.now))
       : [],
     include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);
-  return { head: { entity: page.isFirst ? entityCore(about, fields) : plainRef(about) }, sections: sections.flat() };
+  return {
+    head: { entity: page.isFirst && fields.exists ? entityCore(about, fields) : plainRef(about) },
+    sections: sections.flat(),
+  };
 }

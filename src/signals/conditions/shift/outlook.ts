@@ -45,7 +45,7 @@ export async function reviewOutlook(view: View, subject: number, now: Micros): P
   const readings = history?.(today) ?? [];
   const split = (history && findShift(history, today, 1)?.onset) ?? today - RECENT_DAYS;
   const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
-  const days = split - Math.min(...usual.map(({ day }) => day));
+  const days = split - usual.reduce((first, { day }) => Math.min(first, day), split);
   const factor = hasBaseline(usual, split)
     ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_BAR + MARGIN_Z)
     : undefined;
