@@ -43,6 +43,11 @@ export function policyOf({ source, access, labels }: Observation): Policy {
   };
 }
 
+/** A source as people write it, and its id as a subject. */
+export function sourceId({ system, instance }: SourceRef): string {
+  return `${system}/${instance}`;
+}
+
 export function sourceKey({ system, instance }: SourceRef): string {
   return JSON.stringify([system, instance]);
 }

@@ -2,7 +2,7 @@ import { type Gate, remainsOf } from "../protocol/control.js";
 import { canonicalJson } from "../protocol/json.js";
 import type { Observation, SourceRef } from "../protocol/observation.js";
 import type { Settings } from "../protocol/settings.js";
-import { admits, type Policy, type Reader, sourceKey } from "./policy.js";
+import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.js";
 
 export interface StandingGate extends Gate {
   source: SourceRef;
@@ -48,8 +48,8 @@ export class Terms {
     const matches = (pattern: string): boolean =>
       pattern.endsWith("*") ? field.startsWith(pattern.slice(0, -1)) : field === pattern;
     const sources = this.settings.precedence?.find((line) => matches(line.field))?.sources ?? [];
-    return ({ system, instance }) => {
-      const place = sources.findIndex((name) => name === system || name === `${system}/${instance}`);
+    return (source) => {
+      const place = sources.findIndex((name) => name === source.system || name === sourceId(source));
       return place < 0 ? sources.length : place;
     };
   }

@@ -1,6 +1,7 @@
 import type { Plan } from "../log/apply.js";
 import { quote } from "../protocol/errors.js";
-import { readConfig } from "../runtime/config.js";
+import { distinct } from "../protocol/order.js";
+import { DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import { withBuiltIns } from "../signals/built-in.js";
 import { withRuntime } from "./local.js";
@@ -16,7 +17,7 @@ export function describePlan({ rules, settings }: Plan): string[] {
 
 export async function applyConfig(file: string | undefined, { dryRun }: { dryRun?: boolean }): Promise<void> {
   // Named, so that a missing file is an error and not an order to delete every rule.
-  const config = readConfig(file ?? readEnvironment(process.env).configPath ?? "sensus.yaml");
+  const config = readConfig(file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH);
   const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), { settles: !dryRun });
   const lines = describePlan(plan);
   const outcome = dryRun
@@ -39,7 +40,7 @@ export async function backtestRules(
       if (rules.length === 0) {
         const problem =
           id === undefined ? "The config file has no rules, so name one" : `No rule has the id ${quote(id)}`;
-        throw new Error(`${problem}. There are: ${[...new Set(known.map(({ rule_id }) => rule_id))].join(", ")}.`);
+        throw new Error(`${problem}. There are: ${distinct(known.map(({ rule_id }) => rule_id)).join(", ")}.`);
       }
       const all = [];
       for (const rule of rules) {

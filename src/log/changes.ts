@@ -1,8 +1,8 @@
 import type { View } from "../access/view.js";
-import { claimedValue, SLOT } from "../projections/claim.js";
+import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
 import { readClaims } from "../projections/entities.js";
 import type { LoggedFact } from "../projections/facts.js";
-import type { NewClaim, Rows } from "../projections/fold.js";
+import type { Rows } from "../projections/fold.js";
 import { seriesId } from "../projections/samples.js";
 import { rollsUp } from "../projections/scope.js";
 import { ALL_TIME } from "../protocol/time.js";
@@ -42,11 +42,11 @@ export class Changes {
   /** A report matters only to an entity that was deleted, which it may bring back. */
   async toJudge(view: View): Promise<Touched> {
     const lifecycles = await readClaims(view, this.reported, SLOT.lifecycle, SLOT.lifecycle);
-    for (const claim of lifecycles) if (claimedValue(claim) === "deleted") this.noteClaim({ ...claim, sortKey: "" });
+    for (const claim of lifecycles) if (claimedValue(claim) === "deleted") this.noteClaim(claim);
     return this.touched;
   }
 
-  private noteClaim({ slot, name, subject, item, at }: NewClaim): void {
+  private noteClaim({ slot, name, subject, item, at }: Claim): void {
     const { touched } = this;
     const move = (...subjects: number[]): void => {
       for (const one of subjects) touched.moved.add(one);

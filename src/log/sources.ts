@@ -1,6 +1,7 @@
+import { sourceId } from "../access/policy.js";
 import { sql } from "../db/sql.js";
 import { SLOT } from "../projections/claim.js";
-import { DELIVERIES, HEALTH_EVENT, type Health, readDeliveries, readHealth, sourceId } from "../projections/sources.js";
+import { DELIVERIES, HEALTH_EVENT, type Health, readDeliveries, readHealth } from "../projections/sources.js";
 import type { EntityRef, SourceRef } from "../protocol/observation.js";
 import { distinct } from "../protocol/order.js";
 import { DAY, HOUR, SECOND } from "../protocol/time.js";

@@ -53,7 +53,7 @@ export function newestFirst(a: FactOrder, b: FactOrder): number {
 }
 
 /** Of the claims on one slot, each source's latest, with the winner first. `rankOf` orders sources before time does. */
-export function rankClaims<Row extends Claim>(
+export function rankClaims<Row extends FactOrder & { policy: number }>(
   view: View,
   claims: [Row, ...Row[]],
   rankOf: (source: SourceRef) => number = () => 0,

@@ -1,7 +1,7 @@
+import { sourceId } from "../access/policy.js";
 import type { View } from "../access/view.js";
 import type { BulkInsert } from "../db/driver.js";
 import { ints, isIn, sql } from "../db/sql.js";
-import type { SourceRef } from "../protocol/observation.js";
 import type { Micros } from "../protocol/time.js";
 import { SLOT } from "./claim.js";
 import { factsAt } from "./facts.js";
@@ -22,11 +22,6 @@ export const DELIVERIES: BulkInsert = {
   columns: { source: "text", hour: "int", heard_at: "int" },
   onConflict: "ON CONFLICT (tenant, source, hour) DO UPDATE SET heard_at = excluded.heard_at",
 };
-
-/** The id of a source as a subject. */
-export function sourceId({ system, instance }: SourceRef): string {
-  return `${system}/${instance}`;
-}
 
 export async function readDeliveries(view: View, source: string): Promise<Micros[]> {
   const rows = await view.all<{ heard_at: Micros }>(

@@ -36,3 +36,7 @@ export function groupBy<Item, GroupKey>(
 export function distinct<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }
+
+export function hasNoRepeats(names: readonly string[]): boolean {
+  return new Set(names).size === names.length;
+}

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
 import { accessSchema } from "./observation.js";
+import { hasNoRepeats } from "./order.js";
 import { clockSchema, stateValues } from "./rule.js";
 import { idText, nameText, spanText } from "./schema.js";
 
@@ -66,10 +67,6 @@ const measureSchema = z
     ({ start = [], stop = [], cancel = [] }) => hasNoRepeats([...start, ...stop, ...cancel]),
     "must name each event once",
   );
-
-function hasNoRepeats(names: readonly string[]): boolean {
-  return new Set(names).size === names.length;
-}
 
 export const settingsSchema = z.strictObject({
   precedence: z.array(precedenceLine).max(LIMITS.precedenceLines).optional(),

@@ -5,17 +5,18 @@ import { type Connection, connectionSchema } from "../connectors/connection.js";
 import type { Declared } from "../log/apply.js";
 import { messageOf } from "../protocol/errors.js";
 import { decodeText } from "../protocol/json.js";
+import { hasNoRepeats } from "../protocol/order.js";
 import { ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
 import { settingsSchema } from "../protocol/settings.js";
 import { type NotifyEntry, notifySchema } from "../wake/config.js";
 
-const DEFAULT_PATH = "sensus.yaml";
+export const DEFAULT_PATH = "sensus.yaml";
 
 const connectionName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/);
 
 function uniqueBy<Key extends string>(key: Key): (items: Record<Key, string>[]) => boolean {
-  return (items) => new Set(items.map((item) => item[key])).size === items.length;
+  return (items) => hasNoRepeats(items.map((item) => item[key]));
 }
 
 const configSchema = z.strictObject({

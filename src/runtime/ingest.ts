@@ -15,6 +15,8 @@ export type IngestResult =
   | { observation_id: string; status: "accepted" | "duplicate"; received_at: string; generated_signals: string[] }
   | { observation_id: string; status: "rejected"; error: SensusError };
 
+const syncHeader = z.object({ "Sensus-Sync-Id": nameText });
+
 function admit(store: Store, caller: Caller, input: unknown): Fact | SensusError {
   try {
     const fact = parseProducedFact(input, store.clock());
@@ -45,7 +47,7 @@ export async function ingest(
       `observations has ${inputs.length} items. Send at most ${LIMITS.batchObservations} at a time.`,
     );
   }
-  if (syncId !== undefined) parse(z.object({ "Sensus-Sync-Id": nameText }), { "Sensus-Sync-Id": syncId });
+  if (syncId !== undefined) parse(syncHeader, { "Sensus-Sync-Id": syncId });
   const admitted = inputs.map((input) => admit(store, caller, input));
   const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
   const appended =

@@ -29,9 +29,9 @@ export async function judge(court: Court, touched: Touched): Promise<Judgement[]
   const covered = new Map<string, Set<number>>();
 
   for (const rule of court.rules.filter(({ rule_id }) => (touched.onlyRule ?? rule_id) === rule_id)) {
-    const condition = conditionOf(rule, view.terms.settings);
     // Switching a rule off judges every subject, which ends its Signals.
     if (!rule.enabled && !touched.isDue) continue;
+    const condition = conditionOf(rule, view.terms.settings);
     const concern = await targeting.concernOf(rule, condition);
     if (condition.isDeferred && !touched.isDue) {
       // It counts whole days, so today's facts can wait for the end of the day.

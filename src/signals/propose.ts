@@ -35,9 +35,11 @@ async function readDeletions(
 
 /** A rolled-up Signal also tells that its evidence belongs to its subject. */
 function basisOf({ target: { reached }, verdict }: Finding): number[] {
-  const subjects = reached ? distinct(verdict?.evidence.map(({ subject }) => subject) ?? []) : [];
-  const edges = subjects.flatMap((subject) => (reached ? pathOf(reached, subject) : []));
-  return [...(verdict?.basis ?? []), ...edges].map(({ pos }) => pos);
+  if (!verdict) return [];
+  const edges = reached
+    ? distinct(verdict.evidence.map(({ subject }) => subject)).flatMap((subject) => pathOf(reached, subject))
+    : [];
+  return [...(verdict.basis ?? []), ...edges].map(({ pos }) => pos);
 }
 
 /** What each finding's Signal would say. */

@@ -1,4 +1,4 @@
-import { sourceKey } from "../../access/policy.js";
+import { sourceId, sourceKey } from "../../access/policy.js";
 import type { BulkInsert } from "../../db/driver.js";
 import type { Value } from "../../db/sql.js";
 import type { LoggedFact } from "../../projections/facts.js";
@@ -45,10 +45,7 @@ export class Membership {
     if (!sync) return unknownSync(syncId);
     if (sync.status !== "open") return endedSync(sync);
     if (sourceKey(source) === sourceKey(sync.source)) return undefined;
-    return new SensusError(
-      "SYNC_CONFLICT",
-      `source must be the sync's own, ${sync.source.system}/${sync.source.instance}.`,
-    );
+    return new SensusError("SYNC_CONFLICT", `source must be the sync's own, ${sourceId(sync.source)}.`);
   }
 
   add(syncId: string | undefined, fact: LoggedFact, isDuplicate: boolean): void {

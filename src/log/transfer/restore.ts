@@ -1,4 +1,3 @@
-import { policyOf } from "../../access/policy.js";
 import { ENTRY, ERASED, type OwnKind } from "../../projections/entries.js";
 import type { Remains } from "../../protocol/control.js";
 import { required } from "../../protocol/errors.js";
@@ -20,7 +19,7 @@ function toFact(entry: ExportedEntry): NewFact {
   const erased = ERASED[entry.erased ?? "nothing"];
   if (entry.observation) {
     const fact = parseFact(entry.observation);
-    return { ...newFact(fact, entry.policy ?? policyOf(fact.observation)), erased };
+    return { ...newFact(fact, entry.policy), erased };
   }
   return {
     id: required(entry.observation_id, "observation_id"),

@@ -1,5 +1,6 @@
+import { sourceId } from "../../access/policy.js";
 import { SLOT } from "../../projections/claim.js";
-import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth, sourceId } from "../../projections/sources.js";
+import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/sources.js";
 import { distinct } from "../../protocol/order.js";
 import { formatTime, type Micros } from "../../protocol/time.js";
 import type { Calendar } from "../calendar.js";

@@ -1,5 +1,6 @@
 import { sourceKey } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
+import { rankClaims } from "../../projections/claim.js";
 import { detailOf } from "../../projections/fold.js";
 import type { Step } from "../../projections/timeline.js";
 import type { Run } from "./runs.js";
@@ -7,16 +8,12 @@ import type { Run } from "./runs.js";
 /** The fact that wins a state field after each of its facts, given oldest first. */
 function winners(view: View, field: string, steps: readonly Step[]): Step[] {
   const rankOf = view.terms.rankFor(`state.${field}`);
-  const latest = new Map<string, { step: Step; rank: number }>();
+  const latest = new Map<string, Step>();
   return steps.flatMap((step, index) => {
-    const { source } = view.policy(step.policy);
-    latest.set(sourceKey(source), { step, rank: rankOf(source) });
+    latest.set(sourceKey(view.policy(step.policy).source), step);
     // What holds for no time at all neither starts a stay nor ends one.
     if (steps[index + 1]?.at === step.at) return [];
-    return (
-      [...latest.values()].sort((a, b) => a.rank - b.rank || b.step.at - a.step.at || b.step.pos - a.step.pos)[0]
-        ?.step ?? []
-    );
+    return rankClaims(view, [...latest.values()] as [Step, ...Step[]], rankOf)[0];
   });
 }
 

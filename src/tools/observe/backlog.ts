@@ -4,7 +4,8 @@ import { readFields } from "../../projections/entities.js";
 import { edgesOf } from "../../projections/relations.js";
 import { byRef, type Subject, subjectsAt } from "../../projections/subjects.js";
 import type { JsonObject } from "../../protocol/json.js";
-import { groupBy } from "../../protocol/order.js";
+import { distinct, groupBy } from "../../protocol/order.js";
+import { plainRef } from "../../protocol/refs.js";
 import type { Micros } from "../../protocol/time.js";
 import { RELATION, SIGNAL, TYPE } from "../../protocol/vocabulary.js";
 import { calendarOf } from "../../signals/calendar.js";
@@ -31,7 +32,7 @@ export interface Pile {
 /** Each subject's team, or for want of one its repository. Many share a parent, so the walk starts from those. */
 async function ownersOf(view: View, subjects: readonly number[]): Promise<(subject: number) => Subject | undefined> {
   const edges = await edgesOf(view, subjects, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
-  const parents = [...new Set(edges.map(({ item }) => item))];
+  const parents = distinct(edges.map(({ item }) => item));
   const direct = new Map((await subjectsAt(view, parents)).map((parent) => [parent.subject, parent]));
   const owners = new Map(
     await Promise.all(
@@ -69,7 +70,7 @@ export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], 
   }));
   const piles = byOwner.map(({ all, owner }) => ({
     owner,
-    ...pileOf(all, { owner: owner && { type: owner.type, id: owner.id } }),
+    ...pileOf(all, { owner: owner && plainRef(owner) }),
   }));
   if (piles.length <= TEAMS_SHOWN) return piles;
   const most = piles

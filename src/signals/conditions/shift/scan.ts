@@ -1,4 +1,4 @@
-import { groupBy } from "../../../protocol/order.js";
+import { distinct, groupBy } from "../../../protocol/order.js";
 import { barFor } from "./bar.js";
 import { castVotes, type Reading, type Vote } from "./votes.js";
 
@@ -37,6 +37,10 @@ export function hasBaseline(readings: readonly Pick<Reading, "day">[], onset: nu
   return new Set(readings.flatMap(({ day }) => (day < onset ? [day] : []))).size >= BASELINE_DAYS;
 }
 
+function daysVotedOn(votes: readonly Vote[]): number[] {
+  return distinct(votes.map(({ day }) => day)).sort((a, b) => a - b);
+}
+
 /** A stratified rank test of the days from each onset against those before it. Gives the strongest. */
 function strongest(groups: readonly Vote[][], today: number): Shift | undefined {
   const sums = new Float64Array(LONGEST_DAYS + 1);
@@ -50,7 +54,7 @@ function strongest(groups: readonly Vote[][], today: number): Shift | undefined 
       variances[days] = (variances[days] ?? 0) + (spread * count * (group.length - count)) / group.length;
     }
   }
-  const votedOn = [...new Set(groups.flat().map(({ day }) => day))].sort((a, b) => a - b);
+  const votedOn = daysVotedOn(groups.flat());
   let best: Shift | undefined;
   // An onset is a day with votes, with enough such days before it. Of the shortest window, only its start must be.
   for (const onset of new Set([...votedOn.slice(BASELINE_DAYS), today - SHORTEST_DAYS])) {
@@ -72,7 +76,7 @@ function hasRecovered(votes: readonly Vote[], onset: number, today: number): boo
   };
   const baseline = between(today - HISTORY_DAYS, onset);
   // Counted in days with votes, so that a lull after a recovery does not bring the shift back.
-  const votedOn = [...new Set(votes.map(({ day }) => day))].sort((a, b) => a - b);
+  const votedOn = daysVotedOn(votes);
   return RECOVERY_DAYS.some((days) => {
     const turn = votedOn.at(-days) ?? onset;
     const [shifted, lately] = [between(onset, turn), between(turn, today)];
