@@ -9,6 +9,7 @@ import { newSchema, startCluster } from "../test/support/cluster.js";
 import { startServer, type Variables } from "../test/support/program.js";
 import { benchBriefing } from "./briefing.js";
 import { KEY, post } from "./client.js";
+import { benchConnectors } from "./connectors.js";
 import { benchDetection } from "./detection/main.js";
 import { benchIngest } from "./ingest.js";
 import { benchLedger } from "./ledger.js";
@@ -82,6 +83,7 @@ try {
   if (!options.skip?.includes("sqlite"))
     await bench("SQLite", async () => ({ SENSUS_DB_PATH: join(directory, `${crypto.randomUUID()}.db`) }));
   if (!options.skip?.includes("postgres")) await benchPostgres();
+  if (!options.skip?.includes("connectors")) await benchConnectors(directory);
   if (!options.skip?.includes("briefing")) await benchBriefing();
   if (!options.skip?.includes("detection")) await benchDetection();
 } finally {

@@ -1,4 +1,5 @@
 export type { Reader } from "./access/policy.js";
+export { type Draft, Producer, type ProducerOptions, type Tally } from "./client/producer.js";
 export type { DatabaseOptions } from "./db/open.js";
 export { type Caller, operator, type Role } from "./identity/caller.js";
 export { type ErrorBody, type ErrorCode, SensusError } from "./protocol/errors.js";

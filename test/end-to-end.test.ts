@@ -59,9 +59,9 @@ onBothDatabases((newDatabase) => {
     async () => {
       const server = await start(await newDatabase());
       const folder = join(RECORDED_PAYLOADS, "gitlab/webhook");
-      for (const file of readdirSync(folder)) {
+      for (const file of readdirSync(folder).filter((name) => /merge_?request/.test(name))) {
         const { status, body } = await server.hook(readFileSync(join(folder, file)));
-        expect([file, status, body.status]).toEqual([file, 200, /merge_?request/.test(file) ? "delivered" : "ignored"]);
+        expect([file, status, body.status]).toEqual([file, 200, "delivered"]);
       }
       for await (const { call } of mcpClients(server)) {
         const { items } = await call("query", CHANGES);

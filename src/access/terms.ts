@@ -1,6 +1,5 @@
-import { type Gate, remainsOf } from "../protocol/control.js";
-import { canonicalJson } from "../protocol/json.js";
-import type { Observation, SourceRef } from "../protocol/observation.js";
+import type { Gate } from "../protocol/control.js";
+import type { SourceRef } from "../protocol/observation.js";
 import type { Settings } from "../protocol/settings.js";
 import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.js";
 
@@ -31,16 +30,6 @@ export class Terms {
       return anyOf ? anyOf.some((earlier) => passes(earlier, about)) : admits(access, reader, fallback);
     };
     return (policy) => passes(policy);
-  }
-
-  /** Whether an observation is an access change to what is in force already. */
-  isRestatedBy(observation: Observation): boolean {
-    const { gate, source } = remainsOf(observation);
-    if (!gate) return false;
-    const standing = this.gates.find(
-      (one) => one.subject === gate.subject && sourceKey(one.source) === sourceKey(source),
-    );
-    return canonicalJson(standing?.access) === canonicalJson(gate.access);
   }
 
   /** Where a source stands on a field: lower wins, and sources that are not listed share the last place. */

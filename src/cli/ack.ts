@@ -1,6 +1,6 @@
 import type { Signal } from "../protocol/signal.js";
 import { withRuntime } from "./local.js";
-import { callServer } from "./remote.js";
+import { remoteServer } from "./remote.js";
 import { inert, printJson } from "./terminal.js";
 
 export interface AckOptions {
@@ -15,8 +15,7 @@ export async function ack(id: string, { note, until, undo, url, json }: AckOptio
   const given = undo ? undefined : { note, until };
   const signal = url
     ? (
-        await callServer<{ signal: Signal }>(
-          url,
+        await remoteServer(url).call<{ signal: Signal }>(
           undo ? "DELETE" : "POST",
           `/v1/signals/${encodeURIComponent(id)}/ack`,
           given,

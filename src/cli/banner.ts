@@ -3,7 +3,7 @@ import { DEFAULT_READER } from "../access/policy.js";
 import { describeDatabase } from "../db/open.js";
 import type { Hook } from "../http/hooks.js";
 import { isLoopback } from "../http/origin.js";
-import { DEFAULT_TENANT } from "../identity/caller.js";
+import { DEFAULT_TENANT } from "../protocol/observation.js";
 import type { Environment } from "../runtime/environment.js";
 
 const PROGRAM = fileURLToPath(new URL("main.js", import.meta.url));

@@ -3,6 +3,8 @@ import { Command } from "commander";
 import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../runtime/version.js";
 import type { AckOptions } from "./ack.js";
+import type { ConnectOptions } from "./connect.js";
+import type { InitOptions } from "./init.js";
 import { warn } from "./terminal.js";
 import { addToolCommands } from "./tools.js";
 import type { WakeOptions } from "./wake.js";
@@ -18,6 +20,30 @@ program
   .description("Make a sample company in a database of its own, print its briefing and serve it")
   .option("--no-serve", "only print the briefing")
   .action(async (options: { serve: boolean }) => (await import("./demo.js")).demo(options));
+
+program
+  .command("init")
+  .description("Write a commented config file")
+  .argument("[file]", "default: SENSUS_CONFIG, or sensus.yaml")
+  .option("--gitlab <url>", "with a connection to this GitLab")
+  .option("--github <url>", "with a connection to this GitHub")
+  .option("--jira <url>", "with a connection to this Jira")
+  .option("--jira-email <address>", "the token's account, on Jira Cloud")
+  .option("--backstage <url>", "with a connection to this Backstage")
+  .option("--catalog <path>", "with Backstage descriptors from this file, folder or glob")
+  .action(async (file: string | undefined, options: InitOptions) => (await import("./init.js")).init(file, options));
+
+program
+  .command("connect")
+  .description("Backfill from the config file's connections, then keep polling them")
+  .argument("[name]", "only this connection")
+  .option("--once", "poll once and exit, with 1 if any part failed")
+  .option("--url <url>", "write to this server, with SENSUS_API_KEY, and not to the local database")
+  .option("--reconcile", "compare with the whole listing now, as is done daily")
+  .option("--allow-deletions", "believe a listing that is empty or has lost most of what it had")
+  .action(async (name: string | undefined, options: ConnectOptions) =>
+    (await import("./connect.js")).connect(name, options),
+  );
 
 program
   .command("serve")

@@ -1,14 +1,16 @@
+import type { Caller } from "../identity/caller.js";
 import type { Plan } from "../log/apply.js";
 import { quote } from "../protocol/errors.js";
 import { distinct } from "../protocol/order.js";
-import { DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
+import type { Runtime } from "../runtime/runtime.js";
 import { withBuiltIns } from "../signals/built-in.js";
 import { withRuntime } from "./local.js";
 import { renderTable } from "./render.js";
-import { inert, Progress, plural, printJson } from "./terminal.js";
+import { inert, Progress, plural, printJson, warn } from "./terminal.js";
 
-export function describePlan({ rules, settings }: Plan): string[] {
+function describePlan({ rules, settings }: Plan): string[] {
   return [
     ...settings.map((key) => `change settings.${key}`),
     ...rules.map(({ action, rule_id }) => inert(`${action} rule ${rule_id}`)),
@@ -65,4 +67,11 @@ export async function backtestRules(
       `${inert(rule_id)} would have raised ${plural(episodes.length, "Signal")}.\n${rows.length > 0 ? renderTable(rows) : ""}`,
     );
   }
+}
+
+export async function warnOfUnapplied(runtime: Runtime, caller: Caller, config: Config): Promise<void> {
+  if (config.rules.length === 0 && !config.settings) return;
+  const unapplied = describePlan(await runtime.apply(caller, config, { dryRun: true }));
+  if (unapplied.length > 0)
+    warn(`The config file's rules and settings are not all in force. Run sensus apply to ${unapplied.join(", ")}.`);
 }

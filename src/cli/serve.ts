@@ -1,6 +1,8 @@
-import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isPolled, tracksWork } from "../connectors/connection.js";
+import { producerFor } from "../connectors/producer.js";
+import { Recorder } from "../connectors/record/recorder.js";
 import { createServer } from "../http/server.js";
 import { firstKey, hashSecret, matchesSecret } from "../identity/keys.js";
 import { messageOf } from "../protocol/errors.js";
@@ -11,7 +13,8 @@ import { tokenCounter } from "../tools/tokens.js";
 import type { NotifyEntry } from "../wake/config.js";
 import { Notifier } from "../wake/notify.js";
 import { banner } from "./banner.js";
-import { describePlan } from "./rules.js";
+import { warnOfUnapplied } from "./rules.js";
+import { stopSignal } from "./stop.js";
 import { warn } from "./terminal.js";
 
 const PAUSE_MS = 1000;
@@ -48,8 +51,9 @@ export async function serveOn(
   preamble = "",
 ): Promise<void> {
   const { host, port, allowedHosts, caller, apiKey } = environment;
-  const hooks = config.connections.map((connection) => ({
+  const hooks = config.connections.filter(tracksWork).map((connection) => ({
     connection,
+    producer: producerFor(connection, runtime.sinkFor(caller), runtime.clock),
     secret: connection.webhook_secret_env && process.env[connection.webhook_secret_env],
   }));
   const notifiers = config.notify.map((entry) => notifierFor(runtime, caller.tenant, entry));
@@ -64,17 +68,21 @@ export async function serveOn(
     host,
     allowedHosts,
     identify: async (token) => (matchesSecret(token, (await loadKey()).hashed) ? caller : undefined),
-    hooks: { writer: caller, connections: hooks },
+    hooks,
   });
 
-  const stop = new AbortController();
-  setMaxListeners(0, stop.signal);
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  const stop = stopSignal();
   try {
     // Loaded now, so that no request waits for it.
     await tokenCounter();
     // Before any request, so that a new receiver misses nothing.
     for (const notifier of notifiers) await notifier.start();
+    // A poller does this for the connections that it follows.
+    for (const { connection, producer } of hooks.filter((hook) => hook.secret && !isPolled(hook.connection))) {
+      const recorder = new Recorder(connection, producer);
+      await recorder.revisePlaces();
+      await recorder.withdrawBots();
+    }
     await app.listen({ host, port }).catch((error: unknown) => {
       throw new Error(
         `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another address with HOST and PORT.`,
@@ -83,8 +91,8 @@ export async function serveOn(
     const { created } = await loadKey();
     process.stdout.write(preamble + banner(environment, (app.server.address() as AddressInfo).port, created, hooks));
     await Promise.all([
-      repeatUntil(stop.signal, "Due work", () => runtime.settle(caller.tenant)),
-      ...notifiers.map((notifier) => repeatUntil(stop.signal, `Notify ${notifier.entry.name}`, () => notifier.step())),
+      repeatUntil(stop, "Due work", () => runtime.settle(caller.tenant)),
+      ...notifiers.map((notifier) => repeatUntil(stop, `Notify ${notifier.entry.name}`, () => notifier.step())),
     ]);
   } finally {
     await app.close();
@@ -96,12 +104,7 @@ export async function serve(): Promise<void> {
   const config = readConfig(environment.configPath);
   const runtime = await Runtime.open(environment);
   try {
-    const unapplied =
-      config.rules.length > 0 || config.settings
-        ? describePlan(await runtime.apply(environment.caller, config, { dryRun: true }))
-        : [];
-    if (unapplied.length > 0)
-      warn(`The config file's rules and settings are not all in force. Run sensus apply to ${unapplied.join(", ")}.`);
+    await warnOfUnapplied(runtime, environment.caller, config);
     await serveOn(runtime, environment, config);
   } finally {
     await runtime.close();

@@ -30,7 +30,7 @@ export class Progress {
     if (Date.now() - this.shownAt < (isTTY ? REDRAW_MS : LOG_LINE_MS)) return;
     this.shownAt = Date.now();
     this.clear();
-    process.stderr.write(isTTY ? describe() : `${describe()}\n`);
+    process.stderr.write(isTTY ? describe().slice(0, process.stderr.columns - 1) : `${describe()}\n`);
   }
 
   clear(): void {

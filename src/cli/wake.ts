@@ -13,7 +13,7 @@ import { readEnvironment } from "../runtime/environment.js";
 import { briefingSince, isWorthWaking, type Observe } from "../wake/news.js";
 import { withRuntime } from "./local.js";
 import { writeWhole } from "./output.js";
-import { callServer } from "./remote.js";
+import { remoteServer } from "./remote.js";
 import { warn } from "./terminal.js";
 
 export interface WakeOptions {
@@ -95,7 +95,7 @@ export async function wake(command: readonly string[], options: WakeOptions): Pr
       failures = code === 0 ? 0 : failures + 1;
     }
   };
-  if (url) return watch((args) => callServer(url, "POST", "/v1/tools/observe", args));
+  if (url) return watch((args) => remoteServer(url).call("POST", "/v1/tools/observe", args));
   await withRuntime(
     (runtime, caller) =>
       watch(async (args) => {

@@ -1,19 +1,26 @@
+import { createHmac } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import type { Observation } from "../protocol/observation.js";
-import type { Micros } from "../protocol/time.js";
-import type { Connection } from "./connection.js";
-
-export interface Delivery {
-  connection: Connection;
-  tenant: string;
-  receivedAt: Micros;
-}
+import { hashSecret, matchesSecret } from "../identity/keys.js";
+import type { WorkConnection } from "./connection.js";
+import type { Report } from "./report.js";
 
 /** What is particular to one vendor's webhooks. */
 export interface HookReceiver {
-  isAuthentic(headers: IncomingHttpHeaders, secret: string): boolean;
-  /** Says how to mend a delivery that is not. */
-  mend: string;
-  /** A pure mapping. Events that Sensus does not follow give no observations. */
-  toObservations(body: unknown, delivery: Delivery): Observation[];
+  /** Says how to mend a delivery that is not authentic. Without `body`, it judges what the headers alone can tell. */
+  faultIn(headers: IncomingHttpHeaders, secret: string, body?: Buffer): string | undefined;
+  /** A pure mapping. An event that Sensus does not follow gives nothing. */
+  toReport(payload: unknown, connection: WorkConnection, headers: IncomingHttpHeaders): Report | undefined;
+}
+
+/** For a header that holds `sha256=` and the body's HMAC in hex. */
+export function signedIn(header: string): HookReceiver["faultIn"] {
+  return (headers, secret, body) => {
+    const offered = headers[header.toLowerCase()];
+    const isRight = (signature: string): boolean =>
+      !body ||
+      matchesSecret(signature, hashSecret(`sha256=${createHmac("sha256", secret).update(body).digest("hex")}`));
+    return typeof offered === "string" && isRight(offered)
+      ? undefined
+      : `${header} is missing or wrong. Set the webhook's secret to this connection's.`;
+  };
 }

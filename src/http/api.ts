@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { type Caller, requireTenant } from "../identity/caller.js";
+import type { CheckpointRead, CheckpointWrite } from "../protocol/checkpoint.js";
 import type { Erasure } from "../protocol/erasure.js";
 import { SensusError } from "../protocol/errors.js";
 import { ruleSchema } from "../protocol/rule.js";
@@ -110,6 +111,15 @@ export function apiRoutes(app: FastifyInstance, runtime: Runtime): void {
     await runtime.heartbeat(request.caller, bodyOf(request) as HeartbeatInput);
     return {};
   });
+
+  app.post("/v1/checkpoints", async (request) => {
+    await runtime.writeCheckpoints(request.caller, bodyOf(request) as CheckpointWrite);
+    return {};
+  });
+
+  app.post("/v1/checkpoints/read", (request) =>
+    runtime.readCheckpoints(request.caller, bodyOf(request) as CheckpointRead),
+  );
 
   app.post("/v1/erasures", (request) => runtime.erase(request.caller, bodyOf(request) as Erasure));
 

@@ -1,55 +1,64 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import type { Connection } from "../connectors/connection.js";
+import type { Producer } from "../client/producer.js";
+import type { WorkConnection } from "../connectors/connection.js";
+import { githubHooks } from "../connectors/github/hook.js";
 import { gitlabHooks } from "../connectors/gitlab/hook.js";
 import type { HookReceiver } from "../connectors/hook.js";
-import type { Caller } from "../identity/caller.js";
+import { jiraHooks } from "../connectors/jira/hook.js";
+import { Recorder } from "../connectors/record/recorder.js";
 import { quote, SensusError } from "../protocol/errors.js";
+import { parseJsonBytes } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import type { Runtime } from "../runtime/runtime.js";
 
 export interface Hook {
-  connection: Connection;
+  connection: WorkConnection;
+  producer: Producer;
   /** Without one, the connection takes no hooks. */
   secret: string | undefined;
 }
 
-type HookRoute = { Params: { connection: string } };
+type HookRoute = { Params: { connection: string }; Body: Buffer | undefined };
 
-const RECEIVERS: Record<Connection["type"], HookReceiver> = { gitlab: gitlabHooks };
+export const RECEIVERS: Record<WorkConnection["type"], HookReceiver> = {
+  gitlab: gitlabHooks,
+  github: githubHooks,
+  jira: jiraHooks,
+};
 
-export function hookRoutes(app: FastifyInstance, runtime: Runtime, writer: Caller, hooks: readonly Hook[]): void {
-  function authenticate({ params, headers }: FastifyRequest<HookRoute>): Connection {
+/** GitHub's default is a form with the JSON in one field. */
+function payloadIn(body: Buffer): unknown {
+  const isForm = body.subarray(0, 8).toString() === "payload=";
+  return parseJsonBytes(isForm ? Buffer.from(new URLSearchParams(body.toString()).get("payload") ?? "") : body);
+}
+
+/** In a scope of its own, where bodies stay bytes: signatures cover those. */
+export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[]): void {
+  function authenticate({ params, headers }: FastifyRequest<HookRoute>, body?: Buffer): Hook {
     const hook = hooks.find(({ connection }) => connection.name === params.connection);
     if (!hook)
       throw new SensusError(
         "NOT_FOUND",
-        `No connection is named ${quote(params.connection)}. Add it to sensus.yaml and restart.`,
+        `No connection that takes hooks is named ${quote(params.connection)}. Add it to sensus.yaml and restart.`,
       );
-    if (!hook.secret) {
-      throw new SensusError(
-        "UNAUTHENTICATED",
-        "This connection has no secret, so it takes no hooks. Set the variable that its webhook_secret_env names.",
-      );
-    }
-    const receiver = RECEIVERS[hook.connection.type];
-    if (!receiver.isAuthentic(headers, hook.secret)) throw new SensusError("UNAUTHENTICATED", receiver.mend);
-    return hook.connection;
+    const fault = hook.secret
+      ? RECEIVERS[hook.connection.type].faultIn(headers, hook.secret, body)
+      : "This connection has no secret, so it takes no hooks. Set the variable that its webhook_secret_env names.";
+    if (fault) throw new SensusError("UNAUTHENTICATED", fault);
+    return hook;
   }
 
-  // Also before the body is read, so that a stranger cannot make the server parse 25 MB.
+  // Also before the body is read, which turns most strangers away without taking in 25 MB.
   const onRequest = async (request: FastifyRequest<HookRoute>): Promise<void> => void authenticate(request);
 
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) => body);
   app.post<HookRoute>("/hooks/:connection", { bodyLimit: LIMITS.hookBodyBytes, onRequest }, async (request) => {
-    const connection = authenticate(request);
-    const delivery = { connection, tenant: writer.tenant, receivedAt: runtime.clock() };
-    const results = await runtime.deliver(writer, RECEIVERS[connection.type].toObservations(request.body, delivery));
-    for (const result of results) {
-      // An id comes from the vendor's object, so a conflict is the same thing told in other words, as after a rename.
-      if (result.status === "rejected" && result.error.code !== "CONFLICT") throw result.error;
-    }
-    const accepted = results.filter(({ status }) => status === "accepted").length;
-    return results.length === 0
-      ? { status: "ignored" }
-      : { status: "delivered", accepted, duplicates: results.length - accepted };
+    const { body = Buffer.alloc(0), headers } = request;
+    const { connection, producer } = authenticate(request, body);
+    const report = RECEIVERS[connection.type].toReport(payloadIn(body), connection, headers);
+    const delivered = report && (await new Recorder(connection, producer).record([report], false));
+    return delivered?.isFollowed
+      ? { status: "delivered", accepted: delivered.accepted, duplicates: delivered.duplicates }
+      : { status: "ignored" };
   });
 }

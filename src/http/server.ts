@@ -21,13 +21,19 @@ export interface ServerOptions {
   allowedHosts?: readonly string[];
   /** Who a bearer token is, if anyone. */
   identify(token: string): Promise<Caller | undefined> | Caller | undefined;
-  hooks?: { writer: Caller; connections: readonly Hook[] };
+  hooks?: readonly Hook[];
 }
 
 const HEALTHY = { status: "ok", service: "sensus", protocol: PROTOCOL };
 const REQUEST_WAIT_MS = 120_000;
 
-export function createServer({ runtime, host, allowedHosts = [], identify, hooks }: ServerOptions): FastifyInstance {
+export function createServer({
+  runtime,
+  host,
+  allowedHosts = [],
+  identify,
+  hooks = [],
+}: ServerOptions): FastifyInstance {
   const app = Fastify({
     bodyLimit: LIMITS.bodyBytes,
     genReqId: newRequestId,
@@ -58,7 +64,7 @@ export function createServer({ runtime, host, allowedHosts = [], identify, hooks
       });
     return HEALTHY;
   });
-  if (hooks) hookRoutes(app, runtime, hooks.writer, hooks.connections);
+  app.register(async (scope) => hookRoutes(scope, hooks));
 
   app.register(async (keyed) => {
     keyed.decorateRequest("caller");

@@ -1,10 +1,9 @@
 import { DEFAULT_READER, type Reader } from "../access/policy.js";
 import { quote, SensusError } from "../protocol/errors.js";
+import { DEFAULT_TENANT } from "../protocol/observation.js";
 
 export const ROLES = ["read", "write", "triage", "admin"] as const;
 export type Role = (typeof ROLES)[number];
-
-export const DEFAULT_TENANT = "default";
 
 /** Who is calling. It comes from a credential or the environment, never from a request's arguments. */
 export interface Caller {

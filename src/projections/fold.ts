@@ -5,6 +5,7 @@ import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } f
 import { refKey } from "../protocol/refs.js";
 import type { Measure } from "../protocol/settings.js";
 import type { Micros } from "../protocol/time.js";
+import { isAlias } from "../protocol/vocabulary.js";
 import { type Claim, type FactOrder, type Report, SLOT, type Slot, sortKey } from "./claim.js";
 import type { LoggedFact } from "./facts.js";
 
@@ -132,7 +133,7 @@ function foldContent(
   { subject, policy, target, at, seq, pos }: LoggedFact,
   observation: Observation,
 ): void {
-  rows.claim(SLOT.seen, "", at);
+  if (!isAlias(observation.subject)) rows.claim(SLOT.seen, "", at);
   switch (observation.kind) {
     case "entity.observed": {
       const { name, lifecycle, attributes = {} } = observation.data;

@@ -1,7 +1,8 @@
 import type { View } from "../access/view.js";
+import { joinedEdges } from "./aliases.js";
 import { SLOT } from "./claim.js";
 import { readFields } from "./entities.js";
-import { type Direction, edgesInOrder, farEnd } from "./relations.js";
+import type { Direction } from "./relations.js";
 import { byRef, type Subject } from "./subjects.js";
 
 export interface Expansion {
@@ -26,8 +27,8 @@ async function neighbours(
   wanted: number,
 ): Promise<Omit<GraphNode, "depth">[]> {
   const found = new Map<number, Omit<GraphNode, "depth">>();
-  for await (const edges of edgesInOrder(view, { subjects: from, direction, relations, wanted })) {
-    const fresh = edges.map((edge) => farEnd(edge, direction)).filter(({ subject }) => !known.has(subject));
+  for await (const edges of joinedEdges(view, { subjects: from, direction, relations, wanted })) {
+    const fresh = edges.map(({ far }) => far).filter(({ subject }) => !known.has(subject));
     const fieldsOf = await readFields(
       view,
       fresh.map(({ subject }) => subject),

@@ -4,6 +4,7 @@ import { quote, SensusError } from "../protocol/errors.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { distinct } from "../protocol/order.js";
 import { plainRef } from "../protocol/refs.js";
+import { withoutAliases } from "./aliases.js";
 import { type KeyTest, subjectsPassing, textTest, valueTest } from "./candidates.js";
 import { SLOT } from "./claim.js";
 import { type Field, fieldPath, readFields, readNamedFields } from "./entities.js";
@@ -30,9 +31,17 @@ async function labelled(
   return subjectsAt(view, matches);
 }
 
-/** An id counts before a name or key, and the exact spelling before another case. */
+/** `acme/api!12` by any path that the repository has had, whichever its change was last heard of under. */
+async function subjectsNumbered(view: View, text: string): Promise<Subject[]> {
+  const [, path, number] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];
+  if (!path) return [];
+  const places = await withoutAliases(view, await subjectsWithId(view, texts([path.toLowerCase()])));
+  return subjectsWithId(view, texts(places.map(({ id }) => id + number)));
+}
+
+/** An id or alias counts before a name or key, and the exact spelling before another case. */
 async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
-  const byId = await subjectsWithId(view, texts([text]));
+  const byId = await withoutAliases(view, await subjectsWithId(view, texts([text])));
   if (byId.length > 0) return byId;
   const exact = await labelled(
     view,
@@ -40,6 +49,8 @@ async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
     (label) => label === text,
   );
   if (exact.length > 0) return exact;
+  const numbered = await subjectsNumbered(view, text);
+  if (numbered.length > 0) return numbered;
   return labelled(
     view,
     (field) => textTest(field, text),
@@ -49,7 +60,8 @@ async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
 
 /** The one subject that a ref or a name means to this reader, if any. */
 export async function findSubject(view: View, wanted: EntityRef | string): Promise<Subject | undefined> {
-  if (typeof wanted !== "string") return (await subjectsByRef(view, [wanted], isKnown(view)))[0];
+  if (typeof wanted !== "string")
+    return (await withoutAliases(view, await subjectsByRef(view, [wanted], isKnown(view))))[0];
   const all = await subjectsCalled(view, wanted);
   if (all.length <= 1) return all[0];
   const fieldsOf = await readFields(

@@ -62,7 +62,7 @@ export async function edgesOf(
   return standingEdges(view, claims);
 }
 
-interface EdgeWalk {
+export interface EdgeWalk {
   subjects: readonly number[];
   direction: Direction;
   relations?: readonly string[] | undefined;

@@ -3,7 +3,7 @@ import { type Access, accessSchema, type Observation, type SourceRef } from "./o
 import { containerKey, subjectKey } from "./refs.js";
 import { idText } from "./schema.js";
 
-const CORRECTED = "sensus.observation_corrected";
+export const CORRECTED = "sensus.observation_corrected";
 export const ACCESS_CHANGED = "sensus.access_changed";
 
 /** The source of the deletion facts that a sync appends. */

@@ -12,6 +12,11 @@ export function decodeText(bytes: Uint8Array): string {
   return utf8.decode(bytes);
 }
 
+/** With every line ending as LF. The YAML parser takes a lone CR for text, so a leading comment would swallow a file. */
+export function decodeLines(bytes: Uint8Array): string {
+  return decodeText(bytes).replace(/\r\n?/g, "\n");
+}
+
 export function parseJsonBytes(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(decodeText(bytes));

@@ -31,6 +31,10 @@ export const LIMITS = {
   /** A sync that would delete more than this, and more than half of its scope, must say that it means to. */
   unguardedDeletions: 10,
 
+  vendorTextCharacters: 500,
+  checkpoints: 1000,
+  checkpointKeyBytes: KiB,
+
   rulesPerTenant: 1000,
   ruleTextBytes: KiB,
   forSamples: 20,

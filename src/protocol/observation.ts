@@ -4,6 +4,8 @@ import { dimensionsSchema, idText, mapOf, nameText, textUpTo, typeText } from ".
 
 export const PROTOCOL = "sensus/0.1";
 
+export const DEFAULT_TENANT = "default";
+
 /** Least to most secret. */
 export const CLASSIFICATIONS = ["public", "internal", "confidential", "restricted"] as const;
 export type Classification = (typeof CLASSIFICATIONS)[number];
@@ -19,6 +21,8 @@ export const accessSchema = z.strictObject({
 });
 
 export const entityRefSchema = z.object({ type: typeText, id: idText });
+
+export const sourceRefSchema = z.object({ system: nameText, instance: nameText });
 
 const attributes = mapOf<unknown>("JSON values", LIMITS.attributeKeys, () => true).optional();
 
@@ -37,9 +41,7 @@ const envelope = {
   subject: entityRefSchema,
   occurred_at: z.string(),
   observed_at: z.string(),
-  source: z.object({
-    system: nameText,
-    instance: nameText,
+  source: sourceRefSchema.extend({
     record_id: z.string().optional(),
     cursor: z.string().optional(),
     sequence: z.int().min(0).optional(),

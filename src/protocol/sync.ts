@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
+import { sourceRefSchema } from "./observation.js";
 import { idText, nameText, textUpTo, typeText } from "./schema.js";
 import { formatTime, parseTime } from "./time.js";
 
@@ -18,7 +19,7 @@ export const syncStartSchema = z
       "must be printable ASCII, as it is sent in a header",
     ),
     mode: z.enum(["snapshot", "reconciliation", "incremental"]),
-    source: z.object({ system: nameText, instance: nameText }),
+    source: sourceRefSchema,
     authoritative_deletion: z.boolean().default(false),
     started_at: time.optional(),
     scope: z
@@ -53,4 +54,9 @@ export interface Sync extends SyncStart {
   actual_record_count: number;
   cursor: string | null;
   deleted_entity_count: number;
+}
+
+/** So many that a broken listing is likelier than a clear-out. */
+export function isMassDeletion(deleted: number, outOf: number): boolean {
+  return deleted > LIMITS.unguardedDeletions && deleted > outOf / 2;
 }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
+import { sourceRefSchema } from "./observation.js";
 import { nameText, spanText, textUpTo } from "./schema.js";
 
 export const heartbeatSchema = z.object({
   tenant_id: nameText.optional(),
-  source: z.object({ system: nameText, instance: nameText }),
+  source: sourceRefSchema,
   expect_every: spanText,
   // Cut, not refused: a poller that is failing must still get through.
   error: z

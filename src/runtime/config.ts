@@ -4,7 +4,7 @@ import { z } from "zod";
 import { type Connection, connectionSchema } from "../connectors/connection.js";
 import type { Declared } from "../log/apply.js";
 import { messageOf } from "../protocol/errors.js";
-import { decodeText } from "../protocol/json.js";
+import { decodeLines } from "../protocol/json.js";
 import { hasNoRepeats } from "../protocol/order.js";
 import { ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
@@ -38,22 +38,21 @@ export interface Config extends Declared {
   connections: Connection[];
 }
 
+export function parseConfig(text: string): Config {
+  const { connections, notify, rules, settings } = parse(configSchema, parseYaml(text, { merge: true }) ?? {});
+  return {
+    connections: Object.entries(connections ?? {}).map(([name, connection]) => ({ name, ...connection })),
+    notify: notify ?? [],
+    rules: rules ?? [],
+    settings: settings ?? undefined,
+  };
+}
+
 /** A file that is named must exist; the default one need not. */
 export function readConfig(named: string | undefined): Config {
   const path = named ?? DEFAULT_PATH;
-  if (!named && !existsSync(path)) return { connections: [], notify: [], rules: [], settings: undefined };
   try {
-    const { connections, notify, rules, settings } = parse(
-      configSchema,
-      // The parser takes a lone CR for text, so a leading comment would swallow the file.
-      parseYaml(decodeText(readFileSync(path)).replace(/\r\n?/g, "\n"), { merge: true }) ?? {},
-    );
-    return {
-      connections: Object.entries(connections ?? {}).map(([name, connection]) => ({ name, ...connection })),
-      notify: notify ?? [],
-      rules: rules ?? [],
-      settings: settings ?? undefined,
-    };
+    return parseConfig(named || existsSync(path) ? decodeLines(readFileSync(path)) : "");
   } catch (error) {
     throw new Error(`${path}: ${messageOf(error)}`, { cause: error });
   }

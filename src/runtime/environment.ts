@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { DEFAULT_READER } from "../access/policy.js";
 import { type DatabaseOptions, DEFAULT_POOL_SIZE } from "../db/open.js";
-import { type Caller, DEFAULT_TENANT, operator } from "../identity/caller.js";
-import { CLASSIFICATIONS } from "../protocol/observation.js";
+import { type Caller, operator } from "../identity/caller.js";
+import { CLASSIFICATIONS, DEFAULT_TENANT } from "../protocol/observation.js";
 import { nameText, parseShape } from "../protocol/schema.js";
 
 const list = z.string().transform((text) =>

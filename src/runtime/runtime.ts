@@ -1,10 +1,12 @@
 import { EVERYTHING, type View } from "../access/view.js";
+import type { Sink } from "../client/sink.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
 import { type Caller, type Role, requireRole, requireTenant } from "../identity/caller.js";
 import { acknowledge } from "../log/acknowledge.js";
 import { apply, type Declared, type Plan, planApply } from "../log/apply.js";
 import { backtest, type Episode } from "../log/backtest.js";
+import { readCheckpoints, writeCheckpoints } from "../log/checkpoints.js";
 import { scrub, settle } from "../log/due.js";
 import { type ErasureResult, erase } from "../log/erasure/erase.js";
 import type { Work } from "../log/queue.js";
@@ -19,6 +21,13 @@ import { exportLog } from "../log/transfer/export.js";
 import { importLog } from "../log/transfer/import.js";
 import { type Verification, verify } from "../log/verify.js";
 import { standingFact, withReceipt } from "../projections/facts.js";
+import {
+  type CheckpointPage,
+  type CheckpointRead,
+  type CheckpointWrite,
+  checkpointReadSchema,
+  checkpointWriteSchema,
+} from "../protocol/checkpoint.js";
 import { type Erasure, erasureSchema } from "../protocol/erasure.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { findUnstorable } from "../protocol/json.js";
@@ -80,14 +89,18 @@ export class Runtime {
     return ingest(this.store, caller, observations, syncId);
   }
 
-  /** For connectors, which restate a container's access with every delivery: that is stored only when it differs. */
-  async deliver(caller: Caller, observations: readonly Observation[]): Promise<IngestResult[]> {
-    if (observations.length === 0) return [];
-    const terms = await this.read(caller, async (view) => view.terms);
-    return this.ingest(
-      caller,
-      observations.filter((observation) => !terms.isRestatedBy(observation)),
-    );
+  /** Lets a `Producer` write here as it would to a server. */
+  sinkFor(caller: Caller): Sink {
+    return {
+      tenant: caller.tenant,
+      ingest: (observations, syncId) => this.ingest(caller, observations, syncId),
+      heartbeat: (heartbeat) => this.heartbeat(caller, heartbeat),
+      startSync: (start) => this.startSync(caller, start),
+      completeSync: (id, ending) => this.completeSync(caller, id, ending),
+      abortSync: (id) => this.abortSync(caller, id),
+      readCheckpoints: (query) => this.readCheckpoints(caller, query),
+      writeCheckpoints: (write) => this.writeCheckpoints(caller, write),
+    };
   }
 
   async getObservation(caller: Caller, id: string): Promise<Observation & { received_at: string }> {
@@ -165,6 +178,17 @@ export class Runtime {
     const heartbeat = parse(heartbeatSchema, input);
     requireTenant(caller, heartbeat.tenant_id ?? caller.tenant);
     await this.write(caller, "write", (commit) => takeHeartbeat(commit, heartbeat));
+  }
+
+  async readCheckpoints(caller: Caller, input: CheckpointRead): Promise<CheckpointPage> {
+    requireRole(caller, "write");
+    const query = parse(checkpointReadSchema, input);
+    return this.store.read(caller.tenant, EVERYTHING, (view) => readCheckpoints(view, query));
+  }
+
+  async writeCheckpoints(caller: Caller, input: CheckpointWrite): Promise<void> {
+    const write = parse(checkpointWriteSchema, input);
+    await this.write(caller, "write", async (commit) => writeCheckpoints(commit, write));
   }
 
   async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {

@@ -1,5 +1,5 @@
 import { type Rule, type RuleInput, ruleSchema } from "../protocol/rule.js";
-import { REVIEW_WAIT, SIGNAL, STATE, TYPE } from "../protocol/vocabulary.js";
+import { REVIEW_WAIT, RUN_EVENT, SIGNAL, STATE, TYPE } from "../protocol/vocabulary.js";
 
 type Definition = Omit<RuleInput, "rule_id" | "signal_type">;
 
@@ -35,8 +35,8 @@ const DEFINITIONS: Record<string, Definition> = {
       clock: "working",
     },
   },
-  "software.pipeline_failing": failing("Pipelines keep failing", "software.pipeline_finished", 5, "3d"),
-  "software.deployment_failing": failing("Deployments keep failing", "software.deployment_finished", 2, "7d"),
+  "software.pipeline_failing": failing("Pipelines keep failing", RUN_EVENT.pipeline, 5, "3d"),
+  "software.deployment_failing": failing("Deployments keep failing", RUN_EVENT.deployment, 2, "7d"),
   "metric.significant_increase": {
     name: "Sharp increase",
     severity: "warning",

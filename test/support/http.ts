@@ -2,6 +2,7 @@ import { request as httpRequest } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { connectionSchema } from "../../src/connectors/connection.js";
+import { producerFor } from "../../src/connectors/producer.js";
 import { createServer } from "../../src/http/server.js";
 import type { Caller } from "../../src/index.js";
 import { AGENT, CLEARED, type World } from "./world.js";
@@ -39,18 +40,22 @@ export function client(url: string, key = "key") {
     });
 }
 
-/** Serves a world on loopback, with the GitLab connection `acme` and one that has no secret. */
-export async function serve(world: World, connection: object = {}) {
-  const gitlab = connectionSchema.parse({ type: "gitlab", ...connection });
-  const connections = [
-    { connection: { name: "acme", ...gitlab }, secret: HOOK_SECRET },
-    { connection: { name: "unset", ...gitlab }, secret: undefined },
-  ];
+/** Serves a world on loopback, with the connection `acme`, to GitLab unless it says otherwise, and one that has no secret. */
+export async function serve(world: World, settings: object = {}) {
+  const hooks = Object.entries({ acme: HOOK_SECRET, unset: undefined }).map(([name, secret]) => {
+    const { webhook_secret = secret, ...rest } = settings as any;
+    const connection: any = { name, ...connectionSchema.parse({ type: "gitlab", ...rest }) };
+    return {
+      connection,
+      secret: secret && webhook_secret,
+      producer: producerFor(connection, world.runtime.sinkFor(AGENT), () => world.now),
+    };
+  });
   const app = createServer({
     runtime: world.runtime,
     host: "127.0.0.1",
     identify: (token) => CALLERS.get(token),
-    hooks: { writer: AGENT, connections },
+    hooks,
   });
   const url = await app.listen({ host: "127.0.0.1", port: 0 });
   onTestFinished(() => app.close());

@@ -1,126 +1,163 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { Webhook } from "standardwebhooks";
 import { hashSecret, matchesSecret } from "../../identity/keys.js";
+import { messageOf } from "../../protocol/errors.js";
 import { isObject } from "../../protocol/json.js";
-import type { Observation } from "../../protocol/observation.js";
-import { parseShape } from "../../protocol/schema.js";
-import type { Micros } from "../../protocol/time.js";
-import type { ChangeEvent } from "../../protocol/vocabulary.js";
-import type { Connection } from "../connection.js";
-import type { Delivery, HookReceiver } from "../hook.js";
-import { isDraft, isDraftTitle, MergeRequestFacts, statusOf, wholeSeconds } from "./facts.js";
+import { type Change, changeHooked, issueReport, type Review, reviewEvents, runReport, type Step } from "../forge.js";
+import type { HookReceiver } from "../hook.js";
+import { read } from "../payload.js";
+import type { Report } from "../report.js";
 import {
-  type MergeRequest,
+  comment,
+  isDraftTitle,
+  toAccount,
+  toChange,
+  toDeployment,
+  toIssue,
+  toPipeline,
+  toPlace,
+  verdict,
+} from "./mapping.js";
+import {
+  deploymentHook,
+  issueHook,
   type MergeRequestHook,
   mergeRequestHook,
   type NoteHook,
   noteHook,
-  type Project,
-  type User,
+  pipelineHook,
+  projectHook,
 } from "./payload.js";
 
-/** The names that GitLab gives to the accounts behind access tokens and service accounts. */
-const BOT_NAME = /^((project|group)_\d+_bot|service_account_)/;
-
-function isFollowed({ projects, groups }: Connection, { path_with_namespace }: Project, projectId: number): boolean {
-  if (!projects && !groups) return true;
-  const path = path_with_namespace.toLowerCase();
-  return Boolean(
-    projects?.some((project) => project.toLowerCase() === path || project === String(projectId)) ||
-      groups?.some((group) => path.startsWith(`${group.toLowerCase()}/`)),
-  );
-}
-
-/** A review is by a person other than the author. */
-function isReviewer({ bots }: Connection, request: MergeRequest, id: number, { bot, username }: User): boolean {
-  const isListed = bots.some(
-    (name) => name.replace(/^@/, "").toLowerCase() === username.toLowerCase() || name === String(id),
-  );
-  return id !== request.author_id && !bot && !isListed && !BOT_NAME.test(username);
-}
-
-function wasDraft({ changes, object_attributes: request }: MergeRequestHook): boolean {
+function stepIn({ user, changes, object_attributes: request }: MergeRequestHook, change: Change): Step | undefined {
+  const step = (action: Step["action"], at: number | null | undefined = null): Step => ({
+    action,
+    at: at ?? request.updated_at,
+    actor: toAccount(user),
+  });
+  if (request.action === "open") return step("open", request.created_at);
+  if (request.action === "reopen") return step("reopen");
+  if (request.action === "close") return step("close", request.closed_at);
+  if (request.action === "merge") return step("merge", request.merged_at);
   // Older versions show the change only in the title's prefix.
   const title = changes?.title?.previous;
-  const titleMoved = typeof title === "string" && isDraftTitle(title) !== isDraftTitle(request.title);
-  return changes?.draft?.previous ?? (titleMoved ? isDraftTitle(title) : isDraft(request));
+  const titleMoved = typeof title === "string" && isDraftTitle(title) !== isDraftTitle(change.title);
+  const wasDraft = changes?.draft?.previous ?? (titleMoved ? isDraftTitle(title) : change.isDraft);
+  return request.action === "update" && wasDraft !== change.isDraft
+    ? step(change.isDraft ? "draft" : "ready")
+    : undefined;
 }
 
-function actionEvents(hook: MergeRequestHook, facts: MergeRequestFacts, connection: Connection): Observation[] {
-  const { user, object_attributes: request } = hook;
-  const recurring = (
-    type: ChangeEvent,
-    action: string,
-    actor: number | null | undefined,
-    at: Micros = request.updated_at,
-  ): Observation[] => [facts.event(type, `${action}/${wholeSeconds(at)}`, at, actor)];
-  const readyIfOpen = (at?: Micros): Observation[] =>
-    statusOf(request) === "open" ? recurring("software.review_requested", "ready", request.author_id, at) : [];
-  switch (request.action) {
-    case "open":
-      return readyIfOpen(request.created_at);
-    case "reopen":
-      return readyIfOpen();
-    case "update":
-      if (wasDraft(hook) === isDraft(request)) return [];
-      return isDraft(request) ? recurring("software.change_drafted", "drafted", user?.id) : readyIfOpen();
-    case "close":
-      return recurring("software.change_closed", "closed", user?.id);
-    case "merge":
-      return [facts.event("software.change_merged", "merged", request.merged_at ?? request.updated_at, user?.id)];
-    case "approval":
-    case "approved":
-      if (user?.id == null || !isReviewer(connection, request, user.id, user)) return [];
-      // An approval does not move `updated_at`, which is all that versions without `actioned_at` send.
-      return recurring(
-        "software.review_completed",
-        `approved/${user.id}`,
-        user.id,
-        request.actioned_at ?? request.updated_at,
-      );
-    default:
-      return [];
-  }
-}
-
-function fromMergeRequest(hook: MergeRequestHook, delivery: Delivery): Observation[] {
-  const { user, project, object_attributes: request } = hook;
-  const facts = new MergeRequestFacts(delivery, project, request);
-  if (!isFollowed(delivery.connection, project, facts.projectId)) return [];
-  const actor = user?.id == null ? [] : [facts.person(user.id, user, request.updated_at)];
-  return [...facts.snapshot(), ...actionEvents(hook, facts, delivery.connection), ...actor];
+function reviewsIn({ user, changes, object_attributes: request }: MergeRequestHook): Review[] {
+  const actor = toAccount(user);
+  const isRejecting = (
+    reviewers: { id?: number | null | undefined; state?: string | null | undefined }[] = [],
+  ): boolean => reviewers.some(({ id, state }) => id === actor?.id && state === "requested_changes");
+  const approves = request.action === "approval" || request.action === "approved";
+  if (!actor || !(approves || (isRejecting(changes?.reviewers?.current) && !isRejecting(changes?.reviewers?.previous))))
+    return [];
+  // An approval does not move `updated_at`, which is all that versions without `actioned_at` send.
+  return [
+    {
+      ...verdict(approves ? "approved" : "rejected", actor, request.actioned_at ?? request.updated_at),
+      isTimeGuessed: true,
+    },
+  ];
 }
 
 function fromNote(
+  connection: string,
   { event_type, user, project, merge_request: request, object_attributes: note }: NoteHook,
-  delivery: Delivery,
-): Observation[] {
-  const isInternal = Boolean(note.internal || note.confidential || event_type === "confidential_note");
-  const facts = new MergeRequestFacts(delivery, project, request, isInternal);
-  if (!isFollowed(delivery.connection, project, facts.projectId)) return [];
-  // The snapshot's times would tell ordinary readers that an internal note was written.
-  const snapshot = isInternal ? [] : facts.snapshot();
-  if (note.system || !isReviewer(delivery.connection, request, note.author_id, user)) return snapshot;
-  const review = facts.event("software.review_completed", `note/${note.id}`, note.created_at, note.author_id);
-  // When a note is edited, `user` is whoever edited it.
+): Report {
+  const change = toChange(toPlace(connection, project, project.id ?? request.target_project_id), request);
+  // When a note is edited, `user` is whoever edited it, and the note was counted when it was written.
   const isWriter = (user.id ?? note.author_id) === note.author_id;
-  return [...snapshot, review, ...(isWriter ? [facts.person(note.author_id, user, note.created_at)] : [])];
+  const written = comment(
+    { ...note, internal: note.internal || event_type === "confidential_note" },
+    toAccount(user, note.author_id),
+  );
+  const reviews = note.system || !isWriter ? [] : [written];
+  if (!written.isRestricted) return changeHooked(change, undefined, reviews);
+  // The change's own times would tell ordinary readers that an internal note was written.
+  return { place: change.place, at: change.updatedAt, about: change, events: reviewEvents(change.author, reviews) };
+}
+
+function fromProject(connection: string, payload: unknown): Report {
+  const hook = read(projectHook, payload);
+  const place = toPlace(connection, { ...hook, visibility: hook.project_visibility }, hook.project_id);
+  const lifecycle = hook.event_name === "project_destroy" ? "deleted" : undefined;
+  return { place: { ...place, formerPath: hook.old_path_with_namespace ?? undefined, lifecycle }, at: hook.updated_at };
+}
+
+/** The secret's form chooses the scheme, so a sender cannot choose the weaker. */
+function faultIn(headers: IncomingHttpHeaders, secret: string, body?: Buffer): string | undefined {
+  if (!secret.startsWith("whsec_")) {
+    const token = headers["x-gitlab-token"];
+    if (typeof token === "string" && matchesSecret(token, hashSecret(secret))) return undefined;
+    return "X-Gitlab-Token is missing or wrong. Set the webhook's secret token to this connection's secret.";
+  }
+  try {
+    if (body || !headers["webhook-signature"])
+      new Webhook(secret).verify(body ?? "", headers as Record<string, string>, { jsonParse: false });
+    return undefined;
+  } catch (error) {
+    return `webhook-signature does not hold (${messageOf(error)}). Set this connection's secret to the webhook's signing token.`;
+  }
 }
 
 export const gitlabHooks: HookReceiver = {
-  mend: "X-Gitlab-Token is missing or wrong. Set the webhook's secret token to this connection's secret.",
+  faultIn,
 
-  isAuthentic(headers, secret) {
-    const token = headers["x-gitlab-token"];
-    return typeof token === "string" && matchesSecret(token, hashSecret(secret));
-  },
-
-  toObservations(body, delivery) {
-    if (!isObject(body)) return [];
-    if (body.object_kind === "merge_request")
-      return fromMergeRequest(parseShape(mergeRequestHook, body, "INVALID_ARGUMENT"), delivery);
-    const isOnMergeRequest =
-      isObject(body.object_attributes) && body.object_attributes.noteable_type === "MergeRequest";
-    return body.object_kind === "note" && isOnMergeRequest
-      ? fromNote(parseShape(noteHook, body, "INVALID_ARGUMENT"), delivery)
-      : [];
+  toReport(payload, { name }, headers) {
+    if (!isObject(payload)) return undefined;
+    if (/^project_(create|update|rename|transfer|destroy)$/.test(String(payload.event_name)))
+      return fromProject(name, payload);
+    switch (payload.object_kind) {
+      case "merge_request": {
+        const hook = read(mergeRequestHook, payload);
+        const { user, project, object_attributes: request } = hook;
+        const author = user?.id === request.author_id ? user : undefined;
+        const change = toChange(toPlace(name, project, project.id ?? request.target_project_id), {
+          ...request,
+          author,
+        });
+        return changeHooked(change, stepIn(hook, change), reviewsIn(hook));
+      }
+      case "note": {
+        const isOnChange =
+          isObject(payload.object_attributes) && payload.object_attributes.noteable_type === "MergeRequest";
+        const isConfidential = headers["x-gitlab-event"] === "Confidential Note Hook";
+        return isOnChange
+          ? fromNote(name, { ...read(noteHook, payload), ...(isConfidential && { event_type: "confidential_note" }) })
+          : undefined;
+      }
+      case "issue": {
+        const { event_type, project, object_attributes: issue, assignees, assignee } = read(issueHook, payload);
+        const isMarked = event_type === "confidential_issue" || headers["x-gitlab-event"] === "Confidential Issue Hook";
+        const place = toPlace(name, project, project.id ?? issue.project_id);
+        return issueReport(
+          toIssue(name, place, {
+            ...issue,
+            assignees: assignees ?? (assignee && [assignee]),
+            confidential: isMarked || issue.confidential,
+          }),
+        );
+      }
+      case "pipeline": {
+        const { project, object_attributes: pipeline } = read(pipelineHook, payload);
+        const place = toPlace(name, project, project.id);
+        return runReport(place, toPipeline(place, project, pipeline));
+      }
+      case "deployment": {
+        const { project, deployment_id: id, status, status_changed_at, environment } = read(deploymentHook, payload);
+        const place = toPlace(name, project, project.id);
+        return runReport(
+          place,
+          toDeployment(place, { id, status, environment: { name: environment }, created_at: status_changed_at }),
+        );
+      }
+      default:
+        return undefined;
+    }
   },
 };

@@ -1,17 +1,5 @@
 import { z } from "zod";
-import { quote } from "../../protocol/errors.js";
-import { type Micros, parseTime } from "../../protocol/time.js";
-
-/** Hooks mix `2021-04-28 21:50:00 +0200` and `… UTC` with RFC 3339, even in one body. */
-export function parseGitLabTime(text: string): Micros | undefined {
-  return parseTime(text.replace(/ UTC$/, "Z").replace(/ ?([+-]\d\d):?(\d\d)$/, "$1:$2"));
-}
-
-const time = z.string().transform((text, context) => {
-  const instant = parseGitLabTime(text);
-  if (instant === undefined) context.addIssue(`is not a time that Sensus can read: ${quote(text)}`);
-  return instant ?? z.NEVER;
-});
+import { text, time } from "../payload.js";
 
 function changeOf<Value extends z.ZodType>(
   value: Value,
@@ -19,46 +7,114 @@ function changeOf<Value extends z.ZodType>(
   return z.object({ previous: value.nullish() }).nullish();
 }
 
-// These schemas name the only fields that are read. Descriptions, comments and e-mail addresses go no further.
+const user = z.object({ id: z.int().nullish(), username: text, name: text.nullish(), bot: z.boolean().nullish() });
 
-const user = z.object({
-  id: z.int().nullish(),
-  username: z.string(),
-  name: z.string().nullish(),
-  bot: z.boolean().nullish(),
-});
+const featureLevel = z.string().nullish();
 
-const project = z.object({
+/** As hooks and the API give it. */
+export const project = z.object({
   id: z.int().nullish(),
-  path_with_namespace: z.string(),
-  web_url: z.string().nullish(),
+  path_with_namespace: text,
+  web_url: text.nullish(),
+  default_branch: text.nullish(),
   visibility_level: z.int().nullish(),
+  visibility: z.string().nullish(),
+  archived: z.boolean().nullish(),
+  merge_requests_access_level: featureLevel,
+  issues_access_level: featureLevel,
+  builds_access_level: featureLevel,
+  environments_access_level: featureLevel,
+  repository_access_level: featureLevel,
+  public_jobs: z.boolean().nullish(),
 });
 
-const mergeRequest = z.object({
+export const listedProject = project.extend({ id: z.int() });
+
+const numbered = {
   iid: z.int(),
+  title: text,
+  url: text.nullish(),
+  web_url: text.nullish(),
+  created_at: time,
+  updated_at: time,
+  closed_at: time.nullish(),
+};
+
+export const mergeRequest = z.object({
+  ...numbered,
   target_project_id: z.int(),
   author_id: z.int().nullish(),
-  title: z.string(),
+  author: user.nullish(),
   state: z.enum(["opened", "reopened", "locked", "closed", "merged"]),
   draft: z.boolean().nullish(),
   work_in_progress: z.boolean().nullish(),
-  url: z.string().nullish(),
-  source_branch: z.string().nullish(),
-  target_branch: z.string().nullish(),
+  source_branch: text.nullish(),
+  target_branch: text.nullish(),
+  merged_at: time.nullish(),
+  merged_by: user.nullish(),
+  closed_by: user.nullish(),
+});
+
+export const issue = z.object({
+  ...numbered,
+  id: z.int(),
+  project_id: z.int(),
+  state: z.enum(["opened", "reopened", "closed"]),
+  confidential: z.boolean().nullish(),
+  moved_to_id: z.int().nullish(),
+  assignees: z.array(user).nullish(),
+});
+
+const noteFields = {
+  id: z.int(),
   created_at: time,
-  updated_at: time,
+  system: z.boolean().nullish(),
+  internal: z.boolean().nullish(),
+  confidential: z.boolean().nullish(),
+};
+
+/** The body is only matched against GitLab's own phrases, in its own notes. */
+export const note = z.object({ ...noteFields, author: user, body: z.string().nullish() });
+
+export const stateEvent = z.object({ state: z.string(), created_at: time, user: user.nullish() });
+
+export const pipeline = z.object({
+  id: z.int(),
+  status: z.string(),
+  ref: text.nullish(),
+  source: z.string().nullish(),
+  url: text.nullish(),
+  web_url: text.nullish(),
+  created_at: time,
+  updated_at: time.nullish(),
+  finished_at: time.nullish(),
+});
+
+export const deployment = z.object({
+  id: z.int(),
+  status: z.string().nullish(),
+  environment: z.object({ name: text }).nullish(),
+  created_at: time,
+  updated_at: time.nullish(),
+  finished_at: time.nullish(),
 });
 
 export const mergeRequestHook = z.object({
   user: user.nullish(),
   project,
-  object_attributes: mergeRequest.extend({
-    action: z.string().nullish(),
-    actioned_at: time.nullish(),
-    merged_at: time.nullish(),
-  }),
-  changes: z.object({ draft: changeOf(z.boolean()), title: changeOf(z.string()) }).nullish(),
+  object_attributes: mergeRequest.extend({ action: z.string().nullish(), actioned_at: time.nullish() }),
+  changes: z
+    .object({
+      draft: changeOf(z.boolean()),
+      title: changeOf(z.string()),
+      reviewers: z
+        .object({
+          previous: z.array(user.extend({ state: z.string().nullish() })),
+          current: z.array(user.extend({ state: z.string().nullish() })),
+        })
+        .nullish(),
+    })
+    .nullish(),
 });
 
 export const noteHook = z.object({
@@ -66,18 +122,43 @@ export const noteHook = z.object({
   user,
   project,
   merge_request: mergeRequest,
-  object_attributes: z.object({
-    id: z.int(),
-    author_id: z.int(),
-    created_at: time,
-    system: z.boolean().nullish(),
-    internal: z.boolean().nullish(),
-    confidential: z.boolean().nullish(),
-  }),
+  object_attributes: z.object({ ...noteFields, author_id: z.int() }),
+});
+
+export const issueHook = z.object({
+  event_type: z.string().nullish(),
+  project,
+  object_attributes: issue,
+  assignees: z.array(user).nullish(),
+  assignee: user.nullish(),
+});
+
+export const pipelineHook = z.object({ project: listedProject, object_attributes: pipeline });
+
+export const deploymentHook = z.object({
+  project: listedProject,
+  deployment_id: z.int(),
+  status: z.string(),
+  status_changed_at: time,
+  environment: text,
+});
+
+export const projectHook = z.object({
+  event_name: z.string(),
+  project_id: z.int(),
+  path_with_namespace: text,
+  old_path_with_namespace: text.nullish(),
+  project_visibility: z.string().nullish(),
+  updated_at: time,
 });
 
 export type User = z.output<typeof user>;
 export type Project = z.output<typeof project>;
 export type MergeRequest = z.output<typeof mergeRequest>;
+export type GitLabIssue = z.output<typeof issue>;
+export type Note = z.output<typeof note>;
+export type StateEvent = z.output<typeof stateEvent>;
+export type Pipeline = z.output<typeof pipeline>;
+export type Deployment = z.output<typeof deployment>;
 export type MergeRequestHook = z.output<typeof mergeRequestHook>;
 export type NoteHook = z.output<typeof noteHook>;

@@ -76,6 +76,11 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       PRIMARY KEY (tenant, source, hour)
     ) ${clustered};
 
+    CREATE TABLE checkpoints (
+      tenant ${int} NOT NULL, source ${text} NOT NULL, name ${text} NOT NULL, definition ${text} NOT NULL,
+      PRIMARY KEY (tenant, source, name)
+    ) ${clustered};
+
     CREATE TABLE notifications (
       tenant ${int} NOT NULL, name ${text} NOT NULL, watermark ${bigint} NOT NULL,
       -- 0 while there is no news. A server that moves it on has the delivery to itself until then.

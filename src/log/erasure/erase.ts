@@ -11,6 +11,7 @@ import { quote, SensusError } from "../../protocol/errors.js";
 import { toBody } from "../../protocol/fact.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { invalidArgument } from "../../protocol/schema.js";
+import { forgetCheckpoints } from "../checkpoints.js";
 import type { Commit } from "../commit.js";
 import { schedule } from "../schedule.js";
 import { blanked } from "./blank.js";
@@ -62,6 +63,7 @@ class Eraser implements Erased {
       );
     }
     if (subject) this.forget(subject, standIn);
+    forgetCheckpoints(this.commit, ref);
   }
 
   /** A subject's id is content too, so it goes with the last fact that has it. */

@@ -12,7 +12,7 @@ import type { Fact } from "../../protocol/fact.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { compareText, groupBy } from "../../protocol/order.js";
 import { plainRef } from "../../protocol/refs.js";
-import type { Sync } from "../../protocol/sync.js";
+import { isMassDeletion, type Sync } from "../../protocol/sync.js";
 import { type Commit, newFact } from "../commit.js";
 import { runtimeFact } from "../runtime-fact.js";
 import type { StoredSync } from "./read.js";
@@ -92,7 +92,7 @@ export async function sweep(
   while (stale.length > 0) chunks.push(await describeDrops(view, sync, stale.splice(0, LIMITS.commitObservations)));
 
   const deleted = chunks.flat().filter(({ deletedFor }) => deletedFor).length;
-  if (deleted > LIMITS.unguardedDeletions && deleted > inScope.length / 2 && !allowsMassDeletion) {
+  if (isMassDeletion(deleted, inScope.length) && !allowsMassDeletion) {
     throw new SensusError(
       "SYNC_CONFLICT",
       `Completing would delete ${deleted} of the ${inScope.length} entities in scope. If the listing is whole, complete with allow_mass_deletion; if not, abort the sync.`,

@@ -6,6 +6,7 @@ import { ENTRY, type EntryKind } from "../../projections/entries.js";
 import { DELIVERIES } from "../../projections/sources.js";
 import { isObject, type JsonObject } from "../../protocol/json.js";
 import { accessSchema, entityRefSchema } from "../../protocol/observation.js";
+import { CHECKPOINTS } from "../checkpoints.js";
 import { SYNC_MEMBERS } from "../syncs/members.js";
 
 export const EXPORT_FORMAT = 1;
@@ -46,6 +47,7 @@ export type ExportedEntry = z.output<typeof entrySchema>;
 export const PENDING: readonly (BulkInsert & { key: string[] })[] = [
   { ...SYNC_MEMBERS, key: ["sync", "pos"] },
   { ...DELIVERIES, key: ["source", "hour"] },
+  { ...CHECKPOINTS, key: ["source", "name"] },
 ];
 
 export const pendingSchema = z.strictObject({

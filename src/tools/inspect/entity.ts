@@ -1,15 +1,16 @@
 import { raw } from "../../db/sql.js";
+import type { JoinedEdge } from "../../projections/aliases.js";
 import { claimedValue, SLOT } from "../../projections/claim.js";
 import { type EntityFields, fieldPath } from "../../projections/entities.js";
 import type { Horizon } from "../../projections/history.js";
 import { findSubject, unknownSubject } from "../../projections/lookup.js";
-import { type Direction, type Edge, edgeKey } from "../../projections/relations.js";
+import { type Direction, edgeKey } from "../../projections/relations.js";
 import { type Subject, subjectsByRef } from "../../projections/subjects.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { groupBy, type Key } from "../../protocol/order.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { formatTime } from "../../protocol/time.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { isAlias, TYPE } from "../../protocol/vocabulary.js";
 import { reviewOutlook } from "../../signals/conditions/shift/outlook.js";
 import { type Draft, type Section, shortKey, textKey } from "../page.js";
 import { changeItem } from "../present/changes.js";
@@ -73,7 +74,7 @@ function stateSection({ view, page }: ToolContext, fields: EntityFields, withEvi
 
 function relationsSection({ page }: ToolContext, about: Subject, source: EntitySource): Promise<Section[]> {
   const directions: Direction[] = ["outgoing", "incoming"];
-  async function* edges(after: Key | undefined): AsyncGenerator<{ direction: Direction; edge: Edge }[]> {
+  async function* edges(after: Key | undefined): AsyncGenerator<{ direction: Direction; edge: JoinedEdge }[]> {
     for (const direction of after?.[0] === "incoming" ? directions.slice(1) : directions) {
       const from = after?.[0] === direction ? textKey(after.slice(1)) : undefined;
       for await (const chunk of source.edges(direction, from, page.limit + 1)) {
@@ -84,7 +85,7 @@ function relationsSection({ page }: ToolContext, about: Subject, source: EntityS
   return page.section("relations", async (after) => {
     const slice = await page.take(edges(after), ({ direction, edge }) => [direction, ...edgeKey(edge)]);
     return slice.show(({ direction, edge }) => {
-      const [subject, target] = direction === "outgoing" ? [about, edge] : [edge, about];
+      const [subject, target] = direction === "outgoing" ? [about, edge.far] : [edge.far, about];
       const attributes = edge.value === "{}" ? undefined : claimedValue(edge);
       return {
         direction,
@@ -107,7 +108,7 @@ export async function inspectEntity(
   const { view, page } = context;
   // An exact ref may have had facts then that it has no more. Whether this reader may know of it is tested below.
   const about =
-    typeof wanted === "string"
+    typeof wanted === "string" || isAlias(wanted)
       ? await findSubject(view, wanted)
       : (await subjectsByRef(view, [wanted], raw("TRUE")))[0];
   const source = about && (await (horizon ? asItWas(view, about, horizon) : asItIs(view, about)));

@@ -1,16 +1,10 @@
 import type { View } from "../../access/view.js";
+import { type JoinedEdge, joinedEdges, joinFarEnds } from "../../projections/aliases.js";
 import { type Claim, newestFirst, SLOT } from "../../projections/claim.js";
 import { EntityFields, readFields } from "../../projections/entities.js";
 import type { Horizon } from "../../projections/history.js";
 import { readPast } from "../../projections/past.js";
-import {
-  type Direction,
-  type Edge,
-  type EdgeKey,
-  edgeKey,
-  edgesInOrder,
-  standingEdges,
-} from "../../projections/relations.js";
+import { type Direction, type Edge, type EdgeKey, edgeKey, standingEdges } from "../../projections/relations.js";
 import { type Subject, subjectsAt } from "../../projections/subjects.js";
 import { required } from "../../protocol/errors.js";
 import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
@@ -22,14 +16,14 @@ type Chunks<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;
 /** One entity, today or in the past. Lists come in order, from after a key. */
 export interface EntitySource {
   fields: EntityFields;
-  edges(direction: Direction, after: EdgeKey | undefined, wanted: number): Chunks<Edge>;
+  edges(direction: Direction, after: EdgeKey | undefined, wanted: number): Chunks<JoinedEdge>;
   changes(after: Key | undefined): Chunks<MetricChange>;
 }
 
 export async function asItIs(view: View, about: Subject): Promise<EntitySource> {
   return {
     fields: (await readFields(view, [about.subject], SLOT.seen, SLOT.state))(about.subject),
-    edges: (direction, after, wanted) => edgesInOrder(view, { subjects: [about.subject], direction, after, wanted }),
+    edges: (direction, after, wanted) => joinedEdges(view, { subjects: [about.subject], direction, after, wanted }),
     changes: (after) => metricChanges(view, [about], after),
   };
 }
@@ -79,12 +73,14 @@ export async function asItWas(view: View, about: Subject, horizon: Horizon): Pro
       view,
       claims.filter(({ slot }) => slot <= SLOT.state),
     ),
-    edges: (direction, after) =>
-      inOrderAfter(
+    async *edges(direction, after) {
+      const edges = await joinFarEnds(
+        view,
         standing.flatMap((claim) => seenFrom(direction, claim)),
-        edgeKey,
-        after,
-      ),
+        direction,
+      );
+      yield* inOrderAfter(edges, edgeKey, after);
+    },
     changes: (after) => inOrderAfter(changes, ({ key }) => key, after),
   };
 }

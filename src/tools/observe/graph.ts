@@ -1,7 +1,9 @@
+import { aliasesOf } from "../../projections/aliases.js";
 import type { GraphNode } from "../../projections/graph.js";
 import { edgesOf } from "../../projections/relations.js";
 import { required } from "../../protocol/errors.js";
 import { plainRef } from "../../protocol/refs.js";
+import { RELATION } from "../../protocol/vocabulary.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
 
@@ -16,7 +18,6 @@ export async function graphSections(
   relations: readonly string[] | undefined,
 ): Promise<Section[]> {
   const byId = new Map(nodes.map((node) => [node.subject, node]));
-  const nodeAt = (subject: number): GraphNode => required(byId.get(subject), "a node");
   const sections = await Promise.all([
     page.section("graph.nodes", (after) =>
       page
@@ -24,13 +25,13 @@ export async function graphSections(
         .show(({ type, id, name, depth }) => ({ type, id, name, depth })),
     ),
     page.section("graph.edges", async (after) => {
-      const ids = [...byId.keys()];
+      const aliases = await aliasesOf(view, [...byId.keys()]);
+      const nodeAt = (end: number): GraphNode => required(byId.get(aliases.get(end) ?? end), "a node");
+      const ids = [...byId.keys(), ...aliases.keys()];
       const claims = await edgesOf(view, ids, "outgoing", relations, ids);
-      const edges = claims.map(({ subject, name, item }) => ({
-        from: nodeAt(subject),
-        relation: name,
-        to: nodeAt(item),
-      }));
+      const edges = claims
+        .filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item))
+        .map(({ subject, name, item }) => ({ from: nodeAt(subject), relation: name, to: nodeAt(item) }));
       return page
         .slice(
           edges,

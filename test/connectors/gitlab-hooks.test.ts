@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { parseGitLabTime } from "../src/connectors/gitlab/payload.js";
-import { raw } from "../src/db/sql.js";
-import { operator } from "../src/index.js";
-import { newSqlite, onBothDatabases } from "./support/databases.js";
-import { AUTHOR, hookTime, mergeRequestHook, noteHook, REVIEWER } from "./support/gitlab.js";
-import { serve } from "./support/http.js";
-import { AGENT, CLEARED, holding, World } from "./support/world.js";
+import { parseVendorTime } from "../../src/connectors/payload.js";
+import { raw } from "../../src/db/sql.js";
+import { operator } from "../../src/index.js";
+import { newSqlite, onBothDatabases } from "../support/databases.js";
+import { AUTHOR, hookTime, mergeRequestHook, noteHook, REVIEWER } from "../support/gitlab.js";
+import { serve } from "../support/http.js";
+import { AGENT, CLEARED, holding, World } from "../support/world.js";
 
 const KEY = "acme/payments-api!3812";
 
@@ -200,5 +200,5 @@ test.for([
   "2021-12-23T05:26:21-05:00",
   "2021-12-23T10:26:21Z",
 ])("%s is one instant", (text) => {
-  expect(parseGitLabTime(text)).toBe(Date.parse("2021-12-23T10:26:21Z") * 1000);
+  expect(parseVendorTime(text)).toBe(Date.parse("2021-12-23T10:26:21Z") * 1000);
 });

@@ -1,0 +1,116 @@
+import { dirname, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Sink } from "../client/sink.js";
+import { botsOf, type Connection, isPolled, tracksWork } from "../connectors/connection.js";
+import { describeFailure, intervalOf, pollOnce } from "../connectors/poll/connector.js";
+import type { Round } from "../connectors/poll/round.js";
+import { producerFor } from "../connectors/producer.js";
+import { messageOf, quote } from "../protocol/errors.js";
+import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { readEnvironment } from "../runtime/environment.js";
+import { withRuntime } from "./local.js";
+import { remoteServer } from "./remote.js";
+import { warnOfUnapplied } from "./rules.js";
+import { stopSignal } from "./stop.js";
+import { inert, Progress, plural, warn } from "./terminal.js";
+
+export interface ConnectOptions {
+  once?: boolean;
+  url?: string;
+  reconcile?: boolean;
+  allowDeletions?: boolean;
+}
+
+function chosen({ connections }: Config, name: string | undefined): Connection[] {
+  const named = connections.filter((connection) => name === undefined || connection.name === name);
+  const polled = named.filter(isPolled);
+  if (polled.length > 0) return polled;
+  if (connections.length === 0) throw new Error("The config file has no connections. Run sensus init to write one.");
+  if (named.length === 0)
+    throw new Error(
+      `No connection is named ${quote(name ?? "")}. There are: ${connections.map((one) => one.name).join(", ")}.`,
+    );
+  throw new Error(`${named.map((one) => one.name).join(", ")} cannot be polled without url and token_env.`);
+}
+
+function describeRound({ name }: Connection, { counts }: Round, isDone: boolean): string {
+  const { places, placesDone, items, facts, requests } = counts;
+  const where = places === 0 ? [] : [`${isDone ? "" : `${placesDone} of `}${plural(places, "project")}`];
+  return `${name}: ${[...where, `${plural(items, "item")} read`, plural(facts, "new fact"), plural(requests, "request")].join(", ")}`;
+}
+
+function report(connection: Connection, round: Round, isFirst: boolean): void {
+  const { name } = connection;
+  const say = (line: string): void => void process.stdout.write(`${inert(line)}\n`);
+  if (isFirst || round.counts.facts > 0) say(describeRound(connection, round, true));
+  if (round.counts.reviewsWithdrawn > 0)
+    say(`${name}: withdrew ${plural(round.counts.reviewsWithdrawn, "review")} by listed bots`);
+  for (const { login, answered, withinAMinute } of round.quickAnswers.suspects(
+    tracksWork(connection) ? botsOf(connection) : [],
+  )) {
+    say(
+      `${name}: ${login} answered ${withinAMinute} of ${plural(answered, "change")} within a minute. If it is a bot, add it to the connection's bots.`,
+    );
+  }
+  for (const failure of round.failures) warn(`${name}: ${describeFailure(failure, "name")}.`);
+}
+
+export async function connect(name: string | undefined, options: ConnectOptions): Promise<void> {
+  const { once, url } = options;
+  if (options.allowDeletions && !once) throw new Error("--allow-deletions needs --once.");
+  const { configPath } = readEnvironment(process.env);
+  const config = readConfig(configPath);
+  const connections = chosen(config, name);
+  const signal = stopSignal();
+  const progress = new Progress();
+  const underWay = new Map<Connection, Round>();
+  const showProgress = (): void =>
+    progress.update(() => Array.from(underWay, ([one, round]) => describeRound(one, round, false)).join("; "));
+
+  async function pause(connection: Connection, ms: number): Promise<void> {
+    if (ms > 10_000) {
+      progress.clear();
+      warn(`${connection.name}: waiting ${Math.round(ms / 1000)} s before trying again`);
+    }
+    await sleep(ms, undefined, { signal });
+  }
+
+  async function follow(connection: Connection, sink: Sink, settle: () => Promise<void>): Promise<void> {
+    for (let isFirst = true; !signal.aborted; isFirst = false) {
+      try {
+        const round = await pollOnce(connection, {
+          ...options,
+          reconcile: options.reconcile && isFirst,
+          isOnce: once,
+          producer: producerFor(connection, sink),
+          token: connection.token_env && process.env[connection.token_env]?.trim(),
+          directory: dirname(resolve(configPath ?? DEFAULT_PATH)),
+          connections: config.connections,
+          patience: { signal, pause: (ms) => pause(connection, ms) },
+          onProgress: (current) => underWay.set(connection, current) && showProgress(),
+        });
+        progress.clear();
+        report(connection, round, isFirst);
+        if (once && round.failures.length > 0) process.exitCode = 1;
+        await settle();
+      } catch (error) {
+        if (!signal.aborted) warn(`${connection.name}: ${messageOf(error)}`);
+        if (once) process.exitCode = 1;
+      }
+      underWay.delete(connection);
+      if (once) return;
+      await sleep(intervalOf(connection) / 1000, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  const followAll = (sink: Sink, settle: () => Promise<void>): Promise<unknown> =>
+    Promise.all(connections.map((one) => follow(one, sink, settle)));
+  if (url) await followAll(remoteServer(url, { signal }), async () => {});
+  else {
+    await withRuntime(async (runtime, caller) => {
+      await warnOfUnapplied(runtime, caller, config);
+      await followAll(runtime.sinkFor(caller), () => runtime.settle(caller.tenant));
+    });
+  }
+  if (once && signal.aborted) throw new Error("Stopped. The next run goes on from here.");
+}

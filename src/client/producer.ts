@@ -1,0 +1,151 @@
+import { randomUUID } from "node:crypto";
+import { type ErrorBody, SensusError } from "../protocol/errors.js";
+import { canonicalJson, digest } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import { type Observation, PROTOCOL, type SourceRef } from "../protocol/observation.js";
+import type { Sync, SyncStart } from "../protocol/sync.js";
+import { type Clock, formatTime, systemClock } from "../protocol/time.js";
+import { Server, type ServerOptions } from "./server.js";
+import type { Sink } from "./sink.js";
+
+type Supplied = "spec_version" | "tenant_id" | "observed_at" | "source" | "observation_id";
+
+/** An observation less what the producer supplies. Without an id, it is named by what it says. */
+export type Draft = Observation extends infer Each
+  ? Each extends Observation
+    ? Omit<Each, Supplied> & { observation_id?: string; sequence?: number | undefined }
+    : never
+  : never;
+
+export type ProducerOptions = { source: SourceRef; clock?: Clock } & (ServerOptions | { sink: Sink });
+
+export interface Tally {
+  accepted: number;
+  duplicates: number;
+  rejected: { observation_id: string; error: Pick<ErrorBody, "code" | "message"> }[];
+}
+
+type Items<Item> = Iterable<Item> | AsyncIterable<Item>;
+
+const BATCH_BYTES = LIMITS.bodyBytes / 2;
+
+async function* inBatches<Item>(items: Items<Item>, most: number): AsyncGenerator<Item[]> {
+  const batch: Item[] = [];
+  let bytes = 0;
+  for await (const item of items) {
+    bytes += Buffer.byteLength(JSON.stringify(item));
+    if (batch.push(item) < most && bytes < BATCH_BYTES) continue;
+    bytes = 0;
+    yield batch.splice(0);
+  }
+  if (batch.length > 0) yield batch;
+}
+
+/** Sends one source's facts: in batches, with retries, and under ids that make sending again harmless. */
+export class Producer {
+  readonly source: SourceRef;
+  readonly clock: Clock;
+  private readonly sink: Sink;
+
+  constructor(options: ProducerOptions) {
+    this.source = options.source;
+    this.clock = options.clock ?? systemClock;
+    this.sink = "sink" in options ? options.sink : new Server(options);
+  }
+
+  /** Resolves once all that was accepted is on disk. A bad fact is listed in `rejected` and costs no other. */
+  send(drafts: Items<Draft>): Promise<Tally> {
+    return this.submit(this.complete(drafts));
+  }
+
+  /** Sends all that the source has in `scope`, and deletes the entities that it no longer has. A failure deletes nothing. */
+  async snapshot(
+    drafts: Items<Draft>,
+    options: { scope?: SyncStart["scope"]; allowMassDeletion?: boolean } = {},
+  ): Promise<Sync> {
+    const { sink, source } = this;
+    const sync_id = randomUUID();
+    await sink.startSync({
+      tenant_id: sink.tenant,
+      sync_id,
+      mode: "snapshot",
+      source,
+      authoritative_deletion: true,
+      scope: options.scope,
+    });
+    try {
+      const ids = new Set<string>();
+      const [refused] = (await this.submit(this.complete(drafts, ids), sync_id)).rejected;
+      if (refused) throw new SensusError(refused.error.code, `${refused.observation_id}: ${refused.error.message}`);
+      if (ids.size === 0 && !options.allowMassDeletion)
+        throw new SensusError("SYNC_CONFLICT", "The snapshot is empty. If the source is too, pass allowMassDeletion.");
+      return await sink.completeSync(sync_id, {
+        record_count: ids.size,
+        allow_mass_deletion: options.allowMassDeletion,
+      });
+    } catch (error) {
+      // A sync that cannot be aborted either expires by itself.
+      await sink.abortSync(sync_id).catch(() => {});
+      throw error;
+    }
+  }
+
+  /** The source is alive and due again within `expectEvery`, or is failing with `error`. */
+  async heartbeat(expectEvery: string, error?: string): Promise<void> {
+    await this.sink.heartbeat({ source: this.source, expect_every: expectEvery, error });
+  }
+
+  /** What `remember` stored under these keys, or under all that start with a prefix. */
+  async recall<Value>(wanted: Iterable<string> | { prefix: string }): Promise<Map<string, Value>> {
+    const { sink, source } = this;
+    const found = new Map<string, Value>();
+    const read = async (query: { keys?: string[]; prefix?: string; after?: string | undefined }): Promise<void> => {
+      const { checkpoints, next } = await sink.readCheckpoints({ source, ...query });
+      for (const { key, value } of checkpoints) found.set(key, value as Value);
+      if (next) await read({ ...query, after: next });
+    };
+    if (typeof wanted === "object" && "prefix" in wanted) await read(wanted);
+    else for await (const keys of inBatches(new Set(wanted), LIMITS.checkpoints)) await read({ keys });
+    return found;
+  }
+
+  /** Stores JSON values, such as a cursor, beside the facts. Null deletes one. */
+  async remember(entries: Iterable<readonly [key: string, value: unknown]>): Promise<void> {
+    const all = Array.from(entries, ([key, value]) => ({ key, value }));
+    for await (const checkpoints of inBatches(all, LIMITS.checkpoints))
+      await this.sink.writeCheckpoints({ source: this.source, checkpoints });
+  }
+
+  private async *complete(drafts: Items<Draft>, ids?: Set<string>): AsyncGenerator<Observation> {
+    const { source, sink } = this;
+    const observed_at = formatTime(this.clock());
+    for await (const draft of drafts) {
+      const {
+        sequence,
+        observation_id = digest(canonicalJson([source, { ...draft, trace_id: undefined }]), 24),
+        ...content
+      } = draft;
+      ids?.add(observation_id);
+      yield {
+        spec_version: PROTOCOL,
+        observation_id,
+        tenant_id: sink.tenant,
+        ...content,
+        observed_at,
+        source: { ...source, sequence },
+      };
+    }
+  }
+
+  private async submit(observations: AsyncIterable<Observation>, syncId?: string): Promise<Tally> {
+    const tally: Tally = { accepted: 0, duplicates: 0, rejected: [] };
+    for await (const batch of inBatches(observations, LIMITS.batchObservations)) {
+      for (const [index, result] of (await this.sink.ingest(batch, syncId)).entries()) {
+        if (result.status === "rejected")
+          tally.rejected.push({ observation_id: batch[index]?.observation_id ?? "", error: result.error });
+        else tally[result.status === "accepted" ? "accepted" : "duplicates"]++;
+      }
+    }
+    return tally;
+  }
+}

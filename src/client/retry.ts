@@ -1,0 +1,73 @@
+import { addAbortListener } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../protocol/errors.js";
+
+const ATTEMPTS = 6;
+const FIRST_WAIT_MS = 500;
+const REPLY_WAIT_MS = 60_000;
+/** An hourly quota may have just begun. */
+const LONGEST_WAIT_MS = 65 * 60_000;
+
+export interface Reply {
+  status: number;
+  headers: Headers;
+  text: string;
+}
+
+export interface Patience {
+  attempts?: number | undefined;
+  signal?: AbortSignal | undefined;
+  /** A server's own way of saying "too many requests", as the milliseconds to wait. */
+  throttleOf?: ((reply: Reply) => number | undefined) | undefined;
+  /** Waits in place of a timer. */
+  pause?: ((ms: number) => Promise<unknown>) | undefined;
+}
+
+/** Seconds, or a date. */
+export function retryAfter({ headers }: Reply): number | undefined {
+  const text = headers.get("retry-after") ?? "";
+  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  return Number.isNaN(ms) ? undefined : ms;
+}
+
+/** How long to wait before another try, if one may help. */
+function waitAfter(outcome: Reply | Error, attempt: number, { throttleOf }: Patience): number | undefined {
+  const backOff = FIRST_WAIT_MS * 2 ** attempt * (1 + Math.random() / 2);
+  if (outcome instanceof Error) return backOff;
+  const throttle = throttleOf?.(outcome);
+  if (throttle === undefined && outcome.status !== 408 && outcome.status !== 429 && outcome.status < 500)
+    return undefined;
+  return Math.max(retryAfter(outcome) ?? throttle ?? 0, backOff);
+}
+
+async function fetchOnce(url: URL, init: RequestInit, signal: AbortSignal | undefined): Promise<Reply> {
+  const request = new AbortController();
+  const timer = setTimeout(
+    () => request.abort(new Error("", { cause: `no reply in ${REPLY_WAIT_MS / 1000} s` })),
+    REPLY_WAIT_MS,
+  );
+  const listener = signal && addAbortListener(signal, () => request.abort());
+  try {
+    const response = await fetch(url, { ...init, redirect: "manual", signal: request.signal });
+    return { status: response.status, headers: response.headers, text: await response.text() };
+  } finally {
+    clearTimeout(timer);
+    listener?.[Symbol.dispose]();
+  }
+}
+
+/** For requests that are safe to repeat. It follows no redirect, and gives the last reply, whatever its status. */
+export async function fetchPatiently(url: URL, init: RequestInit, patience: Patience = {}): Promise<Reply> {
+  const { attempts = ATTEMPTS, signal, pause = (ms) => sleep(ms, undefined, { signal }) } = patience;
+  for (let attempt = 0; ; attempt++) {
+    const outcome = await fetchOnce(url, init, signal).catch(
+      // Only the cause is told: the error itself may quote a header, and so a token.
+      (error: Error) => new Error(`Cannot reach ${url.origin}: ${error.cause ? messageOf(error.cause) : error.name}`),
+    );
+    signal?.throwIfAborted();
+    const wait = attempt + 1 < attempts ? waitAfter(outcome, attempt, patience) : undefined;
+    if (wait !== undefined) await pause(Math.min(wait, LONGEST_WAIT_MS));
+    else if (outcome instanceof Error) throw outcome;
+    else return outcome;
+  }
+}

@@ -1,0 +1,61 @@
+import { readFile, stat } from "node:fs/promises";
+import { relative, resolve } from "node:path";
+import { glob } from "tinyglobby";
+import { parseAllDocuments } from "yaml";
+import { messageOf, quote } from "../../protocol/errors.js";
+import { decodeLines } from "../../protocol/json.js";
+import { LIMITS } from "../../protocol/limits.js";
+
+export interface Descriptor {
+  /** Says where it is, in an error. */
+  origin: string;
+  body: unknown;
+}
+
+/** A folder stands for the descriptors anywhere below it. */
+async function filesAt(pattern: string, directory: string): Promise<string[]> {
+  const path = resolve(directory, pattern);
+  const found = await stat(path).catch(() => undefined);
+  if (found?.isFile()) return [path];
+  const options = {
+    cwd: found ? path : directory,
+    absolute: true,
+    expandDirectories: false,
+    ignore: ["**/node_modules/**"],
+  };
+  const files = await glob(found ? "**/catalog-info.{yaml,yml}" : pattern, options);
+  if (files.length === 0) throw new Error(`No file matches ${quote(pattern)}`);
+  return files.sort();
+}
+
+async function readDocuments(path: string): Promise<unknown[]> {
+  if ((await stat(path)).size > LIMITS.bodyBytes) throw new Error(`it is larger than ${LIMITS.bodyBytes} bytes`);
+  return parseAllDocuments(decodeLines(await readFile(path)), { merge: true }).map((document) => {
+    const [fault] = document.errors;
+    // The parser's message goes on to quote the line, which may hold a token.
+    if (fault) throw new Error(fault.message.split("\n")[0]?.replace(/:$/, ""));
+    return document.toJS();
+  });
+}
+
+/** A file that cannot be read is told to `onFault`, and costs no other. */
+export async function readDescriptors(
+  patterns: readonly string[],
+  directory: string,
+  onFault: (cause: string) => void,
+): Promise<Descriptor[]> {
+  const descriptors: Descriptor[] = [];
+  const orNothing =
+    (prefix: string) =>
+    (error: unknown): never[] => {
+      onFault(prefix + messageOf(error));
+      return [];
+    };
+  const paths = await Promise.all(patterns.map((pattern) => filesAt(pattern, directory).catch(orNothing(""))));
+  for (const path of new Set(paths.flat())) {
+    const name = relative(directory, path);
+    for (const [index, body] of (await readDocuments(path).catch(orNothing(`${name}: `))).entries())
+      if (body !== null) descriptors.push({ origin: `${name}, document ${index + 1}`, body });
+  }
+  return descriptors;
+}

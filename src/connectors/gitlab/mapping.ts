@@ -1,0 +1,196 @@
+import { ownValue } from "../../protocol/json.js";
+import type { Micros } from "../../protocol/time.js";
+import { alias, TYPE } from "../../protocol/vocabulary.js";
+import {
+  type Change,
+  changePolled,
+  type Issue,
+  numberedRef,
+  type Review,
+  type Run,
+  type RunResult,
+  repositoryRef,
+  type Step,
+} from "../forge.js";
+import { type Account, cite, type Place, type Report, sameAs, wholeSeconds } from "../report.js";
+import type { Deployment, GitLabIssue, MergeRequest, Note, Pipeline, Project, StateEvent, User } from "./payload.js";
+
+const LEVELS: Record<string, Place["visibility"]> = {
+  20: "public",
+  10: "internal",
+  public: "public",
+  internal: "internal",
+};
+const RESULTS: Record<string, RunResult> = { success: "success", failed: "failure", canceled: "cancelled" };
+const STATE_STEPS: Record<string, Step["action"]> = { closed: "close", reopened: "reopen", opened: "reopen" };
+
+/** The names that GitLab gives to the accounts behind access tokens and service accounts. */
+const BOT_NAME = /^((project|group)_\d+_bot|service_account_)/;
+const DRAFT_TITLE = /^\s*(draft:|\[draft\]|\(draft\))/i;
+
+const NOTED_STEPS: [RegExp, Step["action"]][] = [
+  [/^(marked (this merge request )?as \*\*ready\*\*|unmarked as a \*\*Work In Progress\*\*)/, "ready"],
+  [/^marked (this merge request )?as (a )?\*\*(draft|Work In Progress)\*\*/, "draft"],
+  [/^closed\b/, "close"],
+  [/^reopened\b/, "reopen"],
+];
+
+export function isDraftTitle(title: string): boolean {
+  return DRAFT_TITLE.test(title);
+}
+
+export function toAccount(
+  user: User | null | undefined,
+  id: number | null | undefined = user?.id,
+): Account | undefined {
+  if (id == null) return undefined;
+  return user ? { id, login: user.username, name: user.name, isBot: user.bot || BOT_NAME.test(user.username) } : { id };
+}
+
+/** Keyed by GitLab's number, which survives renames. A visibility that is missing or new counts as private. */
+export function toPlace(connection: string, project: Project, id: number): Place {
+  const { path_with_namespace: path, archived } = project;
+  const levels = [
+    project.merge_requests_access_level,
+    project.issues_access_level,
+    project.builds_access_level,
+    project.environments_access_level,
+    project.repository_access_level,
+  ];
+  return {
+    ...cite(repositoryRef(connection, id), project.web_url, "gitlab.project.read", { project: path }),
+    number: String(id),
+    path,
+    visibility: ownValue(LEVELS, String(project.visibility ?? project.visibility_level)) ?? "private",
+    hasPrivateParts: levels.some(Boolean) ? levels.includes("private") || project.public_jobs === false : undefined,
+    lifecycle: archived == null ? undefined : archived ? "archived" : "active",
+  };
+}
+
+export function toChange(place: Place, request: MergeRequest): Change {
+  const { iid, title, state } = request;
+  const args = { project: place.path, merge_request_iid: iid };
+  return {
+    ...cite(
+      numberedRef(TYPE.change, place, "!", iid),
+      request.web_url ?? request.url,
+      "gitlab.merge_request.read",
+      args,
+    ),
+    place,
+    sign: "!",
+    number: iid,
+    title,
+    author: toAccount(request.author, request.author?.id ?? request.author_id),
+    state: state === "merged" || state === "closed" ? state : "open",
+    isDraft: request.draft ?? request.work_in_progress ?? isDraftTitle(title),
+    sourceBranch: request.source_branch,
+    targetBranch: request.target_branch,
+    createdAt: request.created_at,
+    updatedAt: request.updated_at,
+  };
+}
+
+/** An approval or a request for changes, neither of which has an id of its own in a hook. */
+export function verdict(kind: "approved" | "rejected", actor: Account | undefined, at: Micros): Review {
+  return { occasion: `${kind}/${actor?.id}/${wholeSeconds(at)}`, at, actor };
+}
+
+export function comment(note: Omit<Note, "author">, actor: Account | undefined): Review {
+  return {
+    occasion: `note/${note.id}`,
+    at: note.created_at,
+    actor,
+    isRestricted: Boolean(note.internal || note.confidential),
+  };
+}
+
+function reviewIn(note: Note): Review[] {
+  const actor = toAccount(note.author);
+  if (!note.system) return [comment(note, actor)];
+  if (note.body?.startsWith("approved this merge request")) return [verdict("approved", actor, note.created_at)];
+  return note.body?.startsWith("requested changes") ? [verdict("rejected", actor, note.created_at)] : [];
+}
+
+export function mergeRequestReport(
+  place: Place,
+  request: MergeRequest,
+  notes: readonly Note[],
+  events: readonly StateEvent[],
+  at: Micros,
+): Report {
+  const step = (action: Step["action"] | undefined, when: Micros, user: User | null | undefined): Step[] =>
+    action ? [{ action, at: when, actor: toAccount(user) }] : [];
+  const steps = [
+    // Newer versions keep closing and reopening apart from the notes.
+    ...notes.flatMap(({ system, body, created_at, author }) =>
+      step(NOTED_STEPS.find(([phrase]) => system && phrase.test(body ?? ""))?.[1], created_at, author),
+    ),
+    ...events.flatMap(({ state, created_at, user }) => step(ownValue(STATE_STEPS, state), created_at, user)),
+    ...step(
+      request.state === "closed" ? "close" : undefined,
+      request.closed_at ?? request.updated_at,
+      request.closed_by,
+    ),
+    ...step(
+      request.state === "merged" ? "merge" : undefined,
+      request.merged_at ?? request.updated_at,
+      request.merged_by,
+    ),
+  ];
+  return changePolled(toChange(place, request), at, steps, notes.flatMap(reviewIn));
+}
+
+export function toIssue(connection: string, place: Place, issue: GitLabIssue): Issue {
+  const { iid, state, moved_to_id, assignees } = issue;
+  const ref = numberedRef(TYPE.workItem, place, "#", iid);
+  // A moved issue names its successor only by the instance-wide id.
+  const byId = (id: number): Issue["ref"] => alias("gitlab", `${connection}/issue/${id}`);
+  return {
+    ...cite(ref, issue.web_url ?? issue.url, "gitlab.issue.read", { project: place.path, issue_iid: iid }),
+    place,
+    number: iid,
+    title: issue.title,
+    createdAt: issue.created_at,
+    updatedAt: issue.updated_at,
+    closedAt: issue.closed_at,
+    isOpen: state !== "closed",
+    status: state === "closed" ? state : "opened",
+    assignee: assignees?.[0]?.username ?? null,
+    isRestricted: issue.confidential ?? undefined,
+    ended: moved_to_id ? "archived" : undefined,
+    links: [sameAs(ref, byId(issue.id)), ...(moved_to_id ? [sameAs(byId(moved_to_id), ref)] : [])],
+  };
+}
+
+/** Only the default branch's own pipelines have a result: a failure elsewhere is someone's work in progress. */
+export function toPipeline(place: Place, { default_branch }: Project, pipeline: Pipeline): Run {
+  const { id, ref: branch, source } = pipeline;
+  return {
+    kind: "pipeline",
+    id,
+    result: branch === default_branch && source !== "parent_pipeline" ? ownValue(RESULTS, pipeline.status) : undefined,
+    finishedAt: pipeline.finished_at ?? pipeline.updated_at ?? pipeline.created_at,
+    attributes: { branch },
+    evidence: cite(
+      place.ref,
+      pipeline.web_url ?? pipeline.url ?? `${place.evidence.ref}/-/pipelines/${id}`,
+      "gitlab.pipeline.read",
+      { project: place.path, pipeline_id: id },
+    ).evidence,
+  };
+}
+
+export function toDeployment(place: Place, { id, status, environment, ...times }: Deployment): Run {
+  return {
+    kind: "deployment",
+    id,
+    result: ownValue(RESULTS, status ?? ""),
+    finishedAt: times.finished_at ?? times.updated_at ?? times.created_at,
+    attributes: { environment: environment?.name },
+    evidence: cite(place.ref, `${place.evidence.ref}/-/environments#deployment-${id}`, "gitlab.deployment.read", {
+      project: place.path,
+      deployment_id: id,
+    }).evidence,
+  };
+}

@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { isObject } from "../../protocol/json.js";
+import { exactTime, list, text } from "../payload.js";
+
+const id = z.union([z.string(), z.int().transform(String)]);
+const epochMillis = z.int().transform((ms) => ms * 1000);
+
+export const project = z.object({ id, key: text, name: text.nullish(), archived: z.boolean().nullish() });
+
+export const status = z.object({ id, name: text, statusCategory: z.object({ key: z.string() }).nullish() });
+
+/** `toString` is a field here, which every object also inherits. */
+const changeItem = z.preprocess(
+  (item) =>
+    isObject(item)
+      ? { ...item, toLabel: Object.hasOwn(item, "toString") ? item.toString : null, fromLabel: item.fromString }
+      : item,
+  z.object({
+    field: z.string(),
+    fieldId: z.string().nullish(),
+    from: id.nullish(),
+    to: id.nullish(),
+    fromLabel: text.nullish(),
+    toLabel: text.nullish(),
+  }),
+);
+
+const change = z.object({ id, items: z.array(changeItem).default([]) });
+
+export const history = change.extend({
+  created: z.union([exactTime, epochMillis], "is not a time that Sensus can read"),
+});
+
+export const issue = z.object({
+  id,
+  key: text,
+  self: text.nullish(),
+  fields: z.object({
+    summary: text,
+    project,
+    status,
+    issuetype: z.object({ name: text }).nullish(),
+    priority: z.object({ name: text }).nullish(),
+    assignee: z.object({ displayName: text.nullish(), name: text.nullish() }).nullish(),
+    /** Absent says nothing; anything but null restricts. */
+    security: z.unknown().optional(),
+    created: exactTime.optional(),
+    updated: exactTime.optional(),
+  }),
+  changelog: z.object({ total: z.int().nullish(), histories: z.array(history) }).nullish(),
+});
+
+export const FIELDS = Object.keys(issue.shape.fields.shape).join(",");
+
+export const issueHook = z.object({
+  webhookEvent: z.string(),
+  timestamp: epochMillis,
+  issue,
+  changelog: change.partial({ id: true }).nullish(),
+});
+
+export const tokenPage = z.object({ issues: list, isLast: z.boolean().nullish(), nextPageToken: z.string().nullish() });
+
+/** Issues come under their own name, and all else as `values`. */
+export const offsetPage = z.object({
+  issues: list.optional(),
+  values: list.optional(),
+  total: z.int().nullish(),
+  isLast: z.boolean().nullish(),
+});
+
+export type Project = z.output<typeof project>;
+export type Status = z.output<typeof status>;
+export type JiraIssue = z.output<typeof issue>;
+export type History = z.output<typeof history>;

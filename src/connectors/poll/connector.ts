@@ -1,0 +1,62 @@
+import { MINUTE, parseSpan, SECOND } from "../../protocol/time.js";
+import { pollCatalog } from "../backstage/poll.js";
+import type { Connection } from "../connection.js";
+import { githubDirectory } from "../github/poll.js";
+import { gitlabDirectory } from "../gitlab/poll.js";
+import { jiraDirectory } from "../jira/poll.js";
+import { type Failure, Round, type RoundOptions } from "./round.js";
+import { pollWork } from "./work.js";
+
+const DEFAULT_EVERY = "5m";
+/** Under cron, with no `every` to say how often that is. */
+const DAILY = "25h";
+const FAILURES_TOLD = 3;
+
+export function intervalOf({ every = DEFAULT_EVERY }: Connection): number {
+  return parseSpan(every) ?? 0;
+}
+
+/** One poll may be missed, and the next be slow. */
+function expectation(connection: Connection, isOnce: boolean): string {
+  if (isOnce && !connection.every) return DAILY;
+  return `${Math.ceil((2 * intervalOf(connection) + 10 * MINUTE) / (60 * SECOND))}m`;
+}
+
+function poll(round: Round, connection: Connection): Promise<void> {
+  if (connection.type === "backstage") return pollCatalog(round, connection);
+  if (connection.type === "jira") return pollWork(round, connection, jiraDirectory(round, connection));
+  return pollWork(
+    round,
+    connection,
+    (connection.type === "gitlab" ? gitlabDirectory : githubDirectory)(round, connection),
+  );
+}
+
+export function describeFailure({ part, cause }: Failure, naming: "name" | "publicName"): string {
+  return part ? `${part[naming]}: ${cause}` : cause;
+}
+
+/** In a fixed order, so that a lasting fault is one fact and not one a poll. */
+function summarise(failures: readonly Failure[]): string | undefined {
+  const lines = failures.map((failure) => describeFailure(failure, "publicName")).sort();
+  const more = lines.length > FAILURES_TOLD ? [`and ${lines.length - FAILURES_TOLD} more`] : [];
+  return [...lines.slice(0, FAILURES_TOLD), ...more].join("; ") || undefined;
+}
+
+/** Polls once, and tells Sensus how that went. It throws only if that cannot be told. */
+export async function pollOnce(
+  connection: Connection,
+  options: RoundOptions & { isOnce?: boolean | undefined },
+): Promise<Round> {
+  const round = new Round(options);
+  await round.attempt(undefined, async () => {
+    if (connection.token_env && !options.token)
+      throw new Error(`${connection.token_env} is not set where sensus connect runs`);
+    if (/[^!-~]/.test(options.token ?? ""))
+      throw new Error(`${connection.token_env} holds characters that no token has`);
+    await poll(round, connection);
+  });
+  if (!options.patience?.signal?.aborted)
+    await options.producer.heartbeat(expectation(connection, Boolean(options.isOnce)), summarise(round.failures));
+  return round;
+}

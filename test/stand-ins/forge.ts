@@ -1,0 +1,93 @@
+// Repositories in no vendor's terms, which the GitLab and the GitHub stand-in both serve.
+
+export const person = (id: number, login: string, isBot = false) => ({ id, login, isBot });
+export type Person = ReturnType<typeof person>;
+
+export const AUTHOR = person(7, "author");
+export const COLLEAGUE = person(8, "colleague");
+export const MARKED_BOT = person(9, "project_42_bot", true);
+export const PLAIN_BOT = person(10, "ci-helper");
+
+export interface Action {
+  action: "ready" | "draft" | "close" | "reopen" | "merge" | "comment" | "approve" | "add reviewer" | "retitle";
+  at: number;
+  by?: Person;
+  title?: string;
+  internal?: boolean;
+}
+
+export interface Change {
+  number: number;
+  createdAt: number;
+  log: Action[];
+  title?: string;
+  branch?: string;
+  author?: Person;
+  draft?: boolean;
+}
+
+export interface Issue {
+  number: number;
+  createdAt: number;
+  updatedAt?: number;
+  closedAt?: number;
+  title?: string;
+  assignee?: Person;
+  confidential?: boolean;
+  movedTo?: number;
+}
+
+export interface Run {
+  id: number;
+  at: number;
+  ok: boolean;
+  branch?: string;
+}
+
+export function repository(id: number, path: string, fields: object = {}) {
+  return {
+    id,
+    path,
+    formerPaths: [] as string[],
+    visibility: "private",
+    /** Further fields of the vendor's own. */
+    extra: {},
+    changes: [] as Change[],
+    issues: [] as Issue[],
+    pipelines: [] as Run[],
+    deployments: [] as Run[],
+    ...fields,
+  };
+}
+
+export type Repository = ReturnType<typeof repository>;
+
+/** How a change stood after its first `count` actions. */
+export function stateOf(change: Change, count = change.log.length) {
+  const log = change.log.slice(0, count);
+  const last = (...actions: string[]) => log.findLast(({ action }) => actions.includes(action));
+  const ending = last("close", "reopen", "merge");
+  return {
+    title: last("retitle")?.title ?? change.title ?? `Change ${change.number}`,
+    branch: change.branch ?? "topic",
+    author: change.author ?? AUTHOR,
+    draft: last("ready", "draft") ? last("ready", "draft")?.action === "draft" : Boolean(change.draft),
+    closedAt: ending?.action === "close" ? ending.at : undefined,
+    mergedAt: ending?.action === "merge" ? ending.at : undefined,
+    updatedAt: log.at(-1)?.at ?? change.createdAt,
+  };
+}
+
+export const issueUpdatedAt = ({ updatedAt, closedAt, createdAt }: Issue) => updatedAt ?? closedAt ?? createdAt;
+
+export function findRepository(repositories: Repository[], name: string) {
+  return (
+    repositories.find(({ id, path }) => name === String(id) || name === path) ??
+    repositories.find(({ formerPaths }) => formerPaths.includes(name))
+  );
+}
+
+export interface Delivery {
+  headers: Record<string, string>;
+  body: object;
+}

@@ -1,0 +1,227 @@
+import {
+  AUTHOR,
+  type Change,
+  type Delivery,
+  findRepository,
+  type Issue,
+  issueUpdatedAt,
+  type Person,
+  type Repository,
+  type Run,
+  stateOf,
+} from "./forge.js";
+import { iso, linked, NOT_FOUND, PRIVATE_TEXT, type Reply, type Request, StandIn } from "./server.js";
+
+const hookTime = (ms: number) => `${iso(ms).slice(0, 19).replace("T", " ")} UTC`;
+const user = ({ id, login }: Person = AUTHOR) => ({
+  id,
+  username: login,
+  name: login.toUpperCase(),
+  email: PRIVATE_TEXT,
+});
+const orNull = (ms: number | undefined, format: (ms: number) => string) => (ms === undefined ? null : format(ms));
+
+const PHRASES: Record<string, string> = {
+  ready: "marked this merge request as **ready**",
+  draft: "marked this merge request as **draft**",
+  approve: "approved this merge request",
+  "add reviewer": "requested review from @colleague",
+  retitle: "changed title",
+};
+const STATES: Record<string, string> = { close: "closed", reopen: "reopened", merge: "merged" };
+const HOOK_ACTIONS: Record<string, string> = { close: "close", reopen: "reopen", merge: "merge", approve: "approved" };
+
+export const globalIssueId = ({ id }: Repository, number: number) => id * 10_000 + number;
+
+export class GitLab extends StandIn {
+  pageSize = 100;
+
+  constructor(public repositories: Repository[]) {
+    super();
+  }
+
+  /** Every hook of a change's life. */
+  hooks(repo: Repository, change: Change): Delivery[] {
+    const request = (count: number, fields: object) => ({
+      ...this.mergeRequest(repo, change, hookTime, count),
+      author: undefined,
+      merged_at: undefined,
+      ...fields,
+    });
+    const of = (by: Person | undefined, body: object) => ({
+      headers: {},
+      body: { user: user(by), project: this.hookProject(repo), ...body },
+    });
+    return [
+      of(change.author, { object_kind: "merge_request", object_attributes: request(0, { action: "open" }) }),
+      ...change.log.map(({ action, at, by, internal }, index) => {
+        if (action === "comment") {
+          const note = {
+            id: change.number * 100 + index,
+            author_id: user(by).id,
+            note: PRIVATE_TEXT,
+            noteable_type: "MergeRequest",
+            created_at: hookTime(at),
+            internal,
+          };
+          return of(by, { object_kind: "note", merge_request: request(index + 1, {}), object_attributes: note });
+        }
+        const changes = action === "ready" || action === "draft" ? { draft: { previous: action === "ready" } } : {};
+        return of(by, {
+          object_kind: "merge_request",
+          changes,
+          object_attributes: request(index + 1, { action: HOOK_ACTIONS[action] ?? "update" }),
+        });
+      }),
+    ];
+  }
+
+  issueHook(repo: Repository, issue: Issue): Delivery {
+    const { assignees, ...object_attributes } = this.issue(repo, issue, hookTime);
+    return {
+      headers: {},
+      body: { object_kind: "issue", project: this.hookProject(repo), object_attributes, assignees },
+    };
+  }
+
+  runHooks(repo: Repository): Delivery[] {
+    const project = this.hookProject(repo);
+    return [
+      ...repo.pipelines.map((run) => ({
+        object_kind: "pipeline",
+        object_attributes: {
+          ...this.run(run),
+          updated_at: undefined,
+          finished_at: hookTime(run.at),
+          variables: [{ key: "KEY", value: PRIVATE_TEXT }],
+        },
+      })),
+      ...repo.deployments.map((run) => ({
+        object_kind: "deployment",
+        deployment_id: run.id,
+        status: this.run(run).status,
+        status_changed_at: hookTime(run.at),
+        environment: "production",
+      })),
+    ].map((body) => ({ headers: {}, body: { ...body, project } }));
+  }
+
+  protected answer(request: Request): Reply {
+    const { url, query, headers } = request;
+    if (headers["private-token"] !== this.token) return { status: 401 };
+    const [root, name, kind, number, part] = url.pathname.replace("/api/v4/", "").split("/").map(decodeURIComponent);
+    const page = (rows: unknown[]) => linked(request, rows, this.pageSize);
+    if (root === "groups")
+      return page(
+        this.repositories.filter(({ path }) => path.startsWith(`${name}/`)).map((repo) => this.project(repo)),
+      );
+    if (!name) return page(this.repositories.map((repo) => this.project(repo)));
+    const repo = findRepository(this.repositories, name);
+    if (!repo) return NOT_FOUND;
+    if (!kind) return { body: this.project(repo) };
+
+    const change = kind === "merge_requests" && repo.changes.find((one) => String(one.number) === number);
+    if (change && part) {
+      const rows = change.log.map(({ action, at, by, internal }, index) => ({
+        action,
+        id: change.number * 100 + index,
+        created_at: iso(at),
+        author: user(by),
+        internal,
+      }));
+      return page(
+        part === "notes"
+          ? rows
+              .filter(({ action }) => !STATES[action])
+              .map((row) => ({ ...row, system: row.action !== "comment", body: PHRASES[row.action] ?? PRIVATE_TEXT }))
+          : rows
+              .filter(({ action }) => STATES[action])
+              .map((row) => ({ ...row, state: STATES[row.action], user: row.author })),
+      );
+    }
+    const lists: Record<string, () => any[]> = {
+      merge_requests: () => repo.changes.map((one) => this.mergeRequest(repo, one, iso)),
+      issues: () => repo.issues.map((one) => this.issue(repo, one, iso)),
+      pipelines: () => repo.pipelines.map((run) => this.run(run)),
+      deployments: () => repo.deployments.map((run) => ({ ...this.run(run), environment: { name: "production" } })),
+    };
+    const rows = lists[kind]?.() ?? [];
+    if (number) return rows.filter(({ iid }) => String(iid) === number).map((body) => ({ body }))[0] ?? NOT_FOUND;
+    if (query.updated_after && query.order_by !== "updated_at") return { status: 400 };
+    const { updated_after = "", updated_before = "9", state, ref } = query;
+    const wanted = rows.filter(
+      (row) =>
+        row.updated_at >= updated_after &&
+        row.updated_at <= updated_before &&
+        row.state === (state ?? row.state) &&
+        row.ref === (ref ?? row.ref),
+    );
+    return page(wanted.sort((a, b) => b.updated_at.localeCompare(a.updated_at)));
+  }
+
+  private project({ id, path, visibility, extra }: Repository) {
+    const fields = {
+      merge_requests_access_level: "enabled",
+      archived: false,
+      runners_token: PRIVATE_TEXT,
+      description: PRIVATE_TEXT,
+    };
+    return {
+      id,
+      path_with_namespace: path,
+      web_url: `${this.url}/${path}`,
+      default_branch: "main",
+      visibility,
+      ...fields,
+      ...extra,
+    };
+  }
+
+  private hookProject({ id, path, visibility }: Repository) {
+    const visibility_level = { public: 20, internal: 10, private: 0 }[visibility];
+    return { id, path_with_namespace: path, web_url: `${this.url}/${path}`, default_branch: "main", visibility_level };
+  }
+
+  private mergeRequest(repo: Repository, change: Change, format: (ms: number) => string, count?: number) {
+    const { title, branch, author, draft, closedAt, mergedAt, updatedAt } = stateOf(change, count);
+    return {
+      iid: change.number,
+      target_project_id: repo.id,
+      title,
+      description: PRIVATE_TEXT,
+      state: mergedAt ? "merged" : closedAt ? "closed" : "opened",
+      draft,
+      author: user(author),
+      author_id: author.id,
+      source_branch: branch,
+      target_branch: "main",
+      web_url: `${this.url}/${repo.path}/-/merge_requests/${change.number}`,
+      created_at: format(change.createdAt),
+      updated_at: format(updatedAt),
+      closed_at: orNull(closedAt, format),
+      merged_at: orNull(mergedAt, format),
+    };
+  }
+
+  private issue(repo: Repository, issue: Issue, format: (ms: number) => string) {
+    const { number, title = `Issue ${number}`, closedAt, assignee, confidential = false } = issue;
+    return {
+      id: globalIssueId(repo, number),
+      iid: number,
+      project_id: repo.id,
+      title,
+      description: PRIVATE_TEXT,
+      state: closedAt ? "closed" : "opened",
+      confidential,
+      moved_to_id: issue.movedTo ?? null,
+      assignees: assignee ? [user(assignee)] : [],
+      created_at: format(issue.createdAt),
+      updated_at: format(issueUpdatedAt(issue)),
+      closed_at: orNull(closedAt, format),
+    };
+  }
+
+  private run({ id, at, ok, branch = "main" }: Run) {
+    return { id, ref: branch, status: ok ? "success" : "failed", created_at: iso(at - 60_000), updated_at: iso(at) };
+  }
+}

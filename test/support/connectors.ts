@@ -1,0 +1,92 @@
+import { createHmac } from "node:crypto";
+import { expect, onTestFinished } from "vitest";
+import { connectionSchema } from "../../src/connectors/connection.js";
+import { pollOnce } from "../../src/connectors/poll/connector.js";
+import { producerFor } from "../../src/connectors/producer.js";
+import type { Delivery } from "../stand-ins/forge.js";
+import { EMAIL, Jira } from "../stand-ins/jira.js";
+import { type StandIn, TOKEN } from "../stand-ins/server.js";
+import { HOOK_SECRET, serve } from "./http.js";
+import { AGENT, type World } from "./world.js";
+
+/** A time in the week before the fake clock's: "mon 09:00". */
+export function on(moment: string) {
+  const [day = "", clock = ""] = moment.split(" ");
+  return (
+    Date.parse(`2026-05-25T${clock.padEnd(8, ":00")}.250Z`) +
+    ["mon", "tue", "wed", "thu", "fri"].indexOf(day) * 86_400_000
+  );
+}
+
+export async function started<Source extends StandIn>(standIn: Source) {
+  onTestFinished(() => standIn.stop());
+  return standIn.start();
+}
+
+/** The headers with which any of the vendors would vouch for a body. */
+export function vouching(body: string | Buffer, secret = HOOK_SECRET) {
+  const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
+  return { "x-gitlab-token": secret, "x-hub-signature-256": signature, "x-hub-signature": signature };
+}
+
+/** Ties a stand-in to a world as the connection `acme`, unless `config` names another. Waits are noted and not waited. */
+export function connect(world: World, source: StandIn, { name = "acme", ...config }: any = {}) {
+  const type = source.constructor.name.toLowerCase();
+  const email = source instanceof Jira && source.isCloud ? { email: EMAIL } : {};
+  const settings = { type, url: source.url, token_env: "TOKEN", ...email, ...config };
+  const pauses: number[] = [];
+  let server: ReturnType<typeof serve> | undefined;
+
+  /** Five minutes after whatever came before. */
+  async function tryPoll(options: object = {}) {
+    world.wait(300);
+    const connection = { name, ...connectionSchema.parse(settings) };
+    const producer = producerFor(connection, world.runtime.sinkFor(AGENT), () => world.now);
+    const patience = { pause: async (ms: number) => pauses.push(ms) };
+    return pollOnce(connection, {
+      producer,
+      token: TOKEN,
+      directory: ".",
+      connections: [connection],
+      patience,
+      ...options,
+    });
+  }
+
+  return {
+    settings,
+    pauses,
+    tryPoll,
+    async poll(options?: object) {
+      const round = await tryPoll(options);
+      expect(round.failures).toEqual([]);
+      return round;
+    },
+    async hook(...deliveries: Delivery[]) {
+      server ??= serve(world, settings);
+      for (const { headers, body } of deliveries) {
+        world.wait(1);
+        const text = JSON.stringify(body);
+        expect(
+          await (await server).request("POST", "/hooks/acme", text, { ...headers, ...vouching(text) }),
+        ).toMatchObject({ status: 200 });
+      }
+    },
+  };
+}
+
+export async function staleCauses(world: World, caller = AGENT) {
+  const { stale_sources = [], quiet } = await world.call("observe", {}, caller);
+  if (stale_sources.length > 0) expect(quiet).toBe(false);
+  return stale_sources.map(({ title }: any) => title).join("\n");
+}
+
+/** Each edge of an entity, as "relation id" with an arrow. */
+export async function edgesOf(world: World, entity: unknown, caller = AGENT) {
+  const { relations = [] } = await world.call("inspect", { entity, max_tokens: 20_000 }, caller);
+  return relations
+    .map(({ direction, relation, subject, target }: any) =>
+      direction === "outgoing" ? `${relation} > ${target.id}` : `${relation} < ${subject.id}`,
+    )
+    .sort();
+}
