@@ -122,7 +122,7 @@ onBothDatabases((newDatabase) => {
     ]);
     expect((await second.stop()).code).toBe(0);
     const third = await start(database, { SENSUS_API_KEY: "mine" });
-    expect([await read(third.url, "mine"), await read(third.url, first.key)]).toEqual([200, 401]);
+    expect([await read(third.url, "mine"), await read(third.url, first.key)]).toEqual([200, 200]);
     expect(third.output.stdout).not.toContain("mine");
   });
 });

@@ -78,14 +78,16 @@ onBothDatabases((newDatabase) => {
 
   test("a database fault is retryable, and shows no driver's text", async () => {
     const world = await World.open(newDatabase());
-    const { request } = await serve(world);
-    const logged = vi.spyOn(console, "error").mockImplementation(() => {});
+    const logged = vi.fn();
+    const { request } = await serve(world, {}, { log: { error: logged, isLevelEnabled: () => false } });
     await world.runtime.database.write(async (transaction) => transaction.run(raw("DROP TABLE history")));
     const { status, body } = await request("POST", "/v1/observations", entity(pr));
     expect([status, body.error.code, body.error.retryable]).toEqual([500, "INTERNAL", true]);
     expect(body.error.message).not.toContain("history");
-    expect(logged.mock.lastCall?.[0]).toMatch(new RegExp(`${body.error.request_id}.*history`));
-    logged.mockRestore();
+    expect(logged.mock.lastCall?.[0]).toMatchObject({
+      request_id: body.error.request_id,
+      cause: expect.stringContaining("history"),
+    });
     expect(await world.ids()).toEqual([]);
   });
 });

@@ -2,8 +2,9 @@ import { fileURLToPath } from "node:url";
 import { DEFAULT_READER } from "../access/policy.js";
 import { describeDatabase } from "../db/open.js";
 import type { Hook } from "../http/hooks.js";
-import { isLoopback } from "../http/origin.js";
+import type { Identity } from "../identity/file.js";
 import { DEFAULT_TENANT } from "../protocol/observation.js";
+import { isLoopback } from "../protocol/schema.js";
 import type { Environment } from "../runtime/environment.js";
 
 const PROGRAM = fileURLToPath(new URL("main.js", import.meta.url));
@@ -26,13 +27,14 @@ function hookLine(url: string, { connection, secret }: Hook): string {
   return `Webhook   ${name} takes no hooks: ${webhook_secret_env ? `${webhook_secret_env} is not set` : "it has no webhook_secret_env"}`;
 }
 
-function keyLine(apiKey: string | undefined, created: string | undefined): string {
+function keyLine(sharedFrom: string | undefined, created: string | undefined): string {
   if (created) return `API key   ${created}  (shown only now: keep it)`;
-  return `API key   ${apiKey ? "from SENSUS_API_KEY" : "the one shown at the first start (lost it? set SENSUS_API_KEY)"}`;
+  return `API key   ${sharedFrom ? `from ${sharedFrom}, or ` : ""}one from sensus keys create`;
 }
 
 export function banner(
   environment: Environment,
+  { oidc, anonymous, api_key }: Identity,
   port: number,
   createdKey: string | undefined,
   hooks: readonly Hook[],
@@ -45,8 +47,10 @@ export function banner(
     `Sensus is listening on ${url}${isLoopback(host) ? "" : ` (bound to ${host}, without TLS)`}`,
     "",
     `Database  ${describeDatabase(database)}`,
-    `Tenant    ${caller.tenant}`,
-    keyLine(apiKey, createdKey),
+    `Tenant    ${caller.tenant}${environment.onlyTenant ? ", and no other" : ""}`,
+    keyLine(apiKey ? "SENSUS_API_KEY" : api_key && "the identity file", createdKey),
+    ...(oidc ? [`Sign-in   ${oidc.issuer}`] : []),
+    ...(anonymous ? [`Anonymous callers read ${anonymous.clearance} facts`] : []),
     ...hooks.map((hook) => hookLine(url, hook)),
     "",
     "Paste this into an MCP host:",

@@ -1,4 +1,3 @@
-import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sink } from "../client/sink.js";
 import { botsOf, type Connection, isPolled, tracksWork } from "../connectors/connection.js";
@@ -6,11 +5,11 @@ import { describeFailure, intervalOf, pollOnce } from "../connectors/poll/connec
 import type { Round } from "../connectors/poll/round.js";
 import { producerFor } from "../connectors/producer.js";
 import { messageOf, quote } from "../protocol/errors.js";
-import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { type Config, configDirectory, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
-import { warnOfUnapplied } from "./rules.js";
+import { unapplied } from "./rules.js";
 import { stopSignal } from "./stop.js";
 import { inert, Progress, plural, warn } from "./terminal.js";
 
@@ -84,7 +83,7 @@ export async function connect(name: string | undefined, options: ConnectOptions)
           isOnce: once,
           producer: producerFor(connection, sink),
           token: connection.token_env && process.env[connection.token_env]?.trim(),
-          directory: dirname(resolve(configPath ?? DEFAULT_PATH)),
+          directory: configDirectory(configPath),
           connections: config.connections,
           patience: { signal, pause: (ms) => pause(connection, ms) },
           onProgress: (current) => underWay.set(connection, current) && showProgress(),
@@ -108,7 +107,8 @@ export async function connect(name: string | undefined, options: ConnectOptions)
   if (url) await followAll(remoteServer(url, { signal }), async () => {});
   else {
     await withRuntime(async (runtime, caller) => {
-      await warnOfUnapplied(runtime, caller, config);
+      const warning = await unapplied(runtime, caller, config);
+      if (warning) warn(warning);
       await followAll(runtime.sinkFor(caller), () => runtime.settle(caller.tenant));
     });
   }

@@ -2,7 +2,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { SampleCompany } from "../demo/company.js";
+import { readIdentity } from "../identity/file.js";
 import { LIMITS } from "../protocol/limits.js";
+import { parseConfig } from "../runtime/config.js";
 import { type Environment, readEnvironment } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
 import { renderAnswer } from "./render.js";
@@ -28,6 +30,7 @@ export async function demo({ serve }: { serve: boolean }): Promise<void> {
     ...process.env,
     SENSUS_DATABASE_URL: undefined,
     SENSUS_DB_PATH: path,
+    SENSUS_LOG_LEVEL: process.env.SENSUS_LOG_LEVEL || "warn",
   });
   const { caller } = environment;
   const runtime = await Runtime.open(environment);
@@ -40,7 +43,13 @@ export async function demo({ serve }: { serve: boolean }): Promise<void> {
     await runtime.settle(caller.tenant);
     const briefing = renderAnswer(await runtime.callTool(caller, "observe"));
     if (serve)
-      await serveOn(runtime, environment, { connections: [], notify: [] }, `${briefing}\n${suggestions(path)}\n`);
+      await serveOn(
+        runtime,
+        environment,
+        parseConfig(""),
+        readIdentity(undefined),
+        `${briefing}\n${suggestions(path)}\n`,
+      );
     else process.stdout.write(briefing);
   } finally {
     await runtime.close();

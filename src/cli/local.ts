@@ -12,13 +12,13 @@ interface Options {
 }
 
 /** Says when the database is new, since a wrong working directory would otherwise look like a quiet day. */
-export function openRuntime({ database }: Environment, { mustExist }: Options = {}): Promise<Runtime> {
+export function openRuntime({ database, readTimeoutMs }: Environment, { mustExist }: Options = {}): Promise<Runtime> {
   if ("path" in database && !existsSync(database.path)) {
     if (mustExist)
       throw new Error(`There is no database at ${database.path}. Set SENSUS_DB_PATH or SENSUS_DATABASE_URL.`);
     warn(`Creating an empty database at ${database.path}`);
   }
-  return Runtime.open({ database });
+  return Runtime.open({ database, readTimeoutMs });
 }
 
 /** Runs one command on the local database. */

@@ -5,6 +5,7 @@ import { VERSION } from "../runtime/version.js";
 import type { AckOptions } from "./ack.js";
 import type { ConnectOptions } from "./connect.js";
 import type { InitOptions } from "./init.js";
+import type { KeyOptions } from "./keys.js";
 import { warn } from "./terminal.js";
 import { addToolCommands } from "./tools.js";
 import type { WakeOptions } from "./wake.js";
@@ -107,6 +108,54 @@ program
   .action(async (id: string | undefined, options: { file?: string; json?: boolean }) =>
     (await import("./rules.js")).backtestRules(id, options),
   );
+
+const asList = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean),
+];
+const keys = program.command("keys").description("Make, list and revoke API keys");
+
+keys
+  .command("create")
+  .description("Make a key, and print it this once")
+  .argument("<name>", "who or what it is for")
+  .option("--roles <roles>", "any of read, write, triage, admin and monitor (default: read)", asList)
+  .option("--sources <sources>", "the systems, or system/instance, that it may write as (default: all)", asList)
+  .option("--principals <principals>", "who it reads as (default: role:agent)", asList)
+  .option("--clearance <level>", "public, internal, confidential or restricted (default: internal)")
+  .option("--tenant <tenant>", "default: SENSUS_TENANT_ID, or default")
+  .option("--expires <time>", "an RFC 3339 time, or a span such as 90d (default: never)")
+  .option("--json", "print it as JSON")
+  .action(async (name: string, options: KeyOptions) => (await import("./keys.js")).createKey(name, options));
+
+keys
+  .command("list")
+  .description("List the keys, without their secrets")
+  .option("--tenant <tenant>", "only this tenant's")
+  .option("--json", "print them as JSON")
+  .action(async (options: KeyOptions) => (await import("./keys.js")).listKeys(options));
+
+keys
+  .command("revoke")
+  .description("End a key, on every server")
+  .argument("<id>", "as sensus keys list shows it")
+  .action(async (id: string) => (await import("./keys.js")).revokeKey(id));
+
+program
+  .command("audit")
+  .description("Print who changed rules, settings and keys, or erased, exported or acknowledged, as JSON Lines")
+  .option("--since <time>", "an RFC 3339 time, or a span back from now", "30d")
+  .option("--tenant <tenant>", "default: SENSUS_TENANT_ID, or default")
+  .action(async (options: { since: string; tenant?: string }) => (await import("./keys.js")).showAudit(options));
+
+program
+  .command("doctor")
+  .description("Check the variables, config, database, identity and sources; exit with 1 on a fault")
+  .option("--json", "print the findings as JSON")
+  .action(async (options: { json?: boolean }) => (await import("./doctor.js")).doctor(options));
 
 program
   .command("rebuild")

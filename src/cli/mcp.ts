@@ -12,6 +12,6 @@ export async function serveMcp(): Promise<void> {
     await runtime.settle(caller.tenant);
     return runtime.callTool(caller, ...call);
   };
-  serveStdio(() => createMcpServer({ callTool }, environment.caller));
+  serveStdio(() => createMcpServer({ callTool }, { caller: environment.caller }));
   process.once("beforeExit", () => runtime.close());
 }

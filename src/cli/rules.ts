@@ -8,7 +8,7 @@ import type { Runtime } from "../runtime/runtime.js";
 import { withBuiltIns } from "../signals/built-in.js";
 import { withRuntime } from "./local.js";
 import { renderTable } from "./render.js";
-import { inert, Progress, plural, printJson, warn } from "./terminal.js";
+import { inert, Progress, plural, printJson } from "./terminal.js";
 
 function describePlan({ rules, settings }: Plan): string[] {
   return [
@@ -69,9 +69,11 @@ export async function backtestRules(
   }
 }
 
-export async function warnOfUnapplied(runtime: Runtime, caller: Caller, config: Config): Promise<void> {
-  if (config.rules.length === 0 && !config.settings) return;
-  const unapplied = describePlan(await runtime.apply(caller, config, { dryRun: true }));
-  if (unapplied.length > 0)
-    warn(`The config file's rules and settings are not all in force. Run sensus apply to ${unapplied.join(", ")}.`);
+/** A warning, if the config file says other than what is stored. */
+export async function unapplied(runtime: Runtime, caller: Caller, config: Config): Promise<string | undefined> {
+  if (config.rules.length === 0 && !config.settings) return undefined;
+  const steps = describePlan(await runtime.apply(caller, config, { dryRun: true }));
+  return steps.length > 0
+    ? `The config file's rules and settings are not all in force. Run sensus apply to ${steps.join(", ")}.`
+    : undefined;
 }

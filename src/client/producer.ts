@@ -28,13 +28,15 @@ export interface Tally {
 type Items<Item> = Iterable<Item> | AsyncIterable<Item>;
 
 const BATCH_BYTES = LIMITS.bodyBytes / 2;
+/** Keeps a request within the limit on values. */
+const CHECKPOINT_BYTES = LIMITS.jsonValues;
 
-async function* inBatches<Item>(items: Items<Item>, most: number): AsyncGenerator<Item[]> {
+async function* inBatches<Item>(items: Items<Item>, most: number, mostBytes = BATCH_BYTES): AsyncGenerator<Item[]> {
   const batch: Item[] = [];
   let bytes = 0;
   for await (const item of items) {
     bytes += Buffer.byteLength(JSON.stringify(item));
-    if (batch.push(item) < most && bytes < BATCH_BYTES) continue;
+    if (batch.push(item) < most && bytes < mostBytes) continue;
     bytes = 0;
     yield batch.splice(0);
   }
@@ -112,7 +114,7 @@ export class Producer {
   /** Stores JSON values, such as a cursor, beside the facts. Null deletes one. */
   async remember(entries: Iterable<readonly [key: string, value: unknown]>): Promise<void> {
     const all = Array.from(entries, ([key, value]) => ({ key, value }));
-    for await (const checkpoints of inBatches(all, LIMITS.checkpoints))
+    for await (const checkpoints of inBatches(all, LIMITS.checkpoints, CHECKPOINT_BYTES))
       await this.sink.writeCheckpoints({ source: this.source, checkpoints });
   }
 

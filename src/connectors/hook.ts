@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { hashSecret, matchesSecret } from "../identity/keys.js";
+import { hashSecret, matchesSecret } from "../identity/secret.js";
 import type { WorkConnection } from "./connection.js";
 import type { Report } from "./report.js";
 

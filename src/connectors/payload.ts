@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { quote } from "../protocol/errors.js";
+import { isObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { parseShape } from "../protocol/schema.js";
 import { type Micros, parseTime, SECOND } from "../protocol/time.js";
@@ -30,4 +31,10 @@ export const list = z.array(z.unknown());
 
 export function read<Schema extends z.ZodType>(schema: Schema, payload: unknown): z.output<Schema> {
   return parseShape(schema, payload, "INVALID_ARGUMENT");
+}
+
+/** A field of a payload that has not been read yet, or "" if it is no text. */
+export function textIn(payload: unknown, field: string): string {
+  const value = isObject(payload) ? payload[field] : undefined;
+  return typeof value === "string" ? value : "";
 }

@@ -61,8 +61,8 @@ export interface Ddl {
 
 export interface Database {
   readonly ddl: Ddl;
-  /** Everything in `work` sees one committed state. */
-  read<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result>;
+  /** Everything in `work` sees one committed state. Its statements fail once `limitMs` have passed. */
+  read<Result>(work: (snapshot: Snapshot) => Promise<Result>, limitMs?: number): Promise<Result>;
   /** Resolves once the transaction is on disk. If `work` throws, nothing is written. */
   write<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
   /** Clears deleted content out of the files, where the database can. False if other connections were in the way. */
@@ -79,4 +79,18 @@ export function unavailable(cause: unknown): SensusError {
   return new SensusError("TEMPORARILY_UNAVAILABLE", "The database is busy, full or out of reach. Try again shortly.", {
     cause,
   });
+}
+
+export function tooSlow(): SensusError {
+  return new SensusError(
+    "TEMPORARILY_UNAVAILABLE",
+    "The read took too long. Narrow its scope or window, or try again when the server is less busy.",
+    { cause: "A read passed SENSUS_READ_TIMEOUT_MS" },
+  );
+}
+
+export function limited(snapshot: Snapshot, limitMs: number | undefined): Snapshot {
+  if (limitMs === undefined) return snapshot;
+  const deadline = performance.now() + limitMs;
+  return { all: (query) => (performance.now() > deadline ? Promise.reject(tooSlow()) : snapshot.all(query)) };
 }

@@ -1,5 +1,14 @@
 import pg from "pg";
-import { type BulkInsert, type Database, type Ddl, insertText, type Transaction, unavailable } from "./driver.js";
+import {
+  type BulkInsert,
+  type Database,
+  type Ddl,
+  insertText,
+  limited,
+  type Transaction,
+  tooSlow,
+  unavailable,
+} from "./driver.js";
 import { BoundRows, type ColumnType, type Dialect, render, type Sql, sql, type Value } from "./sql.js";
 
 const NAMED_STATEMENTS = 500;
@@ -31,7 +40,7 @@ const SESSION_SETTINGS = `
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
   SET enable_material = off; SET enable_sort = off;
   SET join_collapse_limit = 1; SET plan_cache_mode = force_generic_plan; SET jit = off;
-  SET max_parallel_workers_per_gather = 0;
+  SET max_parallel_workers_per_gather = 0; SET lock_timeout = '30s';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float8[]", text: "text[]" };
@@ -75,7 +84,8 @@ function nameOf(text: string): string | undefined {
 
 /** Lost connections, deadlocks, a full disk and shutdowns pass; other SQL errors are our own faults. */
 function classify(error: unknown): unknown {
-  return error instanceof pg.DatabaseError && !/^(08|25006|40|53|57|58)/.test(error.code ?? "")
+  if (error instanceof pg.DatabaseError && error.code === "57014") return tooSlow();
+  return error instanceof pg.DatabaseError && !/^(08|25006|25P03|40|53|55P03|57|58)/.test(error.code ?? "")
     ? error
     : unavailable(error);
 }
@@ -140,6 +150,8 @@ export function openPostgres(url: string, poolSize: number): Database {
     connectionTimeoutMillis: CONNECT_WAIT_MS,
     types: TYPES,
     pipeline: true,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: CONNECT_WAIT_MS,
   };
   const pool = new pg.Pool({ ...config, fallback_application_name: "sensus", allowExitOnIdle: true });
   const configured = new WeakSet<pg.PoolClient>();
@@ -170,8 +182,14 @@ export function openPostgres(url: string, poolSize: number): Database {
 
   return {
     ddl: DDL,
-    read: (work) => transact("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", work),
-    write: (work) => transact("BEGIN ISOLATION LEVEL READ COMMITTED", work),
+    read: (work, limitMs) =>
+      transact(
+        `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = ${Math.ceil(limitMs ?? 0)}`,
+        (pipeline) => work(limited(pipeline, limitMs)),
+      ),
+    // A server that hangs must not keep a tenant's lock from the others.
+    write: (work) =>
+      transact("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'", work),
     // Dead rows and the write-ahead log are the server's to clear.
     scrub: async () => true,
     close: () => pool.end(),

@@ -7,7 +7,7 @@ import {
   type Database,
   type Ddl,
   insertText,
-  type Snapshot,
+  limited,
   type Transaction,
   unavailable,
 } from "./driver.js";
@@ -15,7 +15,7 @@ import { LeasePool } from "./lease-pool.js";
 import { type Dialect, NOTHING, render, type Sql, sql, type Value } from "./sql.js";
 import { loadSqlite, WRITER_PRAGMAS } from "./sqlite-binding.js";
 
-const READ_CONNECTIONS = 4;
+const READ_CONNECTIONS = 8;
 const CACHED_STATEMENTS = 500;
 const LOCK_WAIT_MS = 30_000;
 const READ_LOCK_WAIT_MS = 5000;
@@ -149,8 +149,8 @@ export function openSqlite(path: string): Database {
   let configured = false;
   return {
     ddl: DDL,
-    read: <Result>(work: (snapshot: Snapshot) => Promise<Result>) =>
-      readers.lease((connection) => connection.transact("BEGIN", work)),
+    read: (work, limitMs) =>
+      readers.lease((connection) => connection.transact("BEGIN", () => work(limited(connection, limitMs)))),
     write: (work) =>
       writer.lease(async (connection) => {
         // Not at opening: switching to WAL changes the file, which may turn out not to be ours.

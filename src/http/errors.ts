@@ -1,6 +1,7 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { SensusError } from "../protocol/errors.js";
-import { reportError } from "../runtime/report.js";
+import { type OnFault, reportError } from "../runtime/report.js";
+import { type AuthOptions, challenge } from "./auth.js";
 
 /** Gives Fastify's own refusals the protocol's form. */
 function translate(error: FastifyError | SensusError, request: FastifyRequest): unknown {
@@ -17,9 +18,15 @@ function translate(error: FastifyError | SensusError, request: FastifyRequest): 
     : error;
 }
 
-export function sendError(failure: FastifyError | SensusError, request: FastifyRequest, reply: FastifyReply): void {
-  const { status, error } = reportError(translate(failure, request), request.id);
-  if (status === 401) reply.header("www-authenticate", 'Bearer realm="sensus"');
-  if (status === 503) reply.header("retry-after", "1");
-  reply.code(status).send({ error });
+export function errorSender(
+  options: AuthOptions,
+  onFault: OnFault,
+): (failure: FastifyError | SensusError, request: FastifyRequest, reply: FastifyReply) => void {
+  return (failure, request, reply) => {
+    const { status, error } = reportError(translate(failure, request), request.id, onFault);
+    request.errorCode = error.code;
+    if (status === 401) reply.header("www-authenticate", challenge(request, options));
+    if (status === 429 || status === 503) reply.header("retry-after", "1");
+    reply.code(status).send({ error });
+  };
 }

@@ -9,6 +9,7 @@ import { Recorder } from "../connectors/record/recorder.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { parseJsonBytes } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
+import type { Admission } from "./admission.js";
 
 export interface Hook {
   connection: WorkConnection;
@@ -31,8 +32,7 @@ function payloadIn(body: Buffer): unknown {
   return parseJsonBytes(isForm ? Buffer.from(new URLSearchParams(body.toString()).get("payload") ?? "") : body);
 }
 
-/** In a scope of its own, where bodies stay bytes: signatures cover those. */
-export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[]): void {
+export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[], admission: Admission): void {
   function authenticate({ params, headers }: FastifyRequest<HookRoute>, body?: Buffer): Hook {
     const hook = hooks.find(({ connection }) => connection.name === params.connection);
     if (!hook)
@@ -50,13 +50,14 @@ export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[]): void {
   // Also before the body is read, which turns most strangers away without taking in 25 MB.
   const onRequest = async (request: FastifyRequest<HookRoute>): Promise<void> => void authenticate(request);
 
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) => body);
   app.post<HookRoute>("/hooks/:connection", { bodyLimit: LIMITS.hookBodyBytes, onRequest }, async (request) => {
     const { body = Buffer.alloc(0), headers } = request;
     const { connection, producer } = authenticate(request, body);
-    const report = RECEIVERS[connection.type].toReport(payloadIn(body), connection, headers);
-    const delivered = report && (await new Recorder(connection, producer).record([report], false));
+    // Apart from the tenant's other writes, since a vendor does not send a refused hook again.
+    const delivered = await admission.admit(`\0${connection.name}`, body.length, async () => {
+      const report = RECEIVERS[connection.type].toReport(payloadIn(body), connection, headers);
+      return report && new Recorder(connection, producer).record([report], false);
+    });
     return delivered?.isFollowed
       ? { status: "delivered", accepted: delivered.accepted, duplicates: delivered.duplicates }
       : { status: "ignored" };

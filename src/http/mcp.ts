@@ -1,21 +1,42 @@
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { type AuthInfo, createMcpHandler } from "@modelcontextprotocol/server";
 import type { FastifyInstance } from "fastify";
-import type { Caller } from "../identity/caller.js";
-import { createMcpServer } from "../mcp/server.js";
+import { createMcpServer, type McpSession } from "../mcp/server.js";
 import { required } from "../protocol/errors.js";
+import { parseJsonBytes } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
+import type { Guard } from "./auth.js";
 
-export function mcpRoute(app: FastifyInstance, runtime: Runtime): void {
+export function mcpRoute(app: FastifyInstance, runtime: Runtime, guard: Guard, onFault: OnFault): void {
   const handler = createMcpHandler(({ authInfo }) =>
-    createMcpServer(runtime, required(authInfo?.extra?.caller as Caller | undefined, "a caller")),
+    createMcpServer(runtime, required(authInfo?.extra?.session as McpSession | undefined, "a session")),
   );
   const serve = toNodeHandler(handler);
+  const underWay = new Set<Promise<void>>();
   // Open streams would otherwise keep the server from closing.
-  app.addHook("preClose", () => handler.close());
-  app.all("/mcp", async (request, reply) => {
-    const auth: AuthInfo = { token: "", clientId: "", scopes: [], extra: { caller: request.caller } };
-    reply.hijack();
-    await serve(Object.assign(request.raw, { auth }), reply.raw, request.body);
+  app.addHook("preClose", async () => {
+    await Promise.allSettled(underWay);
+    await handler.close();
+  });
+  app.route<{ Body: Buffer | undefined }>({
+    method: ["POST", "GET", "DELETE"],
+    url: "/mcp",
+    bodyLimit: LIMITS.argumentBytes,
+    onRequest: guard("read"),
+    async handler({ caller, id: requestId, raw, body: bytes }, reply) {
+      const body = bytes?.length ? parseJsonBytes(bytes) : undefined;
+      const auth: AuthInfo = {
+        token: "",
+        clientId: "",
+        scopes: [],
+        extra: { session: { caller, requestId, onFault } },
+      };
+      reply.hijack();
+      const served = serve(Object.assign(raw, { auth }), reply.raw, body);
+      if ((body as { method?: unknown } | null | undefined)?.method === "tools/call") underWay.add(served);
+      await served.finally(() => underWay.delete(served));
+    },
   });
 }

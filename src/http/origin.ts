@@ -1,10 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from "@modelcontextprotocol/server";
 import { quote, SensusError } from "../protocol/errors.js";
-
-export function isLoopback(host: string): boolean {
-  return /^(localhost|::1|127(\.\d+){3})$/.test(host);
-}
+import { isLoopback } from "../protocol/schema.js";
 
 /**
  * Keeps web pages out. On loopback, a foreign Host is a page that rebound its own name to this machine.

@@ -1,84 +1,168 @@
+import rateLimit from "@fastify/rate-limit";
 import Fastify, { type FastifyInstance } from "fastify";
 import { unavailable } from "../db/driver.js";
 import { sql } from "../db/sql.js";
-import type { Caller } from "../identity/caller.js";
-import { quote, SensusError } from "../protocol/errors.js";
+import { type Caller, requireTenant } from "../identity/caller.js";
+import { type ErrorCode, quote, SensusError } from "../protocol/errors.js";
 import { parseJsonBytes } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import { PROTOCOL } from "../protocol/observation.js";
+import { DEFAULT_TENANT, PROTOCOL } from "../protocol/observation.js";
 import { newRequestId } from "../protocol/refs.js";
+import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
-import { apiRoutes } from "./api.js";
-import { sendError } from "./errors.js";
+import { Admission } from "./admission.js";
+import { type AuthOptions, type Guard, guardFor, metadataRoutes } from "./auth.js";
+import { errorSender } from "./errors.js";
 import { type Hook, hookRoutes } from "./hooks.js";
+import { type Logger, logRequest, SILENT } from "./log.js";
 import { mcpRoute } from "./mcp.js";
+import { Metrics } from "./metrics.js";
+import { openApiDocument } from "./openapi.js";
 import { originGuard } from "./origin.js";
+import { ROUTES } from "./routes.js";
 
-export interface ServerOptions {
+declare module "fastify" {
+  interface FastifyRequest {
+    /** Set on every route that needs a credential. */
+    caller: Caller;
+    errorCode?: ErrorCode;
+  }
+  interface FastifyContextConfig {
+    /** Its successes are too many to log by default. */
+    isRoutine?: boolean;
+  }
+}
+
+export interface ServerOptions extends AuthOptions {
   runtime: Runtime;
   /** The address that the server will listen on. */
   host: string;
   allowedHosts?: readonly string[];
-  /** Who a bearer token is, if anyone. */
-  identify(token: string): Promise<Caller | undefined> | Caller | undefined;
   hooks?: readonly Hook[];
+  log?: Logger;
+}
+
+interface ApiRequest {
+  Params: Record<string, string | undefined>;
+  Querystring: Record<string, string | undefined>;
+  Body: Buffer | undefined;
 }
 
 const HEALTHY = { status: "ok", service: "sensus", protocol: PROTOCOL };
+const ROUTINE = { config: { isRoutine: true } };
 const REQUEST_WAIT_MS = 120_000;
 
-export function createServer({
-  runtime,
-  host,
-  allowedHosts = [],
-  identify,
-  hooks = [],
-}: ServerOptions): FastifyInstance {
+function apiRoutes(app: FastifyInstance, runtime: Runtime, guard: Guard, admission: Admission, metrics: Metrics): void {
+  for (const route of ROUTES) {
+    const { method, path, role, status = 200 } = route;
+    app.route<ApiRequest>({
+      method,
+      url: path,
+      bodyLimit: role === "read" ? LIMITS.argumentBytes : LIMITS.bodyBytes,
+      config: { isRoutine: role === "write" },
+      onRequest: guard(role),
+      handler({ caller, id: requestId, params, query, headers, body: bytes }, reply) {
+        const answer = async (): Promise<unknown> => {
+          if (!bytes?.length && route.body && !route.isBodyOptional)
+            throw new SensusError("INVALID_JSON", "The body is empty. Send JSON.");
+          const body = bytes?.length ? parseJsonBytes(bytes) : {};
+          const syncId = headers["sensus-sync-id"]?.toString();
+          reply.code(status);
+          return route.handle({
+            runtime,
+            caller,
+            requestId,
+            id: params.id ?? params["*"] ?? "",
+            query,
+            body,
+            syncId,
+            count: metrics.noteResults,
+          });
+        };
+        return role === "read" ? answer() : admission.admit(caller.tenant, bytes?.length ?? 0, answer);
+      },
+    });
+  }
+}
+
+function openRoutes(app: FastifyInstance, { database }: Runtime): void {
+  let document: object | undefined;
+  app.get("/openapi.json", async () => (document ??= openApiDocument()));
+  app.get("/health", ROUTINE, async () => HEALTHY);
+  app.get("/ready", ROUTINE, async () => {
+    await database
+      .read((snapshot) => snapshot.all(sql`SELECT version FROM sensus_migrations`))
+      .catch((error: unknown) => Promise.reject(error instanceof SensusError ? error : unavailable(error)));
+    return HEALTHY;
+  });
+}
+
+export function createServer(options: ServerOptions): FastifyInstance {
+  const { runtime, host, allowedHosts = [], hooks = [], log = SILENT, onlyTenant, publicUrl } = options;
+  const onFault: OnFault = (fault) => log.error(fault, "fault");
+  const sendError = errorSender(options, onFault);
   const app = Fastify({
     bodyLimit: LIMITS.bodyBytes,
     genReqId: newRequestId,
     frameworkErrors: sendError,
     requestTimeout: REQUEST_WAIT_MS,
+    // What still arrives on an open connection is served, and the connection then closed.
+    return503OnClosing: false,
     // An id may be percent-encoded throughout.
     routerOptions: { maxParamLength: 3 * LIMITS.idBytes },
   });
+  const admission = new Admission();
+  const metrics = new Metrics(admission);
+  runtime
+    .on("audit", (line) => log.info(line, "audit"))
+    .on("tool", (tool, outcome, ms) => metrics.noteTool(tool, outcome, ms));
 
-  // Every body is JSON, whatever its label. Fastify's own parser would refuse the key `__proto__`.
+  // Bodies stay bytes until they are admitted, and signatures cover those. Each is JSON, whatever its label.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, async (_request: unknown, body: Buffer) =>
-    body.length > 0 ? parseJsonBytes(body) : undefined,
-  );
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  app.decorateRequest("caller").decorateRequest("errorCode");
   app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {
     throw new SensusError("NOT_FOUND", `There is no route ${method} ${quote(url)}.`);
   });
-  const guardOrigin = originGuard(host, allowedHosts);
-  app.addHook("onRequest", async ({ headers }) => guardOrigin(headers));
-
-  app.get("/health", async () => HEALTHY);
-  app.get("/ready", async () => {
-    await runtime.database
-      .read((snapshot) => snapshot.all(sql`SELECT version FROM sensus_migrations`))
-      .catch((error: unknown) => {
-        throw error instanceof SensusError ? error : unavailable(error);
-      });
-    return HEALTHY;
+  const guardOrigin = originGuard(host, publicUrl ? [...allowedHosts, new URL(publicUrl).hostname] : allowedHosts);
+  let isClosing = false;
+  app.addHook("preClose", async () => {
+    isClosing = true;
   });
-  app.register(async (scope) => hookRoutes(scope, hooks));
+  app.addHook("onRequest", (request, reply, done) => {
+    reply.raw.setHeader("x-request-id", request.id);
+    // A load balancer's probe calls a server by its address, and learns nothing.
+    if (request.url !== "/health" && request.url !== "/ready") guardOrigin(request.headers);
+    done();
+  });
+  app.addHook("onResponse", (request, reply, done) => {
+    metrics.noteRequest(
+      request.is404 ? "" : request.method,
+      request.routeOptions.url ?? "",
+      reply.statusCode,
+      reply.elapsedTime,
+    );
+    logRequest(log, request, reply);
+    // A connection that was busy when closing began would otherwise be kept alive.
+    if (isClosing) setImmediate(() => app.server.closeIdleConnections());
+    done();
+  });
 
-  app.register(async (keyed) => {
-    keyed.decorateRequest("caller");
-    keyed.addHook("onRequest", async (request) => {
-      const token = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? "")?.[1];
-      const caller = token === undefined ? undefined : await identify(token);
-      if (!caller) {
-        const cause = token === undefined ? "There is no key" : "The key is not valid";
-        throw new SensusError("UNAUTHENTICATED", `${cause}. Send the header "Authorization: Bearer <key>".`);
-      }
-      request.caller = caller;
+  app.register(rateLimit, { global: false });
+  app.register(async (scope) => {
+    const guard = guardFor(scope, options);
+    openRoutes(scope, runtime);
+    metadataRoutes(scope, options);
+    hookRoutes(scope, hooks, admission);
+    apiRoutes(scope, runtime, guard, admission, metrics);
+    mcpRoute(scope, runtime, guard, onFault);
+    scope.get("/metrics", { ...ROUTINE, onRequest: guard("monitor", "admin") }, async ({ caller }, reply) => {
+      // They count every tenant's traffic.
+      requireTenant(caller, onlyTenant ?? DEFAULT_TENANT);
+      const { type, text } = await metrics.render();
+      return reply.type(type).send(text);
     });
-    apiRoutes(keyed, runtime);
-    mcpRoute(keyed, runtime);
   });
   return app;
 }

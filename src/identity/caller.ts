@@ -1,31 +1,45 @@
-import { DEFAULT_READER, type Reader } from "../access/policy.js";
+import { DEFAULT_READER, type Reader, sourceId } from "../access/policy.js";
 import { quote, SensusError } from "../protocol/errors.js";
-import { DEFAULT_TENANT } from "../protocol/observation.js";
+import { DEFAULT_TENANT, type SourceRef } from "../protocol/observation.js";
 
-export const ROLES = ["read", "write", "triage", "admin"] as const;
+export const ROLES = ["read", "write", "triage", "admin", "monitor"] as const;
 export type Role = (typeof ROLES)[number];
 
 /** Who is calling. It comes from a credential or the environment, never from a request's arguments. */
 export interface Caller {
+  /** For logs, the audit trail and rate limits. */
+  name: string;
   tenant: string;
   reader: Reader;
   roles: readonly Role[];
+  /** The systems, or system/instance, that it may write as. Default: all. */
+  sources?: readonly string[] | undefined;
 }
 
 /** A caller with every role, as the shared key and the commands are. What it may read is still up to `reader`. */
-export function operator(tenant: string = DEFAULT_TENANT, reader: Reader = DEFAULT_READER): Caller {
-  return { tenant, reader, roles: ROLES };
+export function operator(tenant: string = DEFAULT_TENANT, reader: Reader = DEFAULT_READER, name = "operator"): Caller {
+  return { name, tenant, reader, roles: ROLES };
 }
 
-export function requireRole(caller: Caller, role: Role): void {
-  if (!caller.roles.includes(role))
-    throw new SensusError("PERMISSION_DENIED", `This needs a credential with the ${role} role.`);
+export function requireRole(caller: Caller, ...anyOf: Role[]): void {
+  if (!anyOf.some((role) => caller.roles.includes(role)))
+    throw new SensusError("PERMISSION_DENIED", `This needs a credential with the ${anyOf.join(" or ")} role.`);
 }
 
 export function requireTenant(caller: Caller, tenant: string): void {
   if (tenant === caller.tenant) return;
   throw new SensusError(
     "PERMISSION_DENIED",
-    `tenant_id is ${quote(tenant)}, but the caller's tenant is ${quote(caller.tenant)}. Change it, or set SENSUS_TENANT_ID where Sensus runs.`,
+    `tenant_id is ${quote(tenant)}, but the caller's tenant is ${quote(caller.tenant)}. Change it, or use a credential of that tenant.`,
   );
+}
+
+export function sourceRefusal({ sources }: Caller, source: SourceRef): SensusError | undefined {
+  if (!sources || sources.includes(source.system) || sources.includes(sourceId(source))) return undefined;
+  return new SensusError("PERMISSION_DENIED", `This credential may only write as, and correct, ${sources.join(", ")}.`);
+}
+
+export function requireSource(caller: Caller, source: SourceRef): void {
+  const refusal = sourceRefusal(caller, source);
+  if (refusal) throw refusal;
 }

@@ -1,27 +1,114 @@
-import { hash, randomBytes, timingSafeEqual } from "node:crypto";
-import type { Database } from "../db/driver.js";
-import { sql } from "../db/sql.js";
-import type { Micros } from "../protocol/time.js";
+import { randomBytes } from "node:crypto";
+import { z } from "zod";
+import type { Database, Snapshot, Transaction } from "../db/driver.js";
+import { NOTHING, type Sql, sql } from "../db/sql.js";
+import { quote, SensusError } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
+import { readerSchema } from "../protocol/rule.js";
+import { idText, nameText, readFutureTime, tenantName } from "../protocol/schema.js";
+import { type Clock, formatTime, type Micros } from "../protocol/time.js";
+import { type Caller, ROLES } from "./caller.js";
+import { hashSecret } from "./secret.js";
 
-export function hashSecret(secret: string): Buffer {
-  return hash("sha256", secret, "buffer");
+const PREFIX = "sensus_";
+/** How long a server trusts what it has read of a key. Revoking waits this out, so it holds everywhere once it returns. */
+export const KEY_TRUSTED_MS = 250;
+
+export const keySchema = z
+  .strictObject({
+    name: nameText,
+    tenant: tenantName,
+    roles: z.array(z.enum(ROLES)).min(1).default(["read"]),
+    sources: z.array(idText).min(1).max(LIMITS.argumentListItems).optional(),
+    ...readerSchema.shape,
+    expires: z.string().optional(),
+  })
+  .refine(({ sources, roles }) => !sources || roles.includes("write"), {
+    path: ["sources"],
+    error: "only limit the write role, which this key lacks",
+  });
+
+export type KeyInput = z.input<typeof keySchema>;
+
+/** All that is known of a key but its secret. */
+export type Key = Omit<z.output<typeof keySchema>, "expires"> & {
+  id: string;
+  created_at: string;
+  expires_at?: string | undefined;
+  revoked_at?: string | undefined;
+};
+
+/** `secret` is known this once. A random key needs no slow hash. */
+export function storeKey(
+  transaction: Transaction,
+  { expires, ...grant }: z.output<typeof keySchema>,
+  now: Micros,
+): Key & { secret: string } {
+  const secret = PREFIX + randomBytes(24).toString("base64url");
+  const expires_at = expires === undefined ? undefined : formatTime(readFutureTime("expires", expires, now));
+  const key: Key = { id: `key_${randomBytes(6).toString("hex")}`, ...grant, created_at: formatTime(now), expires_at };
+  transaction.run(
+    sql`INSERT INTO api_keys (hash, id, tenant_name, definition) VALUES (${hashSecret(secret).toString("hex")}, ${key.id}, ${key.tenant}, ${JSON.stringify(key)})`,
+  );
+  return { ...key, secret };
 }
 
-/** Hashing first makes the comparison constant in time whatever the lengths. */
-export function matchesSecret(offered: string, hashed: Buffer): boolean {
-  return timingSafeEqual(hashSecret(offered), hashed);
+async function keysWhere(snapshot: Snapshot, condition: Sql): Promise<Key[]> {
+  const rows = await snapshot.all<{ definition: string }>(sql`SELECT definition FROM api_keys ${condition}`);
+  return rows.map(({ definition }) => JSON.parse(definition));
 }
 
-/** The hash of the key that the first start made. `created` is the key itself, the one time that it is known. */
-export function firstKey(database: Database, now: Micros): Promise<{ hashed: Buffer; created?: string }> {
+/** Oldest first. Without a tenant, everyone's. */
+export async function readKeys(snapshot: Snapshot, tenant?: string): Promise<Key[]> {
+  const keys = await keysWhere(snapshot, tenant === undefined ? NOTHING : sql`WHERE tenant_name = ${tenant}`);
+  return keys.sort((a, b) => a.created_at.localeCompare(b.created_at));
+}
+
+export async function markRevoked(transaction: Transaction, tenant: string, id: string, now: Micros): Promise<Key> {
+  const [key] = await keysWhere(transaction, sql`WHERE tenant_name = ${tenant} AND id = ${id}`);
+  if (!key) throw new SensusError("NOT_FOUND", `No key has the id ${quote(id)}. sensus keys list shows them.`);
+  const revoked = { revoked_at: formatTime(now), ...key };
+  transaction.run(sql`UPDATE api_keys SET definition = ${JSON.stringify(revoked)} WHERE id = ${id}`);
+  return revoked;
+}
+
+export function statusOf({ revoked_at, expires_at }: Key, now: Micros): "active" | "expired" | "revoked" {
+  if (revoked_at) return "revoked";
+  return expires_at && Date.parse(expires_at) * 1000 <= now ? "expired" : "active";
+}
+
+/** Makes a key with every role if the database has never had one, and gives its secret. */
+export function firstKey(database: Database, { tenant, reader }: Caller, now: Micros): Promise<string | undefined> {
   return database.write(async (transaction) => {
     // Servers that start together must agree on one key.
     transaction.script(database.ddl.migrationLock);
-    const [stored] = await transaction.all<{ hash: string }>(sql`SELECT hash FROM api_keys`);
-    if (stored) return { hashed: Buffer.from(stored.hash, "hex") };
-    const created = `sensus_${randomBytes(24).toString("base64url")}`;
-    const hashed = hashSecret(created);
-    transaction.run(sql`INSERT INTO api_keys (hash, created_at) VALUES (${hashed.toString("hex")}, ${now})`);
-    return { hashed, created };
+    if ((await keysWhere(transaction, sql`LIMIT 1`)).length > 0) return undefined;
+    return storeKey(
+      transaction,
+      { name: "first start", tenant, roles: [...ROLES], ...reader, principals: [...reader.principals] },
+      now,
+    ).secret;
   });
+}
+
+/** Gives the function that says who a stored key is. */
+export function keyResolver(database: Database, clock: Clock): (token: string) => Promise<Caller | undefined> {
+  let since = 0;
+  const recent = new Map<string, Promise<Key[]>>();
+  return async (token) => {
+    if (!token.startsWith(PREFIX)) return undefined;
+    if (performance.now() - since >= KEY_TRUSTED_MS) {
+      recent.clear();
+      since = performance.now();
+    }
+    const hash = hashSecret(token).toString("hex");
+    const found = recent.get(hash) ?? database.read((snapshot) => keysWhere(snapshot, sql`WHERE hash = ${hash}`));
+    recent.set(hash, found);
+    const [key] = await found;
+    if (!key) return undefined;
+    const status = statusOf(key, clock());
+    if (status !== "active") throw new SensusError("UNAUTHENTICATED", `The key is ${status}. Ask for a new one.`);
+    const { id, tenant, roles, sources, principals, clearance } = key;
+    return { name: id, tenant, roles, sources, reader: { principals, clearance } };
+  };
 }

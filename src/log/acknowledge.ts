@@ -1,19 +1,10 @@
 import type { Reader } from "../access/policy.js";
 import { quote, required, SensusError } from "../protocol/errors.js";
-import { invalidArgument } from "../protocol/schema.js";
-import { clampTime, type Micros, parseSpan, parseTime } from "../protocol/time.js";
+import { readFutureTime } from "../protocol/schema.js";
 import type { Acknowledgement } from "../protocol/upkeep.js";
 import { requireSignal } from "../signals/read.js";
 import { type SignalEntry, signalEntriesAt } from "../signals/transition.js";
 import type { Commit } from "./commit.js";
-
-function readUntil(text: string, now: Micros): Micros {
-  const span = parseSpan(text);
-  const until = span === undefined ? parseTime(text) : now + span;
-  if (until === undefined || until <= now)
-    throw invalidArgument("until", 'must be an RFC 3339 time in the future, or a span from now such as "3d"');
-  return clampTime(until);
-}
 
 /** Acknowledges a Signal that the reader may see or, with nothing to record, opens it again. */
 export async function acknowledge(
@@ -30,7 +21,7 @@ export async function acknowledge(
     (await signalEntriesAt(commit.view, [row.pos])).get(row.pos),
     "a Signal's entry",
   );
-  const until = given?.until === undefined ? undefined : readUntil(given.until, commit.now);
+  const until = given?.until === undefined ? undefined : readFutureTime("until", given.until, commit.now);
   const change: Partial<SignalEntry> = given
     ? {
         status: "acknowledged",

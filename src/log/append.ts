@@ -3,7 +3,7 @@ import { factsById, type LoggedFact } from "../projections/facts.js";
 import { correctionIn } from "../protocol/control.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { type Fact, sameContent } from "../protocol/fact.js";
-import type { EntityRef, Observation } from "../protocol/observation.js";
+import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 import type { Reach } from "./changes.js";
@@ -15,6 +15,8 @@ import { Membership } from "./syncs/members.js";
 export interface Submission extends Fact {
   /** The sync that it is a member of. */
   syncId?: string | undefined;
+  /** Why its sender may not correct a source's facts, if not. */
+  refusalFor?: ((source: SourceRef) => SensusError | undefined) | undefined;
 }
 
 export interface Receipt {
@@ -44,9 +46,9 @@ function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusE
   );
 }
 
-async function store(commit: Commit, fact: Fact): Promise<LoggedFact | SensusError> {
+async function store(commit: Commit, fact: Submission): Promise<LoggedFact | SensusError> {
   const correction = correctionIn(fact.observation);
-  const policy = correction && (await admitCorrection(commit, fact.observation, correction));
+  const policy = correction && (await admitCorrection(commit, fact.observation, correction, fact.refusalFor));
   return policy instanceof SensusError ? policy : commit.appendFact(newFact(fact, policy));
 }
 

@@ -3,7 +3,7 @@ import { factsById } from "../projections/facts.js";
 import { subjectsAt } from "../projections/subjects.js";
 import type { Correction } from "../protocol/control.js";
 import { quote, SensusError } from "../protocol/errors.js";
-import type { Observation } from "../protocol/observation.js";
+import type { Observation, SourceRef } from "../protocol/observation.js";
 import { refKey, subjectKey } from "../protocol/refs.js";
 import type { Commit } from "./commit.js";
 
@@ -16,6 +16,7 @@ export async function admitCorrection(
   commit: Commit,
   observation: Observation,
   correction: Correction,
+  refusalFor: ((source: SourceRef) => SensusError | undefined) | undefined,
 ): Promise<Policy | SensusError> {
   const { target_observation_id: targetId, replacement_observation_id: replacementId } = correction;
   const refuseTarget = (message: string, retryable?: boolean): SensusError =>
@@ -26,6 +27,8 @@ export async function admitCorrection(
   const found = await factsById(view, [targetId, replacementId ?? targetId]);
   const target = found.get(targetId);
   if (!target) return refuseTarget("is unknown. Send the correction again once its target is stored", true);
+  const refusal = refusalFor?.(target.remains.source);
+  if (refusal) return refusal;
   if (target.remains.corrects !== undefined)
     return refuseTarget("is a correction. To undo one, send its target again under a new id");
   if (target.correctedAt) return refuseTarget("is corrected already");

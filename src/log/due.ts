@@ -1,5 +1,6 @@
 import { EVERYTHING, type View } from "../access/view.js";
-import { sql } from "../db/sql.js";
+import { exists, sql } from "../db/sql.js";
+import { tenantName } from "../protocol/schema.js";
 import type { Micros } from "../protocol/time.js";
 import { Touched } from "../signals/touched.js";
 import type { Commit } from "./commit.js";
@@ -70,9 +71,19 @@ export async function scrub(store: Store, tenant: string, waitMs: number): Promi
 }
 
 /** Does the work that is due now, and not what falls due meanwhile, so that it ends. With none, it only reads. */
-export async function settle(store: Store, tenant: string): Promise<void> {
+export async function settle(store: Store, tenant: string, stop?: AbortSignal): Promise<void> {
   const until = store.clock();
   if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, until, 1))).length === 0) return;
-  await store.writeInSlices(tenant, (commit) => runSlice(commit, until));
+  await store.writeInSlices(tenant, async (commit) => !stop?.aborted && runSlice(commit, until));
   await scrub(store, tenant, 0);
+}
+
+/** Not those that an import is still building. */
+export async function tenantsWithDueWork({ database, clock }: Store): Promise<string[]> {
+  const rows = await database.read((snapshot) =>
+    snapshot.all<{ name: string }>(
+      sql`SELECT t.name FROM tenants t WHERE ${exists("due_by_time", "d", sql`d.tenant = t.id AND d.due_at <= ${clock()}`)}`,
+    ),
+  );
+  return rows.map(({ name }) => name).filter((name) => tenantName.safeParse(name).success);
 }

@@ -27,6 +27,7 @@ export class Store {
     name: string,
     reader: Reader | typeof EVERYTHING,
     work: (view: View) => Promise<Result>,
+    limitMs?: number,
   ): Promise<Result> {
     return this.database.read(async (snapshot) => {
       const tenant = await readTenant(snapshot, name);
@@ -34,7 +35,7 @@ export class Store {
       const terms = await cache.termsAt(snapshot, tenant);
       const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, terms);
       return work(new View(snapshot, tenant, cache.policies, terms, mask));
-    });
+    }, limitMs);
   }
 
   append(name: string, facts: readonly Submission[]): Promise<Outcome[]> {

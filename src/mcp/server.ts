@@ -1,7 +1,14 @@
-import { type CallToolResult, type Tool as ListedTool, McpServer } from "@modelcontextprotocol/server";
+import {
+  type CallToolResult,
+  type Tool as ListedTool,
+  McpServer,
+  ProtocolError,
+  ProtocolErrorCode,
+} from "@modelcontextprotocol/server";
 import type { Caller } from "../identity/caller.js";
+import { quote } from "../protocol/errors.js";
 import { newRequestId } from "../protocol/refs.js";
-import { reportError } from "../runtime/report.js";
+import { type OnFault, reportError } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { VERSION } from "../runtime/version.js";
 import { INSTRUCTIONS, TOOLS } from "../tools/index.js";
@@ -13,21 +20,33 @@ const LISTED: ListedTool[] = TOOLS.map(({ name, description, inputSchema }) => (
   annotations: { readOnlyHint: true, openWorldHint: false },
 }));
 
+export interface McpSession {
+  caller: Caller;
+  /** Over HTTP, where a session lasts for one request. */
+  requestId?: string;
+  onFault?: OnFault;
+}
+
 function asText(value: unknown): CallToolResult["content"] {
   return [{ type: "text", text: JSON.stringify(value) }];
 }
 
 /** The handlers are set directly: the SDK's own argument check would not answer with the protocol's error object. */
-export function createMcpServer(runtime: Pick<Runtime, "callTool">, caller: Caller): McpServer {
+export function createMcpServer(
+  runtime: Pick<Runtime, "callTool">,
+  { caller, requestId: given, onFault }: McpSession,
+): McpServer {
   const mcp = new McpServer({ name: "sensus", version: VERSION }, { instructions: INSTRUCTIONS });
   mcp.server.registerCapabilities({ tools: {} });
   mcp.server.setRequestHandler("tools/list", () => ({ tools: LISTED }));
   mcp.server.setRequestHandler("tools/call", async ({ params }) => {
-    const requestId = newRequestId();
+    if (!LISTED.some(({ name }) => name === params.name))
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, `No tool is named ${quote(params.name)}.`);
+    const requestId = given ?? newRequestId();
     try {
       return { content: asText(await runtime.callTool(caller, params.name, params.arguments, requestId)) };
     } catch (error) {
-      return { isError: true, content: asText({ error: reportError(error, requestId).error }) };
+      return { isError: true, content: asText({ error: reportError(error, requestId, onFault).error }) };
     }
   });
   return mcp;

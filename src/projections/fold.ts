@@ -133,7 +133,7 @@ function foldContent(
   { subject, policy, target, at, seq, pos }: LoggedFact,
   observation: Observation,
 ): void {
-  if (!isAlias(observation.subject)) rows.claim(SLOT.seen, "", at);
+  if (observation.kind !== "relation.observed" || !isAlias(observation.subject)) rows.claim(SLOT.seen, "", at);
   switch (observation.kind) {
     case "entity.observed": {
       const { name, lifecycle, attributes = {} } = observation.data;

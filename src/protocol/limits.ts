@@ -6,11 +6,14 @@ export const LIMITS = {
   bodyBytes: 10 * MiB,
   /** The vendors' own cap on a webhook. */
   hookBodyBytes: 25 * MiB,
+  /** A tool call's, over HTTP and MCP. */
+  argumentBytes: MiB,
   batchObservations: 1000,
   exportLineBytes: 64 * MiB,
 
   observationBytes: MiB,
   nestingDepth: 32,
+  jsonValues: 200_000,
   /** Ids and names go into index keys, which PostgreSQL caps at about 2,700 bytes. */
   idBytes: 2 * KiB,
   nameBytes: 512,
@@ -57,6 +60,11 @@ export const LIMITS = {
   groupByKeys: 5,
   expandDepth: 5,
   expandNodes: 500,
+
+  /** For each tenant, on each server. */
+  waitingRequests: 1000,
+  waitingBytes: 32 * MiB,
+  readsAtOnce: 4,
 
   /** Bounds on one transaction, so that it never holds the tenant's lock for long. */
   commitObservations: 2000,

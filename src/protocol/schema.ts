@@ -2,9 +2,11 @@ import { z } from "zod";
 import { type ErrorCode, quote, SensusError } from "./errors.js";
 import { type Flaw, findUnstorable, isObject, type Scalar } from "./json.js";
 import { LIMITS } from "./limits.js";
-import { DAY, parseSpan } from "./time.js";
+import { clampTime, DAY, type Micros, parseSpan, parseTime } from "./time.js";
 
 const ISSUES_SHOWN = 3;
+/** Listing every flaw of a larger input could take more memory than the input itself. */
+const VALUES_CHECKED_IN_FULL = 200;
 
 function fitsIn(text: string, bytes: number): boolean {
   return text.length * 3 <= bytes || Buffer.byteLength(text) <= bytes;
@@ -13,8 +15,8 @@ function fitsIn(text: string, bytes: number): boolean {
 export function textUpTo(bytes: number): z.ZodString {
   return z
     .string()
-    .refine((text) => text !== "", "must not be empty")
-    .refine((text) => fitsIn(text, bytes), `is longer than ${bytes} bytes`);
+    .refine((text) => text !== "", { error: "must not be empty", abort: true })
+    .refine((text) => fitsIn(text, bytes), { error: `is longer than ${bytes} bytes`, abort: true });
 }
 
 export const idText = textUpTo(LIMITS.idBytes);
@@ -23,6 +25,18 @@ export const typeText = textUpTo(LIMITS.typeBytes).refine(
   (text) => /^[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)*$/.test(text),
   'must be lower case and dotted, such as "software.change"',
 );
+
+/** Names with control characters are the runtime's own. */
+export const tenantName = nameText.refine((name) => !/\p{Cc}/u.test(name), "must hold no control characters");
+
+export const headerSecret = z
+  .string()
+  .trim()
+  .regex(/^[ -~]+$/, "must be printable ASCII, as it is sent in a header");
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|\[?::1\]?|127(\.\d+){3})$/.test(host);
+}
 
 export const variableName = z
   .string()
@@ -119,13 +133,15 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** Checks the shape alone. For input of which only a part is kept. */
+/** Checks the shape alone, for input of which only a part is kept. By default it stops at the first flaw. */
 export function parseShape<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
   code: ErrorCode,
+  abortEarly = true,
 ): z.output<Schema> {
-  const result = schema.safeParse(input, { error: describeIssue });
+  const context = { error: describeIssue, abortEarly };
+  const result = schema.safeParse(input, context);
   if (result.success) return result.data;
   throw invalid(code, result.error.issues);
 }
@@ -135,7 +151,16 @@ export function parse<Schema extends z.ZodType>(
   input: unknown,
   code: ErrorCode = "INVALID_ARGUMENT",
 ): z.output<Schema> {
-  const flaw = findUnstorable(input);
+  const seen = { values: 0 };
+  const flaw = findUnstorable(input, seen);
   if (flaw) throw invalid(code, [flaw]);
-  return parseShape(schema, input, code);
+  return parseShape(schema, input, code, seen.values > VALUES_CHECKED_IN_FULL);
+}
+
+export function readFutureTime(field: string, text: string, now: Micros): Micros {
+  const span = parseSpan(text);
+  const time = span === undefined ? parseTime(text) : now + span;
+  if (time === undefined || time <= now)
+    throw invalidArgument(field, 'must be an RFC 3339 time in the future, or a span from now such as "3d"');
+  return clampTime(time);
 }

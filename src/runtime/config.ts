@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { type Connection, connectionSchema } from "../connectors/connection.js";
@@ -56,4 +57,9 @@ export function readConfig(named: string | undefined): Config {
   } catch (error) {
     throw new Error(`${path}: ${messageOf(error)}`, { cause: error });
   }
+}
+
+/** Where the paths in the config file start from. */
+export function configDirectory(named: string | undefined): string {
+  return dirname(resolve(named ?? DEFAULT_PATH));
 }

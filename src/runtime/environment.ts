@@ -3,8 +3,10 @@ import { z } from "zod";
 import { DEFAULT_READER } from "../access/policy.js";
 import { type DatabaseOptions, DEFAULT_POOL_SIZE } from "../db/open.js";
 import { type Caller, operator } from "../identity/caller.js";
-import { CLASSIFICATIONS, DEFAULT_TENANT } from "../protocol/observation.js";
-import { nameText, parseShape } from "../protocol/schema.js";
+import { CLASSIFICATIONS } from "../protocol/observation.js";
+import { headerSecret, httpUrl, parseShape, tenantName } from "../protocol/schema.js";
+
+export const DEFAULT_READ_TIMEOUT_MS = 10_000;
 
 const list = z.string().transform((text) =>
   text
@@ -32,18 +34,20 @@ const variables = z.object({
   HOST: z.string().default("127.0.0.1"),
   PORT: wholeNumber(0, 65535).default(8787),
   SENSUS_ALLOWED_HOSTS: list.default([]),
-  SENSUS_TENANT_ID: nameText.default(DEFAULT_TENANT),
+  SENSUS_TENANT_ID: tenantName.optional(),
   SENSUS_PRINCIPALS: list.default([...DEFAULT_READER.principals]),
   SENSUS_CLEARANCE: z.enum(CLASSIFICATIONS).default(DEFAULT_READER.clearance),
-  SENSUS_API_KEY: z
-    .string()
-    .trim()
-    .regex(/^[ -~]+$/, "must be printable ASCII, as it is sent in a header")
-    .optional(),
-  // Ignoring it would leave a server open in a way that its operator did not choose.
-  SENSUS_IDENTITY: z.undefined("is not supported by this version; use SENSUS_API_KEY").optional(),
+  SENSUS_API_KEY: headerSecret.optional(),
+  SENSUS_IDENTITY: z.string().optional(),
   SENSUS_CONFIG: z.string().optional(),
+  SENSUS_PUBLIC_URL: httpUrl.transform((url) => new URL(url).origin).optional(),
+  SENSUS_LOG_LEVEL: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+  SENSUS_READ_RATE: wholeNumber(1, 1e9).default(5000),
+  SENSUS_WRITE_RATE: wholeNumber(1, 1e9).default(20_000),
+  SENSUS_READ_TIMEOUT_MS: wholeNumber(1, 3_600_000).default(DEFAULT_READ_TIMEOUT_MS),
 });
+
+export const VARIABLES: readonly string[] = Object.keys(variables.shape);
 
 export interface Environment {
   database: DatabaseOptions;
@@ -54,6 +58,12 @@ export interface Environment {
   caller: Caller;
   apiKey: string | undefined;
   configPath: string | undefined;
+  identityPath: string | undefined;
+  onlyTenant: string | undefined;
+  publicUrl: string | undefined;
+  logLevel: string;
+  rates: { read: number; write: number };
+  readTimeoutMs: number;
 }
 
 /** An empty variable counts as unset. A wrong one is an error, never a default. */
@@ -62,6 +72,7 @@ export function readEnvironment(env: NodeJS.ProcessEnv): Environment {
     variables,
     Object.fromEntries(Object.entries(env).filter(([, value]) => value)),
     "INVALID_ARGUMENT",
+    false,
   );
   const path = set.SENSUS_DB_PATH === ":memory:" ? set.SENSUS_DB_PATH : resolve(set.SENSUS_DB_PATH);
   return {
@@ -69,8 +80,18 @@ export function readEnvironment(env: NodeJS.ProcessEnv): Environment {
     host: set.HOST,
     port: set.PORT,
     allowedHosts: set.SENSUS_ALLOWED_HOSTS,
-    caller: operator(set.SENSUS_TENANT_ID, { principals: set.SENSUS_PRINCIPALS, clearance: set.SENSUS_CLEARANCE }),
+    caller: operator(
+      set.SENSUS_TENANT_ID,
+      { principals: set.SENSUS_PRINCIPALS, clearance: set.SENSUS_CLEARANCE },
+      `local:${env.USER ?? env.USERNAME ?? "operator"}`,
+    ),
     apiKey: set.SENSUS_API_KEY,
     configPath: set.SENSUS_CONFIG,
+    identityPath: set.SENSUS_IDENTITY,
+    onlyTenant: set.SENSUS_TENANT_ID,
+    publicUrl: set.SENSUS_PUBLIC_URL,
+    logLevel: set.SENSUS_LOG_LEVEL,
+    rates: { read: set.SENSUS_READ_RATE, write: set.SENSUS_WRITE_RATE },
+    readTimeoutMs: set.SENSUS_READ_TIMEOUT_MS,
   };
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type Caller, requireRole, requireTenant } from "../identity/caller.js";
-import type { Outcome } from "../log/append.js";
+import { type Caller, requireRole, requireSource, requireTenant, sourceRefusal } from "../identity/caller.js";
+import type { Outcome, Submission } from "../log/append.js";
 import type { Store } from "../log/store.js";
 import { required, SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
@@ -21,6 +21,7 @@ function admit(store: Store, caller: Caller, input: unknown): Fact | SensusError
   try {
     const fact = parseProducedFact(input, store.clock());
     requireTenant(caller, fact.observation.tenant_id);
+    requireSource(caller, fact.observation.source);
     return fact;
   } catch (error) {
     if (error instanceof SensusError) return error;
@@ -50,10 +51,10 @@ export async function ingest(
   if (syncId !== undefined) parse(syncHeader, { "Sensus-Sync-Id": syncId });
   const admitted = inputs.map((input) => admit(store, caller, input));
   const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
-  const appended =
-    facts.length > 0
-      ? await store.append(caller.tenant, syncId === undefined ? facts : facts.map((fact) => ({ ...fact, syncId })))
-      : [];
+  const refusalFor: Submission["refusalFor"] = caller.sources && ((source) => sourceRefusal(caller, source));
+  const submissions =
+    syncId === undefined && !refusalFor ? facts : facts.map((fact) => ({ ...fact, syncId, refusalFor }));
+  const appended = facts.length > 0 ? await store.append(caller.tenant, submissions) : [];
   let next = 0;
   const outcomes = admitted.map(
     (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),

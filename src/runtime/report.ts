@@ -1,13 +1,20 @@
-import { type ErrorBody, messageOf, toSensusError } from "../protocol/errors.js";
+import { type ErrorBody, messageOf, type SensusError, toSensusError } from "../protocol/errors.js";
 
-/** The error as a caller gets it. What it hides goes to standard error, under the same request id. */
-export function reportError(error: unknown, requestId: string): { status: number; error: ErrorBody } {
+export type OnFault = (fault: { request_id: string; code: string; cause: string }) => void;
+
+const toStandardError: OnFault = ({ request_id, code, cause }) => console.error(`${request_id} ${code}: ${cause}`);
+
+export function causeOf({ code, cause, message }: SensusError): string {
+  return code === "INTERNAL" && cause instanceof Error ? String(cause.stack) : messageOf(cause ?? message);
+}
+
+/** The error as a caller gets it. What it hides goes to `onFault`, under the same request id. */
+export function reportError(
+  error: unknown,
+  requestId: string,
+  onFault: OnFault = toStandardError,
+): { status: number; error: ErrorBody } {
   const failure = toSensusError(error);
-  if (failure.status >= 500) {
-    const { cause } = failure;
-    console.error(
-      `${requestId} ${failure.code}: ${failure.code === "INTERNAL" && cause instanceof Error ? cause.stack : messageOf(cause)}`,
-    );
-  }
+  if (failure.status >= 500) onFault({ request_id: requestId, code: failure.code, cause: causeOf(failure) });
   return { status: failure.status, error: failure.toBody(requestId) };
 }

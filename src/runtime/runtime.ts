@@ -1,8 +1,11 @@
+import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { EVERYTHING, type View } from "../access/view.js";
 import type { Sink } from "../client/sink.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
-import { type Caller, type Role, requireRole, requireTenant } from "../identity/caller.js";
+import { type Caller, type Role, requireRole, requireSource, requireTenant } from "../identity/caller.js";
+import { KEY_TRUSTED_MS, type Key, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
 import { acknowledge } from "../log/acknowledge.js";
 import { apply, type Declared, type Plan, planApply } from "../log/apply.js";
 import { backtest, type Episode } from "../log/backtest.js";
@@ -29,8 +32,8 @@ import {
   checkpointWriteSchema,
 } from "../protocol/checkpoint.js";
 import { type Erasure, erasureSchema } from "../protocol/erasure.js";
-import { quote, SensusError } from "../protocol/errors.js";
-import { findUnstorable } from "../protocol/json.js";
+import { quote, SensusError, toSensusError } from "../protocol/errors.js";
+import { findUnstorable, type JsonObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Observation } from "../protocol/observation.js";
 import { readRecords } from "../protocol/records.js";
@@ -40,7 +43,7 @@ import { parse } from "../protocol/schema.js";
 import { type Settings, type SettingsInput, settingsSchema } from "../protocol/settings.js";
 import type { Signal } from "../protocol/signal.js";
 import { type Sync, type SyncEndInput, type SyncStartInput, syncEndSchema, syncStartSchema } from "../protocol/sync.js";
-import { type Clock, systemClock } from "../protocol/time.js";
+import { type Clock, type Micros, systemClock } from "../protocol/time.js";
 import {
   type Acknowledgement,
   acknowledgementSchema,
@@ -52,36 +55,44 @@ import { readRules } from "../signals/rules.js";
 import { showSignal } from "../signals/show.js";
 import { type Answer, prepareCall } from "../tools/call.js";
 import { findTool } from "../tools/index.js";
+import { type AuditLine, readAudit, recordAudit } from "./audit.js";
+import { DEFAULT_READ_TIMEOUT_MS } from "./environment.js";
 import { type IngestResult, ingest } from "./ingest.js";
+import { ReadTurns } from "./reads.js";
 
 const SCRUB_WAIT_MS = 5000;
-
-/** An id that no database could store names no sync. */
-function knownSyncId(id: string): string {
-  if (findUnstorable(id)) throw unknownSync(id);
-  return id;
-}
 
 export interface RuntimeOptions {
   database: DatabaseOptions;
   /** Microseconds since 1970. */
   clock?: Clock;
+  readTimeoutMs?: number;
+}
+
+interface RuntimeEvents {
+  audit: [line: AuditLine];
+  /** `outcome` is `ok` or an error's code. */
+  tool: [name: string, outcome: string, ms: number];
 }
 
 /** All that Sensus does, for any caller. HTTP, MCP and the commands are thin doors onto this. */
-export class Runtime {
+export class Runtime extends EventEmitter<RuntimeEvents> {
   /** For the parts of the program that run beside the doors, such as notifications. */
   readonly store: Store;
+  private readonly turns: ReadTurns;
 
   constructor(
     readonly database: Database,
     readonly clock: Clock = systemClock,
+    readTimeoutMs: number = DEFAULT_READ_TIMEOUT_MS,
   ) {
+    super();
+    this.turns = new ReadTurns(readTimeoutMs);
     this.store = new Store(database, clock);
   }
 
-  static async open({ database, clock }: RuntimeOptions): Promise<Runtime> {
-    return new Runtime(await openDatabase(database), clock);
+  static async open({ database, clock, readTimeoutMs }: RuntimeOptions): Promise<Runtime> {
+    return new Runtime(await openDatabase(database), clock, readTimeoutMs);
   }
 
   /** With `syncId`, the observations are members of that sync. */
@@ -115,20 +126,39 @@ export class Runtime {
     args: unknown = {},
     requestId: string = newRequestId(),
   ): Promise<Answer> {
-    const answer = prepareCall(findTool(name), args, requestId);
-    return this.read(caller, (view) => answer(view, this.clock()));
+    const [tool, start] = [findTool(name), performance.now()];
+    let outcome = "ok";
+    try {
+      const answer = prepareCall(tool, args, requestId);
+      return await this.read(caller, (view) => answer(view, this.clock()));
+    } catch (error) {
+      outcome = toSensusError(error).code;
+      throw error;
+    } finally {
+      this.emit("tool", name, outcome, performance.now() - start);
+    }
   }
 
   /** Stores or replaces a rule, and resolves once the existing data has been judged by it. */
   async putRule(caller: Caller, input: RuleInput): Promise<Rule> {
     requireRole(caller, "admin");
     const rule = parse(ruleSchema, input);
-    await this.change(caller, (commit) => putRule(commit, rule));
+    await this.change(
+      caller,
+      "rule.put",
+      (commit) => putRule(commit, rule),
+      () => ({ rule_id: rule.rule_id }),
+    );
     return rule;
   }
 
   deleteRule(caller: Caller, id: string): Promise<void> {
-    return this.change(caller, (commit) => deleteRule(commit, id));
+    return this.change(
+      caller,
+      "rule.delete",
+      (commit) => deleteRule(commit, id),
+      () => ({ rule_id: id }),
+    );
   }
 
   /** The tenant's own, without the built-in ones. */
@@ -144,19 +174,30 @@ export class Runtime {
   async putSettings(caller: Caller, input: SettingsInput): Promise<Settings> {
     requireRole(caller, "admin");
     const settings = parse(settingsSchema, input);
-    await this.change(caller, (commit) => putSettings(commit, settings));
+    await this.change(
+      caller,
+      "settings.put",
+      (commit) => putSettings(commit, settings),
+      () => ({ keys: Object.keys(settings) }),
+    );
     return settings;
   }
 
   /** Brings the stored rules and settings into line with a config file's, in one commit, and says what that took. */
   async apply(caller: Caller, declared: Declared, { dryRun }: { dryRun?: boolean | undefined } = {}): Promise<Plan> {
     if (dryRun) return this.readAll(caller, (view) => planApply(view, declared));
-    return this.change(caller, (commit) => apply(commit, declared));
+    return this.change(
+      caller,
+      "config.apply",
+      (commit) => apply(commit, declared),
+      ({ rules, settings }) => ({ rule_ids: rules.map(({ rule_id }) => rule_id), keys: settings }),
+    );
   }
 
   /** What a rule would have raised over the history that the caller may see, under these settings or the stored ones. */
   backtest(caller: Caller, input: RuleInput, settings?: Settings, onProgress?: OnProgress): Promise<Episode[]> {
-    return this.read(caller, (view) =>
+    requireRole(caller, "read");
+    return this.store.read(caller.tenant, caller.reader, (view) =>
       backtest(view, parse(ruleSchema, input), settings ?? view.terms.settings, this.clock(), onProgress),
     );
   }
@@ -165,58 +206,76 @@ export class Runtime {
   async acknowledge(caller: Caller, id: string, input: Acknowledgement | undefined): Promise<Signal> {
     const given = input === undefined ? undefined : parse(acknowledgementSchema, input);
     requireTenant(caller, given?.tenant_id ?? caller.tenant);
-    return this.write(caller, "triage", async (commit) => {
+    const work: Work<Signal> = async (commit) => {
       await acknowledge(commit, caller.reader, id, given);
       await commit.flush();
       const view = await commit.viewAs(caller.reader);
       return showSignal(view, await requireSignal(view, id));
-    });
+    };
+    return this.audited(caller, "triage", given ? "signal.acknowledge" : "signal.reopen", work, () => ({
+      signal_id: id,
+    }));
   }
 
   /** A source is alive, though it may have found nothing, or it is failing. */
   async heartbeat(caller: Caller, input: HeartbeatInput): Promise<void> {
     const heartbeat = parse(heartbeatSchema, input);
     requireTenant(caller, heartbeat.tenant_id ?? caller.tenant);
+    requireSource(caller, heartbeat.source);
     await this.write(caller, "write", (commit) => takeHeartbeat(commit, heartbeat));
   }
 
   async readCheckpoints(caller: Caller, input: CheckpointRead): Promise<CheckpointPage> {
     requireRole(caller, "write");
     const query = parse(checkpointReadSchema, input);
+    requireSource(caller, query.source);
     return this.store.read(caller.tenant, EVERYTHING, (view) => readCheckpoints(view, query));
   }
 
   async writeCheckpoints(caller: Caller, input: CheckpointWrite): Promise<void> {
     const write = parse(checkpointWriteSchema, input);
+    requireSource(caller, write.source);
     await this.write(caller, "write", async (commit) => writeCheckpoints(commit, write));
   }
 
   async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {
     const start = parse(syncStartSchema, input);
     requireTenant(caller, start.tenant_id);
+    requireSource(caller, start.source);
     return this.write(caller, "write", (commit) => startSync(commit, start));
   }
 
   async completeSync(caller: Caller, id: string, input: SyncEndInput): Promise<Sync> {
     const ending = parse(syncEndSchema, input);
-    return this.write(caller, "write", (commit) => completeSync(commit, knownSyncId(id), ending));
+    await this.getSync(caller, id);
+    return this.write(caller, "write", (commit) => completeSync(commit, id, ending));
   }
 
-  abortSync(caller: Caller, id: string): Promise<Sync> {
-    return this.write(caller, "write", (commit) => abortSync(commit, knownSyncId(id)));
+  async abortSync(caller: Caller, id: string): Promise<Sync> {
+    await this.getSync(caller, id);
+    return this.write(caller, "write", (commit) => abortSync(commit, id));
   }
 
-  /** For writers only, since its counts take in facts that a reader may not see. */
+  /** For the writers of its source only, since its counts take in facts that a reader may not see. */
   async getSync(caller: Caller, id: string): Promise<Sync> {
     requireRole(caller, "write");
-    return (await this.store.read(caller.tenant, EVERYTHING, (view) => readSync(view, knownSyncId(id)))).sync;
+    if (findUnstorable(id)) throw unknownSync(id);
+    const { sync } = await this.store.read(caller.tenant, EVERYTHING, (view) => readSync(view, id));
+    requireSource(caller, sync.source);
+    return sync;
   }
 
   /** Erases whatever the caller's clearance, and resolves once a SQLite file holds none of the bytes. */
   async erase(caller: Caller, input: Erasure): Promise<ErasureResult> {
     const erasure = parse(erasureSchema, input);
     requireTenant(caller, erasure.tenant_id ?? caller.tenant);
-    const result = await this.write(caller, "admin", (commit) => erase(commit, erasure));
+    const result = await this.audited(
+      caller,
+      "admin",
+      "erase",
+      (commit) => erase(commit, erasure),
+      (counts) => ({ ...counts }),
+    );
     if (await scrub(this.store, caller.tenant, SCRUB_WAIT_MS)) return result;
     throw new SensusError(
       "TEMPORARILY_UNAVAILABLE",
@@ -227,7 +286,7 @@ export class Runtime {
 
   /** Recomputes every projection while reads and writes go on. Gives the number of log entries. */
   async rebuild(caller: Caller, onProgress?: OnProgress): Promise<number> {
-    requireRole(caller, "admin");
+    await this.announce(caller, "rebuild");
     return rebuild(this.store, caller.tenant, onProgress);
   }
 
@@ -237,11 +296,15 @@ export class Runtime {
   }
 
   /** Hands the whole log to `write` as JSON Lines, whatever the caller's clearance. Gives the number of entries. */
-  exportLog(
+  async exportLog(
     caller: Caller,
     write: (chunks: AsyncIterable<string>) => Promise<unknown>,
     onProgress?: OnProgress,
   ): Promise<number> {
+    // A backup must still work on a database that is full or takes no writes.
+    await this.announce(caller, "export").catch((error: unknown) =>
+      toSensusError(error).status >= 500 ? undefined : Promise.reject(error),
+    );
     return this.readAll(caller, async (view) => {
       await write(exportLog(view, onProgress));
       return view.tenant.last_pos;
@@ -250,13 +313,43 @@ export class Runtime {
 
   /** Loads an export into the caller's tenant, which must be empty: all of it, or nothing. */
   async importLog(caller: Caller, bytes: AsyncIterable<Uint8Array>, onProgress?: OnProgress): Promise<number> {
-    requireRole(caller, "admin");
+    await this.announce(caller, "import");
     return importLog(this.store, caller.tenant, readRecords(bytes, LIMITS.exportLineBytes), onProgress);
   }
 
+  /** For the caller's own tenant. The secret is known this once. */
+  async createKey(caller: Caller, input: Omit<KeyInput, "tenant">): Promise<Key & { secret: string }> {
+    const grant = parse(keySchema, { ...input, tenant: caller.tenant });
+    return this.audited(
+      caller,
+      "admin",
+      "key.create",
+      async ({ transaction, now }) => storeKey(transaction, grant, now),
+      ({ secret, ...key }) => ({ key }),
+    );
+  }
+
+  /** Resolves once no server takes the key any more. */
+  async revokeKey(caller: Caller, id: string): Promise<Key> {
+    const key = await this.audited(
+      caller,
+      "admin",
+      "key.revoke",
+      ({ transaction, now }) => markRevoked(transaction, caller.tenant, id, now),
+      () => ({ key_id: id }),
+    );
+    await sleep(KEY_TRUSTED_MS);
+    return key;
+  }
+
+  async auditTrail(caller: Caller, since: Micros): Promise<AuditLine[]> {
+    requireRole(caller, "admin");
+    return this.database.read((snapshot) => readAudit(snapshot, caller.tenant, since));
+  }
+
   /** Does the work that is due, such as judging by a rule that was stored just before a crash. */
-  settle(tenant: string): Promise<void> {
-    return settle(this.store, tenant);
+  settle(tenant: string, stop?: AbortSignal): Promise<void> {
+    return settle(this.store, tenant, stop);
   }
 
   /** Finishes the writes that were accepted, then lets go of the database. */
@@ -266,7 +359,7 @@ export class Runtime {
 
   private async read<Result>(caller: Caller, work: (view: View) => Promise<Result>): Promise<Result> {
     requireRole(caller, "read");
-    return this.store.read(caller.tenant, caller.reader, work);
+    return this.turns.take(caller.tenant, (leftMs) => this.store.read(caller.tenant, caller.reader, work, leftMs));
   }
 
   private async readAll<Result>(caller: Caller, work: (view: View) => Promise<Result>): Promise<Result> {
@@ -279,9 +372,39 @@ export class Runtime {
     return this.store.write(caller.tenant, work);
   }
 
-  /** A write that leaves work due, which is finished before this resolves. */
-  private async change<Result>(caller: Caller, work: Work<Result>): Promise<Result> {
-    const result = await this.write(caller, "admin", work);
+  /** A write with its line in the audit trail: both happen, or neither. */
+  private async audited<Result>(
+    caller: Caller,
+    role: Role,
+    action: string,
+    work: Work<Result>,
+    details: (result: Result) => JsonObject,
+  ): Promise<Result> {
+    const { result, line } = await this.write(caller, role, async (commit) => {
+      const result = await work(commit);
+      return { result, line: recordAudit(commit.transaction, caller, action, details(result), commit.now) };
+    });
+    this.emit("audit", line);
+    return result;
+  }
+
+  /** For an admin's action of many transactions, whose line goes first. */
+  private async announce(caller: Caller, action: string): Promise<void> {
+    requireRole(caller, "admin");
+    this.emit(
+      "audit",
+      await this.database.write(async (transaction) => recordAudit(transaction, caller, action, {}, this.clock())),
+    );
+  }
+
+  /** An admin's write that leaves work due, which is finished before this resolves. */
+  private async change<Result>(
+    caller: Caller,
+    action: string,
+    work: Work<Result>,
+    details: (result: Result) => JsonObject,
+  ): Promise<Result> {
+    const result = await this.audited(caller, "admin", action, work, details);
     await this.settle(caller.tenant);
     return result;
   }

@@ -1,4 +1,4 @@
-import { DateTime } from "luxon";
+import { DateTime, Info, type Zone } from "luxon";
 import { required } from "../protocol/errors.js";
 import type { ClockKind } from "../protocol/rule.js";
 import { type CalendarSettings, calendarSchema, type Settings, WEEKDAYS } from "../protocol/settings.js";
@@ -39,6 +39,7 @@ export class Calendar implements Stopwatch {
   private readonly days = new Map<number, Day>();
   private readonly minutes: [opens: number, closes: number];
   private readonly holidays: ReadonlySet<string>;
+  private readonly zone: Zone;
   private first = 0;
   private last = 0;
 
@@ -49,6 +50,7 @@ export class Calendar implements Stopwatch {
     this.minutes = [opens, closes];
     this.dayLength = (closes - opens) * MINUTE;
     this.holidays = new Set(settings.holidays);
+    this.zone = Info.normalizeZone(settings.time_zone);
   }
 
   on(clock: ClockKind): Stopwatch {
@@ -126,12 +128,20 @@ export class Calendar implements Stopwatch {
   }
 
   private hoursOn(date: number): Pick<Day, "starts" | "opens" | "closes"> {
-    const midnight = DateTime.fromMillis(date * (DAY / 1000), { zone: "utc" });
+    const midnight = new Date(date * (DAY / 1000));
+    const offset = this.zone.offset(midnight.getTime() - DAY / 1000);
+    // The zone's own arithmetic is slow, and only needed near a change of offset.
+    const isSteady = offset === this.zone.offset(midnight.getTime() + (2 * DAY) / 1000);
     const at = (minutes: number): Micros =>
-      midnight.plus({ minutes }).setZone(this.settings.time_zone, { keepLocalTime: true }).toMillis() * 1000;
-    const weekday = WEEKDAYS[midnight.weekday - 1];
+      isSteady
+        ? date * DAY + Math.round((minutes - offset) * MINUTE)
+        : DateTime.fromJSDate(midnight, { zone: "utc" })
+            .plus({ minutes })
+            .setZone(this.zone, { keepLocalTime: true })
+            .toMillis() * 1000;
+    const weekday = WEEKDAYS[(midnight.getUTCDay() + 6) % 7];
     const isWorking =
-      this.settings.days.some((day) => day === weekday) && !this.holidays.has(midnight.toISODate() ?? "");
+      this.settings.days.some((day) => day === weekday) && !this.holidays.has(midnight.toISOString().slice(0, 10));
     const starts = at(0);
     return isWorking
       ? { starts, opens: at(this.minutes[0]), closes: at(this.minutes[1]) }

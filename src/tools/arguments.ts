@@ -26,9 +26,10 @@ export const pagingArguments = {
 };
 
 /** An RFC 3339 time, or a span that counts back from now. */
-export function readInstant(field: string, text: unknown, now: Micros): Micros {
-  const span = typeof text === "string" ? parseSpan(text) : undefined;
-  const time = span === undefined ? parseTime(String(text)) : now - span;
+export function readInstant(field: string, given: unknown, now: Micros): Micros {
+  const text = typeof given === "string" ? given : "";
+  const span = parseSpan(text);
+  const time = span === undefined ? parseTime(text) : now - span;
   if (time === undefined) {
     throw invalidArgument(
       field,

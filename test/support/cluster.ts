@@ -1,8 +1,9 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { chownSync, existsSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import pg from "pg";
 
 export function freePort(): Promise<number> {
@@ -40,8 +41,17 @@ export async function startCluster({ durable }: { durable: boolean }) {
   const collation = hasIcu ? ["--locale-provider=icu", "--icu-locale=en"] : [];
   run("initdb", "--username=sensus", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync", ...collation);
   const settings = `-p ${port} -c listen_addresses=127.0.0.1 -k ${directory} -c max_connections=200 -c fsync=${durable}`;
-  run("pg_ctl", "--wait", "--log", join(directory, "log"), "-o", settings, "start");
+  const start = ["--wait", "--log", join(directory, "log"), "-o", settings, "start"];
+  run("pg_ctl", ...start);
+  // Without blocking, so that a test's load goes on meanwhile.
+  const control = (...args: string[]) =>
+    promisify(execFile)(join(binaries, "pg_ctl"), ["-D", join(directory, "data"), ...args], {
+      ...owner,
+      cwd: directory,
+    });
   return {
+    halt: (mode: string) => control(`--mode=${mode}`, "stop"),
+    resume: () => control(...start),
     url: `postgres://sensus@127.0.0.1:${port}/postgres`,
     stop() {
       run("pg_ctl", "--mode=immediate", "stop");

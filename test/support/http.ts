@@ -28,12 +28,14 @@ export function client(url: string, key = "key") {
         "content-length": Buffer.byteLength(payload ?? ""),
         ...headers,
       };
-      httpRequest(url + path, { method, headers: all }, async (response) => {
-        resolve({
-          status: response.statusCode as number,
-          headers: response.headers,
-          body: JSON.parse(await text(response)),
-        });
+      httpRequest(url + path, { method, headers: all }, (response) => {
+        text(response)
+          .then((answer) => ({
+            status: response.statusCode as number,
+            headers: response.headers,
+            body: JSON.parse(answer),
+          }))
+          .then(resolve, reject);
       })
         .on("error", reject)
         .end(payload);
@@ -41,7 +43,7 @@ export function client(url: string, key = "key") {
 }
 
 /** Serves a world on loopback, with the connection `acme`, to GitLab unless it says otherwise, and one that has no secret. */
-export async function serve(world: World, settings: object = {}) {
+export async function serve(world: World, settings: object = {}, options: object = {}) {
   const hooks = Object.entries({ acme: HOOK_SECRET, unset: undefined }).map(([name, secret]) => {
     const { webhook_secret = secret, ...rest } = settings as any;
     const connection: any = { name, ...connectionSchema.parse({ type: "gitlab", ...rest }) };
@@ -54,7 +56,8 @@ export async function serve(world: World, settings: object = {}) {
   const app = createServer({
     runtime: world.runtime,
     host: "127.0.0.1",
-    identify: (token) => CALLERS.get(token),
+    resolve: ({ token = "" }) => CALLERS.get(token),
+    ...options,
     hooks,
   });
   const url = await app.listen({ host: "127.0.0.1", port: 0 });

@@ -3,7 +3,7 @@ import type { Access, EntityRef, EvidenceRef } from "../../protocol/observation.
 import { refKey } from "../../protocol/refs.js";
 import type { CatalogConnection } from "../connection.js";
 import { read } from "../payload.js";
-import { SourceError } from "../poll/api.js";
+import { Api, type Reach, SourceError } from "../poll/api.js";
 import type { Round } from "../poll/round.js";
 import { Batch } from "../record/batch.js";
 import { restate, type Told } from "../record/standing.js";
@@ -29,13 +29,16 @@ interface KnownSubject {
   told: Told;
 }
 
-async function fetchDescriptors(round: Round, url: string): Promise<Descriptor[]> {
-  const { token } = round.options;
-  const api = round.open({
-    base: `${url.replace(/\/api\/catalog$/, "")}/api/catalog`,
-    headers: token ? { authorization: `Bearer ${token}` } : {},
-    inFlight: 1,
-  });
+async function fetchDescriptors(reach: Reach, url: string): Promise<Descriptor[]> {
+  const { token } = reach;
+  const api = new Api(
+    {
+      base: `${url.replace(/\/api\/catalog$/, "")}/api/catalog`,
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+      inFlight: 1,
+    },
+    reach,
+  );
   const descriptors: Descriptor[] = [];
   const seen = new Set<string | undefined>();
   // A cursor carries neither the limit nor the fields.
@@ -52,13 +55,14 @@ async function fetchDescriptors(round: Round, url: string): Promise<Descriptor[]
   throw new SourceError("Its pages lead in a circle");
 }
 
-/** A catalog keeps no times and no history, so each poll reads all of it and says what differs from the last. */
-export async function pollCatalog(round: Round, { name, url, files = [], readers }: CatalogConnection): Promise<void> {
-  const { producer, directory, connections, allowDeletions } = round.options;
-  const at = producer.clock();
-  const onFault = (cause: string): void => void round.failures.push({ cause });
-  const descriptors = url ? await fetchDescriptors(round, url) : await readDescriptors(files, directory, onFault);
-  const entities = descriptors.flatMap(({ origin, body }): Entity[] => {
+/** A descriptor that cannot be read is told to `onFault`, and costs no other. */
+export async function readCatalog(
+  reach: Reach,
+  { url, files = [] }: CatalogConnection,
+  onFault: (cause: string) => void,
+): Promise<Entity[]> {
+  const descriptors = url ? await fetchDescriptors(reach, url) : await readDescriptors(files, reach.directory, onFault);
+  return descriptors.flatMap(({ origin, body }): Entity[] => {
     try {
       return isKept(read(kindOnly, body).kind) ? [read(entity, body)] : [];
     } catch (error) {
@@ -66,6 +70,14 @@ export async function pollCatalog(round: Round, { name, url, files = [], readers
       return [];
     }
   });
+}
+
+/** A catalog keeps no times and no history, so each poll reads all of it and says what differs from the last. */
+export async function pollCatalog(round: Round, connection: CatalogConnection): Promise<void> {
+  const { name, url, readers } = connection;
+  const { producer, connections, allowDeletions } = round.options;
+  const at = producer.clock();
+  const entities = await readCatalog(round.reach, connection, (cause) => round.failures.push({ cause }));
   round.counts.items = entities.length;
   // That is also how Backstage refuses a token.
   if (entities.length === 0 && round.failures.length === 0 && !allowDeletions)

@@ -1,4 +1,4 @@
-import { isObject, ownValue } from "../../protocol/json.js";
+import { ownValue } from "../../protocol/json.js";
 import type { Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
 import {
@@ -12,7 +12,7 @@ import {
   repositoryRef,
   type Step,
 } from "../forge.js";
-import { read } from "../payload.js";
+import { read, textIn } from "../payload.js";
 import { type Account, type Cited, cite, type Place, type Report } from "../report.js";
 import {
   type Comment,
@@ -116,8 +116,7 @@ export function lastStep(pull: Pull, { state }: Change, actor: User): Step | und
 
 export function pullReport(place: Place, pull: Pull, timeline: readonly unknown[], at: Micros): Report {
   const change = toChange(place, pull);
-  const named = (...names: string[]): unknown[] =>
-    timeline.filter((row) => isObject(row) && names.includes(String(row.event)));
+  const named = (...names: string[]): unknown[] => timeline.filter((row) => names.includes(textIn(row, "event")));
   const steps = Object.entries(STEPS).flatMap(([name, action]) =>
     named(name).map((row): Step => {
       const { created_at, actor } = read(timelineEvent, row);

@@ -5,10 +5,9 @@ import { DAY, formatTime, type Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
 import type { ForgeConnection } from "../connection.js";
 import { issueReport, runReport } from "../forge.js";
-import { list, parseVendorTime, read } from "../payload.js";
-import { type Api, hasStatus, type Query, SourceError } from "../poll/api.js";
+import { list, parseVendorTime, read, textIn } from "../payload.js";
+import { Api, hasStatus, type Query, type Reach, SourceError } from "../poll/api.js";
 import type { Directory, Feed, Listing, Site } from "../poll/feed.js";
-import type { Round } from "../poll/round.js";
 import { pullReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, deploymentStatus, issue, pull, repository, workflowRun } from "./payload.js";
 
@@ -32,7 +31,7 @@ function throttleOf({ status, headers, text }: Reply): number | undefined {
 
 /** A row with no readable time counts as new, so that reading it reports the fault. */
 function timeOf(row: unknown, field: string): Micros {
-  return (isObject(row) ? parseVendorTime(String(row[field])) : undefined) ?? Number.POSITIVE_INFINITY;
+  return parseVendorTime(textIn(row, field)) ?? Number.POSITIVE_INFINITY;
 }
 
 /** No list takes a time that would leave its URL the same, and an unchanged list under its ETag costs no quota. */
@@ -151,10 +150,10 @@ export function apiBase(url: string): string {
   return hostname === "api.github.com" || url.endsWith("/api/v3") ? url : `${url}/api/v3`;
 }
 
-export function githubDirectory(round: Round, { name, url = "" }: ForgeConnection): Directory {
-  const headers = { authorization: `Bearer ${round.options.token}`, accept: "application/vnd.github+json" };
+export function githubDirectory(reach: Reach, { name, url = "" }: ForgeConnection): Directory {
+  const headers = { authorization: `Bearer ${reach.token}`, accept: "application/vnd.github+json" };
   // More at once would meet the secondary rate limit.
-  const api = round.open({ base: apiBase(url), headers, inFlight: 3, throttleOf });
+  const api = new Api({ base: apiBase(url), headers, inFlight: 3, throttleOf }, reach);
   const ownedBy = (owner: string): Promise<unknown[]> =>
     api
       .all(`/orgs/${owner}/repos`)

@@ -1,11 +1,11 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Webhook } from "standardwebhooks";
-import { hashSecret, matchesSecret } from "../../identity/keys.js";
+import { hashSecret, matchesSecret } from "../../identity/secret.js";
 import { messageOf } from "../../protocol/errors.js";
 import { isObject } from "../../protocol/json.js";
 import { type Change, changeHooked, issueReport, type Review, reviewEvents, runReport, type Step } from "../forge.js";
 import type { HookReceiver } from "../hook.js";
-import { read } from "../payload.js";
+import { read, textIn } from "../payload.js";
 import type { Report } from "../report.js";
 import {
   comment,
@@ -110,7 +110,7 @@ export const gitlabHooks: HookReceiver = {
 
   toReport(payload, { name }, headers) {
     if (!isObject(payload)) return undefined;
-    if (/^project_(create|update|rename|transfer|destroy)$/.test(String(payload.event_name)))
+    if (/^project_(create|update|rename|transfer|destroy)$/.test(textIn(payload, "event_name")))
       return fromProject(name, payload);
     switch (payload.object_kind) {
       case "merge_request": {
@@ -124,8 +124,7 @@ export const gitlabHooks: HookReceiver = {
         return changeHooked(change, stepIn(hook, change), reviewsIn(hook));
       }
       case "note": {
-        const isOnChange =
-          isObject(payload.object_attributes) && payload.object_attributes.noteable_type === "MergeRequest";
+        const isOnChange = textIn(payload.object_attributes, "noteable_type") === "MergeRequest";
         const isConfidential = headers["x-gitlab-event"] === "Confidential Note Hook";
         return isOnChange
           ? fromNote(name, { ...read(noteHook, payload), ...(isConfidential && { event_type: "confidential_note" }) })

@@ -4,9 +4,8 @@ import { TYPE } from "../../protocol/vocabulary.js";
 import type { ForgeConnection } from "../connection.js";
 import { issueReport, runReport } from "../forge.js";
 import { read } from "../payload.js";
-import { type Api, hasStatus, type Query } from "../poll/api.js";
+import { Api, hasStatus, type Query, type Reach } from "../poll/api.js";
 import type { Directory, Feed, Listing, Site } from "../poll/feed.js";
-import type { Round } from "../poll/round.js";
 import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
 
@@ -83,13 +82,16 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
   return { place, feeds: feeds.flat() };
 }
 
-export function gitlabDirectory(round: Round, { name, url = "" }: ForgeConnection): Directory {
-  const api = round.open({
-    base: `${url.replace(/\/api\/v4$/, "")}/api/v4`,
-    headers: { "private-token": round.options.token ?? "" },
-    inFlight: 6,
-    throttleOf: ({ status }) => (status === 429 ? THROTTLE_MS : undefined),
-  });
+export function gitlabDirectory(reach: Reach, { name, url = "" }: ForgeConnection): Directory {
+  const api = new Api(
+    {
+      base: `${url.replace(/\/api\/v4$/, "")}/api/v4`,
+      headers: { "private-token": reach.token ?? "" },
+      inFlight: 6,
+      throttleOf: ({ status }) => (status === 429 ? THROTTLE_MS : undefined),
+    },
+    reach,
+  );
   return {
     async list(group) {
       const byId = { order_by: "id", sort: "asc" };

@@ -1,7 +1,6 @@
-import { isObject } from "../../protocol/json.js";
 import type { JiraConnection } from "../connection.js";
 import { type HookReceiver, signedIn } from "../hook.js";
-import { read } from "../payload.js";
+import { read, textIn } from "../payload.js";
 import { issueReport } from "./mapping.js";
 import { issueHook } from "./payload.js";
 
@@ -10,8 +9,7 @@ export const jiraHooks: HookReceiver = {
 
   toReport(payload, connection) {
     // A comment's hook has a cut-down issue, which does not show its security level.
-    if (!isObject(payload) || !/^jira:issue_(created|updated|deleted)$/.test(String(payload.webhookEvent)))
-      return undefined;
+    if (!/^jira:issue_(created|updated|deleted)$/.test(textIn(payload, "webhookEvent"))) return undefined;
     const { webhookEvent, timestamp, issue, changelog } = read(issueHook, payload);
     const isNew = webhookEvent === "jira:issue_created";
     const histories =

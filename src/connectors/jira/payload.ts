@@ -1,9 +1,14 @@
 import { z } from "zod";
 import { isObject } from "../../protocol/json.js";
+import { ALL_TIME } from "../../protocol/time.js";
 import { exactTime, list, text } from "../payload.js";
 
 const id = z.union([z.string(), z.int().transform(String)]);
-const epochMillis = z.int().transform((ms) => ms * 1000);
+const epochMillis = z
+  .int()
+  .min(0)
+  .max(ALL_TIME.to / 1000)
+  .transform((ms) => ms * 1000);
 
 export const project = z.object({ id, key: text, name: text.nullish(), archived: z.boolean().nullish() });
 

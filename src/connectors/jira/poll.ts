@@ -2,9 +2,8 @@ import { z } from "zod";
 import { TYPE } from "../../protocol/vocabulary.js";
 import type { JiraConnection } from "../connection.js";
 import { list, read } from "../payload.js";
-import { type Api, type Query, SourceError, tokenRefused } from "../poll/api.js";
+import { Api, type Query, type Reach, SourceError, tokenRefused } from "../poll/api.js";
 import type { Directory, Site } from "../poll/feed.js";
-import type { Round } from "../poll/round.js";
 import { issueRef, issueReport, toPlace } from "./mapping.js";
 import { FIELDS, history, issue, offsetPage, project, type Status, status, tokenPage } from "./payload.js";
 
@@ -49,21 +48,24 @@ async function collect(pages: AsyncIterable<unknown[]>): Promise<unknown[]> {
 }
 
 /** Cloud is told from Data Center by `email`, which only its tokens need. */
-export function jiraDirectory(round: Round, connection: JiraConnection): Directory {
+export function jiraDirectory(reach: Reach, connection: JiraConnection): Directory {
   const { url, email } = connection;
-  const { token } = round.options;
-  const api = round.open({
-    base: `${url}/rest/api/${email ? 3 : 2}`,
-    headers: {
-      authorization: email ? `Basic ${Buffer.from(`${email}:${token}`).toString("base64")}` : `Bearer ${token}`,
+  const { token } = reach;
+  const api = new Api(
+    {
+      base: `${url}/rest/api/${email ? 3 : 2}`,
+      headers: {
+        authorization: email ? `Basic ${Buffer.from(`${email}:${token}`).toString("base64")}` : `Bearer ${token}`,
+      },
+      inFlight: 4,
+      throttleOf: (reply) => (reply.status === 429 ? THROTTLE_MS : undefined),
+      check({ headers }) {
+        if (/AUTHENTICATED_FAILED|AUTHENTICATION_DENIED/.test(headers.get("x-seraph-loginreason") ?? ""))
+          throw tokenRefused();
+      },
     },
-    inFlight: 4,
-    throttleOf: (reply) => (reply.status === 429 ? THROTTLE_MS : undefined),
-    check({ headers }) {
-      if (/AUTHENTICATED_FAILED|AUTHENTICATION_DENIED/.test(headers.get("x-seraph-loginreason") ?? ""))
-        throw tokenRefused();
-    },
-  });
+    reach,
+  );
   // Jira answers an expired token as it would a stranger: with 200 and nothing. Only this call refuses one.
   let signedIn: Promise<unknown> | undefined;
   const asMember = (): Promise<unknown> => (signedIn ??= api.get("/myself"));

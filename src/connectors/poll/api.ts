@@ -35,6 +35,15 @@ export interface ApiRules extends Pick<Patience, "throttleOf"> {
   check?(reply: Reply): void;
 }
 
+/** What it takes to read a source. */
+export interface Reach {
+  token: string | undefined;
+  /** Where the config file lies, for the paths in it. */
+  directory: string;
+  patience?: Patience | undefined;
+  onRequest?: () => void;
+}
+
 export type Query = Record<string, string | number | boolean | undefined>;
 
 export interface Page {
@@ -51,8 +60,7 @@ export class Api {
 
   constructor(
     private readonly rules: ApiRules,
-    private readonly patience: Patience,
-    private readonly onRequest: () => void,
+    private readonly reach: Reach,
   ) {
     this.limit = pLimit(rules.inFlight);
     this.origin = new URL(rules.base).origin;
@@ -100,7 +108,7 @@ export class Api {
   }
 
   private async fetch(url: URL, etag?: string, redirects = 0): Promise<Page> {
-    const { rules, patience } = this;
+    const { rules, reach } = this;
     const headers = {
       "user-agent": "sensus",
       accept: "application/json",
@@ -108,8 +116,8 @@ export class Api {
       ...(etag && { "if-none-match": etag }),
     };
     const reply = await this.limit(() => {
-      this.onRequest();
-      return fetchPatiently(url, { headers }, { ...patience, throttleOf: rules.throttleOf });
+      reach.onRequest?.();
+      return fetchPatiently(url, { headers }, { ...reach.patience, throttleOf: rules.throttleOf });
     }).catch((error: unknown) => Promise.reject(new SourceError(messageOf(error), undefined, true)));
     rules.check?.(reply);
     const { status } = reply;

@@ -1,9 +1,11 @@
 import { MINUTE, parseSpan, SECOND } from "../../protocol/time.js";
-import { pollCatalog } from "../backstage/poll.js";
-import type { Connection } from "../connection.js";
+import { pollCatalog, readCatalog } from "../backstage/poll.js";
+import { type Connection, groupsOf, tracksWork, type WorkConnection } from "../connection.js";
 import { githubDirectory } from "../github/poll.js";
 import { gitlabDirectory } from "../gitlab/poll.js";
 import { jiraDirectory } from "../jira/poll.js";
+import type { Reach } from "./api.js";
+import type { Directory } from "./feed.js";
 import { type Failure, Round, type RoundOptions } from "./round.js";
 import { pollWork } from "./work.js";
 
@@ -22,14 +24,35 @@ function expectation(connection: Connection, isOnce: boolean): string {
   return `${Math.ceil((2 * intervalOf(connection) + 10 * MINUTE) / (60 * SECOND))}m`;
 }
 
+function directoryOf(reach: Reach, connection: WorkConnection): Directory {
+  if (connection.type === "jira") return jiraDirectory(reach, connection);
+  return (connection.type === "gitlab" ? gitlabDirectory : githubDirectory)(reach, connection);
+}
+
 function poll(round: Round, connection: Connection): Promise<void> {
-  if (connection.type === "backstage") return pollCatalog(round, connection);
-  if (connection.type === "jira") return pollWork(round, connection, jiraDirectory(round, connection));
-  return pollWork(
-    round,
-    connection,
-    (connection.type === "gitlab" ? gitlabDirectory : githubDirectory)(round, connection),
-  );
+  return tracksWork(connection)
+    ? pollWork(round, connection, directoryOf(round.reach, connection))
+    : pollCatalog(round, connection);
+}
+
+/** Says what the source shows, and stores nothing. Throws if that is nothing. */
+export async function probe(connection: Connection, reach: Reach): Promise<string> {
+  let found: unknown[];
+  if (tracksWork(connection)) {
+    const [directory, named] = [
+      directoryOf(reach, connection),
+      connection.projects?.filter((name) => !name.endsWith("*")),
+    ];
+    found = await (named?.length
+      ? Promise.all(named.map((name) => directory.find(name)))
+      : directory.list(groupsOf(connection)?.[0]));
+  } else {
+    const faults: string[] = [];
+    found = await readCatalog(reach, connection, (cause) => faults.push(cause));
+    if (faults.length > 0) throw new Error(faults[0]);
+  }
+  if (found.length === 0) throw new Error("It lists nothing");
+  return `${tracksWork(connection) ? "projects" : "entities"} found: ${found.length}`;
 }
 
 export function describeFailure({ part, cause }: Failure, naming: "name" | "publicName"): string {

@@ -1,24 +1,19 @@
 import type { Producer } from "../../client/producer.js";
-import type { Patience } from "../../client/retry.js";
 import { messageOf } from "../../protocol/errors.js";
 import { isMassDeletion } from "../../protocol/sync.js";
 import type { Connection } from "../connection.js";
 import type { Delivered } from "../record/batch.js";
 import { QuickAnswers } from "../record/bots.js";
-import { Api, type ApiRules, SourceError } from "./api.js";
+import { type Reach, SourceError } from "./api.js";
 
-export interface RoundOptions {
+export interface RoundOptions extends Reach {
   producer: Producer;
-  token: string | undefined;
-  /** Where the config file lies, for the paths in it. */
-  directory: string;
   /** The config's other connections, for joining. */
   connections: readonly Connection[];
   /** Compare with the source's whole listing now, and not when it is next due. */
   reconcile?: boolean | undefined;
   /** Believe a listing that has lost most of what it had. */
   allowDeletions?: boolean | undefined;
-  patience?: Patience | undefined;
   onProgress?: ((round: Round) => void) | undefined;
 }
 
@@ -42,12 +37,14 @@ export class Round {
 
   constructor(readonly options: RoundOptions) {}
 
-  open(rules: ApiRules): Api {
-    return new Api(rules, this.options.patience ?? {}, () => {
+  /** Counts the requests, and makes no more once the round has stopped. */
+  get reach(): Reach {
+    const onRequest = (): void => {
       if (this.isStopped) throw new Error("Stopped");
       this.counts.requests++;
       this.options.onProgress?.(this);
-    });
+    };
+    return { ...this.options, onRequest };
   }
 
   get isStopped(): boolean {

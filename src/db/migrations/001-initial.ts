@@ -35,9 +35,14 @@ export function initial({ int, bigint, float, text, serialKey, clustered, index 
       next_generation ${int} NOT NULL DEFAULT 0
     );
 
+    -- These two name their tenant, which may have no row yet, and gets a new one from an import.
     CREATE TABLE api_keys (
-      hash ${text} PRIMARY KEY,
-      created_at ${bigint} NOT NULL
+      hash ${text} PRIMARY KEY, id ${text} NOT NULL UNIQUE, tenant_name ${text} NOT NULL, definition ${text} NOT NULL
+    ) ${clustered};
+
+    CREATE TABLE audit (
+      tenant_name ${text} NOT NULL, at ${bigint} NOT NULL, id ${text} NOT NULL, line ${text} NOT NULL,
+      PRIMARY KEY (tenant_name, at, id)
     ) ${clustered};
 
     CREATE TABLE subjects (

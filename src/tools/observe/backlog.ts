@@ -57,7 +57,8 @@ export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], 
     readFields(view, subjects, SLOT.seen, SLOT.seen),
   ]);
   const calendar = calendarOf(view.terms.settings);
-  const touchedAt = ({ subject }: SignalRow): Micros => fieldsOf(subject).value("updated_at") as Micros;
+  const touchedAt = ({ subject }: SignalRow): Micros =>
+    (fieldsOf(subject).value("updated_at") as Micros | undefined) ?? now;
   const pileOf = (all: Pile["all"], extra: JsonObject): Pile => {
     const active = all
       .filter((row) => calendar.after(touchedAt(row), DORMANT_AFTER) >= now)

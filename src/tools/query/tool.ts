@@ -28,7 +28,11 @@ export const query = defineTool({
         z.strictObject({
           field: idText,
           op: z.enum(OPERATORS),
-          value: z.unknown().optional().describe("Any JSON value"),
+          value: z
+            .unknown()
+            .meta({ anyOf: ["string", "number", "boolean", "array", "object", "null"].map((type) => ({ type })) })
+            .optional()
+            .describe("Any JSON value"),
         }),
       )
       .max(LIMITS.whereClauses)

@@ -1,0 +1,200 @@
+import { existsSync, statSync } from "node:fs";
+import { type Connection, isPolled, tracksWork } from "../connectors/connection.js";
+import { probe } from "../connectors/poll/connector.js";
+import { describeDatabase } from "../db/open.js";
+import { type Identity, readIdentity } from "../identity/file.js";
+import { readKeys, statusOf } from "../identity/keys.js";
+import { Issuer } from "../identity/oidc.js";
+import { hasWayIn } from "../identity/resolve.js";
+import { messageOf } from "../protocol/errors.js";
+import { isLoopback } from "../protocol/schema.js";
+import { type Config, configDirectory, DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { type Environment, readEnvironment, VARIABLES } from "../runtime/environment.js";
+import { Runtime } from "../runtime/runtime.js";
+import { unapplied } from "./rules.js";
+import { notifierFor } from "./serve.js";
+import { inert, plural, printJson } from "./terminal.js";
+
+const SHORT_KEY = 20;
+
+interface Finding {
+  area: string;
+  verdict: "ok" | "warning" | "fault";
+  message: string;
+}
+
+class Examination {
+  readonly findings: Finding[] = [];
+
+  note(area: string, verdict: Finding["verdict"], message: string): void {
+    this.findings.push({ area, verdict, message });
+  }
+
+  /** A failure is a fault, and the examination goes on. */
+  async attempt<Result>(area: string, mend: string, work: () => Promise<Result> | Result): Promise<Result | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      return void this.note(area, "fault", `${messageOf(error).replace(/\.$/, "")}. ${mend}`.trim());
+    }
+  }
+
+  checkVariables({ host, publicUrl }: Environment, config: Config | undefined): void {
+    const own = JSON.stringify(config ?? "");
+    for (const name of Object.keys(process.env))
+      if (name.startsWith("SENSUS_") && !VARIABLES.includes(name) && !own.includes(`"${name}"`))
+        this.note(
+          "variables",
+          "warning",
+          `${name} means nothing to Sensus. Its variables are ${VARIABLES.join(", ")}.`,
+        );
+    if (!isLoopback(host) && !publicUrl?.startsWith("https:"))
+      this.note(
+        "variables",
+        "warning",
+        `HOST is ${host}, and Sensus has no TLS. Put a proxy in front of it, and set SENSUS_PUBLIC_URL to the proxy's https URL.`,
+      );
+  }
+
+  async openDatabase(environment: Environment): Promise<Runtime | undefined> {
+    const { database } = environment;
+    if ("path" in database && !existsSync(database.path))
+      return void this.note(
+        "database",
+        "warning",
+        `There is none at ${database.path}; the first start makes it. If you have one, set SENSUS_DB_PATH.`,
+      );
+    return this.attempt(
+      "database",
+      "path" in database
+        ? "Check SENSUS_DB_PATH, and the file's owner."
+        : "Check SENSUS_DATABASE_URL, and that the server is up.",
+      async () => {
+        const runtime = await Runtime.open(environment);
+        this.note("database", "ok", describeDatabase(database));
+        if ("path" in database && statSync(database.path).mode & 0o007)
+          this.note("database", "warning", `Anyone on this machine may read it. Run chmod o= ${database.path}`);
+        return runtime;
+      },
+    );
+  }
+
+  async checkIdentity(
+    identity: Identity,
+    { apiKey, caller }: Environment,
+    runtime: Runtime | undefined,
+  ): Promise<void> {
+    const { oidc, anonymous, api_key } = identity;
+    if (oidc) {
+      await this.attempt("identity", "Check oidc.issuer, or give oidc.jwks_uri.", async () => {
+        await new Issuer(oidc).check();
+        this.note("identity", "ok", `${oidc.issuer} publishes its keys`);
+      });
+    }
+    if ([apiKey, api_key].some((key) => key && key.length < SHORT_KEY))
+      this.note(
+        "identity",
+        "warning",
+        `The shared key is short enough to guess. Use ${SHORT_KEY} or more random characters.`,
+      );
+    if (anonymous && anonymous.clearance !== "public")
+      this.note(
+        "identity",
+        "warning",
+        `Anyone who can reach the server reads ${anonymous.clearance} facts. Lower anonymous.clearance unless that is meant.`,
+      );
+    const keys = (await runtime?.database.read((snapshot) => readKeys(snapshot))) ?? [];
+    const active = keys.filter((key) => statusOf(key, Date.now() * 1000) === "active").length;
+    if (keys.length > 0 && active === 0 && !hasWayIn({ identity, apiKey, home: caller }))
+      this.note("identity", "fault", "Every key is revoked or expired. Run sensus keys create.");
+    else this.note("identity", "ok", plural(active, "stored key"));
+  }
+
+  async checkSource(connection: Connection, { configPath }: Environment): Promise<void> {
+    const { name, token_env } = connection;
+    const area = `source ${name}`;
+    const secretEnv = tracksWork(connection) ? connection.webhook_secret_env : undefined;
+    const token = token_env && process.env[token_env]?.trim();
+    if (secretEnv && !process.env[secretEnv])
+      this.note(
+        area,
+        "warning",
+        `${secretEnv} is not set, so a server started here takes no hooks. Set it to the webhook's secret.`,
+      );
+    if (!isPolled(connection)) {
+      if (!secretEnv)
+        this.note(
+          area,
+          "fault",
+          "It is neither polled nor takes hooks. Give it url and token_env, or webhook_secret_env.",
+        );
+    } else if (token_env && !token)
+      this.note(
+        area,
+        "warning",
+        `${token_env} is not set here, so the source was not tried. Set it where sensus connect runs.`,
+      );
+    else {
+      await this.attempt(
+        area,
+        token_env ? `Check its url and projects, and the token in ${token_env}.` : "Check its url or files.",
+        async () => {
+          this.note(
+            area,
+            "ok",
+            await probe(connection, { token, directory: configDirectory(configPath), patience: { attempts: 1 } }),
+          );
+        },
+      );
+    }
+  }
+
+  async checkStored(runtime: Runtime, { caller }: Environment, config: Config | undefined): Promise<void> {
+    const warning = config && (await this.attempt("config", "", () => unapplied(runtime, caller, config)));
+    if (warning) this.note("config", "warning", warning);
+    for (const entry of config?.notify ?? [])
+      await this.attempt("config", "", () => notifierFor(runtime, caller.tenant, entry));
+    await this.attempt("database", "Check that the disk has room, and that this user may write.", async () => {
+      await runtime.database.write(async () => {});
+      await runtime.settle(caller.tenant);
+      const { stale_sources = [] } = await runtime.callTool(caller, "observe", { since: "1s", max_tokens: 20_000 });
+      for (const { title } of stale_sources as { title: string }[])
+        this.note("sources", "fault", `${title}. Run sensus connect --once, or the source's producer, to see why.`);
+    });
+  }
+
+  async run(): Promise<void> {
+    const environment = await this.attempt("variables", "", () => readEnvironment(process.env));
+    if (!environment) return;
+    const { configPath, identityPath } = environment;
+    const config = await this.attempt("config", "", () => readConfig(configPath));
+    if (config?.connections.length === 0)
+      this.note(
+        "config",
+        "warning",
+        "It has no connections. Run sensus init, unless your own producers send all facts.",
+      );
+    else if (config) this.note("config", "ok", configPath ?? DEFAULT_PATH);
+    this.checkVariables(environment, config);
+    const runtime = await this.openDatabase(environment);
+    try {
+      const identity = await this.attempt("identity", "", () => readIdentity(identityPath));
+      if (identity) await this.checkIdentity(identity, environment, runtime);
+      for (const connection of config?.connections ?? []) await this.checkSource(connection, environment);
+      if (runtime) await this.checkStored(runtime, environment, config);
+    } finally {
+      await runtime?.close();
+    }
+  }
+}
+
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const examination = new Examination();
+  await examination.run();
+  const { findings } = examination;
+  if (json) printJson({ findings });
+  else
+    for (const { verdict, area, message } of findings)
+      process.stdout.write(`${verdict.padEnd(8)} ${inert(`${area}: ${message}`)}\n`);
+  if (findings.some(({ verdict }) => verdict === "fault")) process.exitCode = 1;
+}

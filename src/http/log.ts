@@ -1,0 +1,34 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import pino, { type Logger } from "pino";
+
+export type { Logger };
+
+const BACKLOG_BYTES = 16 * 1024 * 1024;
+
+export const SILENT: Logger = pino({ enabled: false });
+
+/** JSON lines on standard error. If no one reads them they are dropped, and the server goes on. */
+export function createLogger(level: string): Logger {
+  return pino(
+    {
+      level,
+      base: null,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+    },
+    pino.destination({ fd: 2, sync: false, maxLength: BACKLOG_BYTES }),
+  );
+}
+
+/** By its route and not its URL, and by its error's code and not the message: either may quote a fact. */
+export function logRequest(log: Logger, request: FastifyRequest, reply: FastifyReply): void {
+  const { id: request_id, method, caller, errorCode: code, routeOptions } = request;
+  const status = reply.statusCode;
+  const level = status < 400 && routeOptions.config.isRoutine ? "debug" : "info";
+  if (!log.isLevelEnabled(level)) return;
+  const ms = Math.round(reply.elapsedTime * 10) / 10;
+  log[level](
+    { request_id, method, route: routeOptions.url, status, code, ms, tenant: caller?.tenant, caller: caller?.name },
+    "request",
+  );
+}

@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { STATUS_BY_CODE } from "../protocol/errors.js";
+import type { JsonObject } from "../protocol/json.js";
+import { VERSION } from "../runtime/version.js";
+import { TOOLS } from "../tools/index.js";
+import { ROUTES, type Route } from "./routes.js";
+
+const TOOL_ROUTE = "/v1/tools/:id";
+
+const errorBody = z.object({
+  error: z.object({
+    code: z.enum(Object.keys(STATUS_BY_CODE)),
+    message: z.string(),
+    retryable: z.boolean(),
+    request_id: z.string(),
+    details: z.looseObject({}).optional(),
+  }),
+});
+
+function jsonSchemaOf(schema: z.ZodType): object {
+  const { $schema, ...rest } = z.toJSONSchema(schema, { io: "input" });
+  return rest;
+}
+
+function asJson(schema: object): JsonObject {
+  return { content: { "application/json": { schema } } };
+}
+
+function operation(
+  { summary, role, status = 200, isBodyOptional, takesMembers }: Route,
+  path: string,
+  body: object | undefined,
+): JsonObject {
+  const text = { type: "string" };
+  return {
+    summary,
+    description: `Needs the ${role} role.`,
+    parameters: [
+      ...(path.includes("{id}") ? [{ name: "id", in: "path", required: true, schema: text }] : []),
+      ...(takesMembers ? [{ name: "Sensus-Sync-Id", in: "header", schema: text }] : []),
+    ],
+    requestBody: body && { required: !isBodyOptional, ...asJson(body) },
+    responses: {
+      [status]: { description: "Success", ...asJson({ type: "object" }) },
+      default: { $ref: "#/components/responses/Error" },
+    },
+  };
+}
+
+/** From the routes, and the schemas that check their bodies. */
+export function openApiDocument(): JsonObject {
+  const paths: Record<string, JsonObject> = {};
+  const add = (route: Route, path: string, body: object | undefined): void => {
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: operation(route, path, body) };
+  };
+  for (const route of ROUTES) {
+    if (route.path !== TOOL_ROUTE)
+      add(route, route.path.replace(/:id|\*/, "{id}"), route.body && jsonSchemaOf(route.body));
+    else
+      for (const { name, description, inputSchema } of TOOLS)
+        add({ ...route, summary: description }, route.path.replace(":id", name), inputSchema);
+  }
+  return {
+    openapi: "3.1.0",
+    info: { title: "Sensus", version: VERSION },
+    security: [{ bearer: [] }],
+    paths,
+    components: {
+      securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
+      responses: {
+        Error: { description: "The message names the field and the mend", ...asJson(jsonSchemaOf(errorBody)) },
+      },
+    },
+  };
+}

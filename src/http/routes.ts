@@ -1,0 +1,205 @@
+import { z } from "zod";
+import { type Caller, type Role, requireTenant } from "../identity/caller.js";
+import { checkpointReadSchema, checkpointWriteSchema } from "../protocol/checkpoint.js";
+import { erasureSchema } from "../protocol/erasure.js";
+import { LIMITS } from "../protocol/limits.js";
+import { observationSchema } from "../protocol/observation.js";
+import { ruleSchema } from "../protocol/rule.js";
+import { nameText, parse, parseShape } from "../protocol/schema.js";
+import { type Settings, settingsSchema } from "../protocol/settings.js";
+import { syncEndSchema, syncStartSchema } from "../protocol/sync.js";
+import { acknowledgementSchema, heartbeatSchema } from "../protocol/upkeep.js";
+import type { IngestResult } from "../runtime/ingest.js";
+import type { Runtime } from "../runtime/runtime.js";
+import { withBuiltIns } from "../signals/built-in.js";
+
+export interface Call<Body = unknown> {
+  runtime: Runtime;
+  caller: Caller;
+  requestId: string;
+  /** The path's one parameter. */
+  id: string;
+  query: Record<string, string | undefined>;
+  /** Not yet checked: the runtime does that, with the route's schema. */
+  body: Body;
+  syncId: string | undefined;
+  count(results: readonly IngestResult[]): void;
+}
+
+export interface Route<Schema extends z.ZodType = z.ZodType> {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  summary: string;
+  role: Role;
+  body?: Schema;
+  isBodyOptional?: boolean;
+  status?: number;
+  /** Takes the `Sensus-Sync-Id` header. */
+  takesMembers?: boolean;
+  handle(call: Call<z.input<Schema>>): Promise<unknown>;
+}
+
+function route<Schema extends z.ZodType>(
+  name: `${Route["method"]} ${string}`,
+  rest: Omit<Route<Schema>, "method" | "path">,
+): Route {
+  const [method, path] = name.split(" ") as [Route["method"], string];
+  return { method, path, ...rest } as Route;
+}
+
+const batchBody = z.object({ observations: z.array(observationSchema).max(LIMITS.batchObservations) });
+/** Each item is checked by itself, so that a bad one harms no other. */
+const batchEnvelope = z.object({ observations: z.custom<unknown[]>(Array.isArray, "must be a list") });
+const settingsEnvelope = z.looseObject({ tenant_id: nameText.optional() });
+const ruleBody = z.object({ tenant_id: nameText, rule: ruleSchema });
+
+async function ingest({ runtime, caller, syncId, count }: Call, observations: unknown[]): Promise<IngestResult[]> {
+  const results = await runtime.ingest(caller, observations, syncId);
+  count(results);
+  return results;
+}
+
+/** Every route of the API. The server, its role checks and the OpenAPI document are all made from this. */
+export const ROUTES: readonly Route[] = [
+  route("POST /v1/observations", {
+    summary: "Store one observation",
+    role: "write",
+    body: observationSchema,
+    takesMembers: true,
+    async handle(call) {
+      const [result] = await ingest(call, [call.body]);
+      if (result?.status === "rejected") throw result.error;
+      return result;
+    },
+  }),
+  route("POST /v1/observations/batch", {
+    summary: "Store observations; a bad one harms no other",
+    role: "write",
+    body: batchBody,
+    takesMembers: true,
+    async handle(call) {
+      const { observations } = parseShape(batchEnvelope, call.body, "INVALID_ARGUMENT");
+      const results = (await ingest(call, observations)).map((result) =>
+        result.status === "rejected" ? { ...result, error: result.error.toBody(call.requestId) } : result,
+      );
+      const rejected = results.filter(({ status }) => status === "rejected").length;
+      return { accepted: results.length - rejected, rejected, results };
+    },
+  }),
+  // A wildcard, so that an id may hold slashes whether or not they are encoded.
+  route("GET /v1/observations/*", {
+    summary: "Read one observation",
+    role: "read",
+    handle: async ({ runtime, caller, id }) => ({ observation: await runtime.getObservation(caller, id) }),
+  }),
+  route("POST /v1/signal-rules", {
+    summary: "Store or replace a rule",
+    role: "admin",
+    body: ruleBody,
+    async handle({ runtime, caller, body }) {
+      const { tenant_id, rule } = parse(ruleBody, body);
+      requireTenant(caller, tenant_id);
+      return { rule: await runtime.putRule(caller, rule) };
+    },
+  }),
+  route("GET /v1/signal-rules", {
+    summary: "List the tenant's rules; with ?built_in=true the built-in ones too",
+    role: "read",
+    async handle({ runtime, caller, query }) {
+      const rules = await runtime.listRules(caller);
+      return { rules: query.built_in === "true" ? withBuiltIns(rules) : rules };
+    },
+  }),
+  route("DELETE /v1/signal-rules/:id", {
+    summary: "Delete a rule",
+    role: "admin",
+    handle: ({ runtime, caller, id }) => runtime.deleteRule(caller, id).then(() => ({ deleted: true })),
+  }),
+  route("GET /v1/settings", {
+    summary: "Read the settings",
+    role: "read",
+    handle: async ({ runtime, caller }) => ({ settings: await runtime.getSettings(caller) }),
+  }),
+  route("PUT /v1/settings", {
+    summary: "Replace the settings",
+    role: "admin",
+    body: settingsSchema,
+    async handle({ runtime, caller, body }) {
+      const { tenant_id = caller.tenant, ...rest } = parseShape(settingsEnvelope, body, "INVALID_ARGUMENT");
+      requireTenant(caller, tenant_id);
+      // The settings themselves, or wrapped as `GET` gives them.
+      return {
+        settings: await runtime.putSettings(
+          caller,
+          (Object.keys(rest).join() === "settings" ? rest.settings : rest) as Settings,
+        ),
+      };
+    },
+  }),
+  route("POST /v1/syncs", {
+    summary: "Start a sync",
+    role: "write",
+    body: syncStartSchema,
+    status: 201,
+    handle: async ({ runtime, caller, body }) => ({ sync: await runtime.startSync(caller, body) }),
+  }),
+  route("POST /v1/syncs/:id/complete", {
+    summary: "Complete a sync",
+    role: "write",
+    body: syncEndSchema,
+    isBodyOptional: true,
+    handle: async ({ runtime, caller, id, body }) => ({ sync: await runtime.completeSync(caller, id, body) }),
+  }),
+  route("GET /v1/syncs/:id", {
+    summary: "Read a sync",
+    role: "write",
+    handle: async ({ runtime, caller, id }) => ({ sync: await runtime.getSync(caller, id) }),
+  }),
+  route("DELETE /v1/syncs/:id", {
+    summary: "Abort a sync",
+    role: "write",
+    handle: async ({ runtime, caller, id }) => ({ sync: await runtime.abortSync(caller, id) }),
+  }),
+  route("POST /v1/signals/:id/ack", {
+    summary: "Acknowledge or snooze a Signal",
+    role: "triage",
+    body: acknowledgementSchema,
+    isBodyOptional: true,
+    handle: async ({ runtime, caller, id, body }) => ({ signal: await runtime.acknowledge(caller, id, body) }),
+  }),
+  route("DELETE /v1/signals/:id/ack", {
+    summary: "Open an acknowledged Signal again",
+    role: "triage",
+    handle: async ({ runtime, caller, id }) => ({ signal: await runtime.acknowledge(caller, id, undefined) }),
+  }),
+  route("POST /v1/heartbeats", {
+    summary: "Say that a source is alive, or failing",
+    role: "write",
+    body: heartbeatSchema,
+    handle: ({ runtime, caller, body }) => runtime.heartbeat(caller, body).then(() => ({})),
+  }),
+  route("POST /v1/checkpoints", {
+    summary: "Store a producer's checkpoints",
+    role: "write",
+    body: checkpointWriteSchema,
+    handle: ({ runtime, caller, body }) => runtime.writeCheckpoints(caller, body).then(() => ({})),
+  }),
+  route("POST /v1/checkpoints/read", {
+    summary: "Read a producer's checkpoints",
+    role: "write",
+    body: checkpointReadSchema,
+    handle: ({ runtime, caller, body }) => runtime.readCheckpoints(caller, body),
+  }),
+  route("POST /v1/erasures", {
+    summary: "Erase a subject or an observation",
+    role: "admin",
+    body: erasureSchema,
+    handle: ({ runtime, caller, body }) => runtime.erase(caller, body),
+  }),
+  route("POST /v1/tools/:id", {
+    summary: "Call a tool",
+    role: "read",
+    isBodyOptional: true,
+    handle: ({ runtime, caller, id, body, requestId }) => runtime.callTool(caller, id, body, requestId),
+  }),
+];

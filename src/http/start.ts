@@ -1,0 +1,62 @@
+import { setMaxListeners } from "node:events";
+import type { AddressInfo } from "node:net";
+import { messageOf } from "../protocol/errors.js";
+import { keepSettled, type OnTrouble, repeatUntil } from "../runtime/background.js";
+import { tokenCounter } from "../tools/tokens.js";
+import type { Notifier } from "../wake/notify.js";
+import { SILENT } from "./log.js";
+import { createServer, type ServerOptions } from "./server.js";
+
+/** A caller that has not sent or taken its last bytes by then is cut off. What it wrote is still committed. */
+const DRAIN_MS = 20_000;
+
+export interface StartOptions extends Omit<ServerOptions, "host"> {
+  host?: string;
+  port: number;
+  notifiers?: readonly Notifier[];
+}
+
+export interface RunningServer {
+  port: number;
+  /** Stops listening, and resolves once all that was accepted is finished. */
+  close(): Promise<void>;
+}
+
+/** Serves, and does the work that falls due, until it is closed. */
+export async function startServer({
+  host = "127.0.0.1",
+  port,
+  notifiers = [],
+  ...options
+}: StartOptions): Promise<RunningServer> {
+  const { runtime, onlyTenant, log = SILENT } = options;
+  const app = createServer({ ...options, host });
+  // Loaded now, so that no request waits for it.
+  await tokenCounter();
+  // Before any request, so that a new receiver misses nothing.
+  for (const notifier of notifiers) await notifier.start();
+  await app.listen({ host, port }).catch(async (error: unknown) => {
+    await app.close();
+    throw new Error(
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). Choose another address with HOST and PORT.`,
+    );
+  });
+
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  const onTrouble: OnTrouble = (what, cause) => log.error({ cause }, what);
+  const background = Promise.all([
+    keepSettled(runtime, onlyTenant, stop.signal, onTrouble),
+    ...notifiers.map((notifier) =>
+      repeatUntil(stop.signal, `Notify ${notifier.entry.name}`, () => notifier.step(), onTrouble),
+    ),
+  ]);
+  return {
+    port: (app.server.address() as AddressInfo).port,
+    async close() {
+      stop.abort();
+      const cutOff = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
+      await Promise.all([app.close(), background]).finally(() => clearTimeout(cutOff));
+    },
+  };
+}

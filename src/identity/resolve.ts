@@ -1,0 +1,56 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Database } from "../db/driver.js";
+import type { Clock } from "../protocol/time.js";
+import { type Caller, operator } from "./caller.js";
+import { callerFrom } from "./claims.js";
+import type { Identity } from "./file.js";
+import { keyResolver } from "./keys.js";
+import { Issuer } from "./oidc.js";
+import { hashSecret, matchesSecret } from "./secret.js";
+
+export const ANONYMOUS = "anonymous";
+
+export interface Credentials {
+  /** From `Authorization: Bearer`. */
+  token: string | undefined;
+  headers: IncomingHttpHeaders;
+}
+
+/** Says who is calling. Nothing means 401; a `SensusError` that it throws is the reply. */
+export type Resolve = (credentials: Credentials) => Promise<Caller | undefined> | Caller | undefined;
+
+export interface Ways {
+  identity: Identity;
+  /** The shared key, and who it is. */
+  apiKey?: string | undefined;
+  home: Caller;
+}
+
+export function hasWayIn({ identity, apiKey }: Ways): boolean {
+  return Boolean(apiKey || identity.api_key || identity.oidc || identity.anonymous);
+}
+
+/** Shared keys, stored keys, tokens and anonymous callers. */
+export function builtInResolver(
+  { database, clock }: { database: Database; clock: Clock },
+  { identity, apiKey, home }: Ways,
+): Resolve {
+  const { oidc, api_key, api_key_identity, anonymous, mapping } = identity;
+  const shared = [
+    { key: api_key, caller: operator(home.tenant, api_key_identity ?? home.reader, "api_key") },
+    { key: apiKey, caller: operator(home.tenant, (!api_key && api_key_identity) || home.reader, "SENSUS_API_KEY") },
+  ].flatMap(({ key, caller }) => (key ? { hashed: hashSecret(key), caller } : []));
+  const storedKey = keyResolver(database, clock);
+  const issuer = oidc && new Issuer(oidc);
+  return async ({ token, headers }) => {
+    // A credential that fails is never taken for none.
+    if (headers.authorization === undefined)
+      return anonymous && { name: ANONYMOUS, tenant: home.tenant, reader: anonymous, roles: ["read"] };
+    if (token === undefined) return undefined;
+    const sharer = shared.find(({ hashed }) => matchesSecret(token, hashed));
+    if (sharer) return sharer.caller;
+    return issuer && token.includes(".")
+      ? callerFrom(await issuer.verify(token), mapping, home.tenant)
+      : storedKey(token);
+  };
+}

@@ -1,0 +1,36 @@
+import { randomUUID } from "node:crypto";
+import type { Snapshot, Transaction } from "../db/driver.js";
+import { sql } from "../db/sql.js";
+import type { Caller } from "../identity/caller.js";
+import type { JsonObject } from "../protocol/json.js";
+import { formatTime, type Micros } from "../protocol/time.js";
+
+/** Who did what. It never holds a fact's content, or what was erased. */
+export interface AuditLine extends JsonObject {
+  at: string;
+  tenant: string;
+  caller: string;
+  action: string;
+}
+
+/** In the action's own transaction, where it has one. */
+export function recordAudit(
+  transaction: Transaction,
+  { tenant, name }: Caller,
+  action: string,
+  details: JsonObject,
+  now: Micros,
+): AuditLine {
+  const line = { at: formatTime(now), tenant, caller: name, action, ...details };
+  transaction.run(
+    sql`INSERT INTO audit (tenant_name, at, id, line) VALUES (${tenant}, ${now}, ${randomUUID()}, ${JSON.stringify(line)})`,
+  );
+  return line;
+}
+
+export async function readAudit(snapshot: Snapshot, tenant: string, since: Micros): Promise<AuditLine[]> {
+  const rows = await snapshot.all<{ line: string }>(
+    sql`SELECT line FROM audit WHERE tenant_name = ${tenant} AND at >= ${since} ORDER BY at, id`,
+  );
+  return rows.map(({ line }) => JSON.parse(line));
+}

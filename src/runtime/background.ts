@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { tenantsWithDueWork } from "../log/due.js";
+import { messageOf } from "../protocol/errors.js";
+import type { Runtime } from "./runtime.js";
+
+const PAUSE_MS = 1000;
+
+export type OnTrouble = (what: string, cause: string) => void;
+
+function causeIn(error: Error): string {
+  return messageOf(error.cause ?? error);
+}
+
+/** A fault that lasts is told once. */
+export async function repeatUntil(
+  stop: AbortSignal,
+  what: string,
+  work: () => Promise<void>,
+  onTrouble: OnTrouble,
+): Promise<void> {
+  let lastFault: string | undefined;
+  while (!stop.aborted) {
+    const fault = await work().then(() => undefined, causeIn);
+    if (fault && fault !== lastFault) onTrouble(what, fault);
+    lastFault = fault;
+    await sleep(PAUSE_MS, undefined, { signal: stop }).catch(() => {});
+  }
+}
+
+/** Does the work that falls due, for one tenant or for all. No tenant waits for another's. */
+export async function keepSettled(
+  runtime: Runtime,
+  only: string | undefined,
+  stop: AbortSignal,
+  onTrouble: OnTrouble,
+): Promise<void> {
+  const underWay = new Map<string, Promise<void>>();
+  const lastFaults = new Map<string, string>();
+  async function settle(tenant: string): Promise<void> {
+    const fault = await runtime.settle(tenant, stop).then(() => "", causeIn);
+    if (fault && fault !== lastFaults.get(tenant)) onTrouble(`Due work of ${tenant}`, fault);
+    lastFaults.set(tenant, fault);
+    underWay.delete(tenant);
+  }
+  async function startDue(): Promise<void> {
+    for (const tenant of only === undefined ? await tenantsWithDueWork(runtime.store) : [only])
+      if (!underWay.has(tenant)) underWay.set(tenant, settle(tenant));
+  }
+  await repeatUntil(stop, "Due work", startDue, onTrouble);
+  await Promise.all(underWay.values());
+}

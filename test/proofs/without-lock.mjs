@@ -1,0 +1,7 @@
+// Loaded before a server, to show that the race test fails without the tenant's lock.
+import pg from "pg";
+
+const { query } = pg.Client.prototype;
+pg.Client.prototype.query = function (config, ...rest) {
+  return query.call(this, { ...config, text: config.text.replace("FOR UPDATE", "") }, ...rest);
+};
