@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { createServer } from "../src/http/server.js";
 import { ROLES } from "../src/identity/caller.js";
@@ -28,6 +29,9 @@ type Row = [route: string, needs: string, path?: string, body?: object];
 
 /** Each route, with the roles of which it needs one. */
 const table = (signal: string): Row[] => [
+  ["GET /", "nothing"],
+  ["GET /assets/:file", "nothing", `/assets/${readdirSync("dist/console/assets")[0]}`],
+  ["GET /v1/caller", "read"],
   ["GET /health", "nothing"],
   ["GET /ready", "nothing"],
   ["GET /openapi.json", "nothing"],

@@ -38,6 +38,7 @@ export function banner(
   port: number,
   createdKey: string | undefined,
   hooks: readonly Hook[],
+  linkKey?: string,
 ): string {
   const { host, database, caller, apiKey } = environment;
   const name = host === "0.0.0.0" || host === "::" ? "localhost" : host;
@@ -46,6 +47,7 @@ export function banner(
   return [
     `Sensus is listening on ${url}${isLoopback(host) ? "" : ` (bound to ${host}, without TLS)`}`,
     "",
+    `Console   ${url}/${linkKey ? `#/?key=${encodeURIComponent(linkKey)}` : ""}`,
     `Database  ${describeDatabase(database)}`,
     `Tenant    ${caller.tenant}${environment.onlyTenant ? ", and no other" : ""}`,
     keyLine(apiKey ? "SENSUS_API_KEY" : api_key && "the identity file", createdKey),

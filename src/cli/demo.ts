@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { SampleCompany } from "../demo/company.js";
+import { ROLES } from "../identity/caller.js";
 import { readIdentity } from "../identity/file.js";
 import { LIMITS } from "../protocol/limits.js";
 import { parseConfig } from "../runtime/config.js";
@@ -42,15 +43,17 @@ export async function demo({ serve }: { serve: boolean }): Promise<void> {
     while (facts.length > 0) await runtime.ingest(caller, facts.splice(0, LIMITS.batchObservations));
     await runtime.settle(caller.tenant);
     const briefing = renderAnswer(await runtime.callTool(caller, "observe"));
-    if (serve)
-      await serveOn(
-        runtime,
-        environment,
-        parseConfig(""),
-        readIdentity(undefined),
-        `${briefing}\n${suggestions(path)}\n`,
-      );
-    else process.stdout.write(briefing);
+    if (!serve) return void process.stdout.write(briefing);
+    const { secret } = await runtime.createKey(caller, {
+      name: "demo",
+      roles: [...ROLES],
+      ...caller.reader,
+      principals: [...caller.reader.principals],
+    });
+    await serveOn(runtime, environment, parseConfig(""), readIdentity(undefined), {
+      preamble: `${briefing}\n${suggestions(path)}\n`,
+      linkKey: secret,
+    });
   } finally {
     await runtime.close();
     rmSync(directory, { recursive: true });

@@ -42,13 +42,13 @@ async function openHooks(runtime: Runtime, { caller }: Environment, { connection
   return hooks;
 }
 
-/** Serves until a signal to stop. `preamble` is printed before the addresses. */
+/** Serves until a signal to stop. `preamble` is printed before the addresses, and `linkKey` in a link that signs in. */
 export async function serveOn(
   runtime: Runtime,
   environment: Environment,
   config: Config,
   identity: Identity,
-  preamble = "",
+  { preamble = "", linkKey }: { preamble?: string; linkKey?: string } = {},
 ): Promise<void> {
   const { caller, apiKey } = environment;
   const stop = stopSignal();
@@ -70,7 +70,7 @@ export async function serveOn(
   try {
     // Not before the port is ours: a key made by a start that then fails would never be shown.
     const created = hasWayIn(ways) ? undefined : await firstKey(runtime.database, caller, runtime.clock());
-    process.stdout.write(preamble + banner(environment, identity, server.port, created, hooks));
+    process.stdout.write(preamble + banner(environment, identity, server.port, created ?? linkKey, hooks, linkKey));
     if (!stop.aborted) await once(stop, "abort");
   } finally {
     await server.close();

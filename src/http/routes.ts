@@ -12,6 +12,7 @@ import { acknowledgementSchema, heartbeatSchema } from "../protocol/upkeep.js";
 import type { IngestResult } from "../runtime/ingest.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { withBuiltIns } from "../signals/built-in.js";
+import { tokenCounter } from "../tools/tokens.js";
 
 export interface Call<Body = unknown> {
   runtime: Runtime;
@@ -24,6 +25,7 @@ export interface Call<Body = unknown> {
   body: Body;
   syncId: string | undefined;
   count(results: readonly IngestResult[]): void;
+  setHeader(name: string, value: number): void;
 }
 
 export interface Route<Schema extends z.ZodType = z.ZodType> {
@@ -196,10 +198,25 @@ export const ROUTES: readonly Route[] = [
     body: erasureSchema,
     handle: ({ runtime, caller, body }) => runtime.erase(caller, body),
   }),
+  route("GET /v1/caller", {
+    summary: "Say who the credential is",
+    role: "read",
+    handle: async ({ caller: { name, tenant, roles, sources, reader } }) => ({
+      name,
+      tenant_id: tenant,
+      roles,
+      sources,
+      ...reader,
+    }),
+  }),
   route("POST /v1/tools/:id", {
     summary: "Call a tool",
     role: "read",
     isBodyOptional: true,
-    handle: ({ runtime, caller, id, body, requestId }) => runtime.callTool(caller, id, body, requestId),
+    async handle({ runtime, caller, id, body, requestId, query, setHeader }) {
+      const answer = await runtime.callTool(caller, id, body, requestId);
+      if (query.count_tokens === "true") setHeader("sensus-tokens", (await tokenCounter())(JSON.stringify(answer)));
+      return answer;
+    },
   }),
 ];

@@ -12,6 +12,7 @@ import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { Admission } from "./admission.js";
 import { type AuthOptions, type Guard, guardFor, metadataRoutes } from "./auth.js";
+import { consoleRoutes } from "./console.js";
 import { errorSender } from "./errors.js";
 import { type Hook, hookRoutes } from "./hooks.js";
 import { type Logger, logRequest, SILENT } from "./log.js";
@@ -30,6 +31,8 @@ declare module "fastify" {
   interface FastifyContextConfig {
     /** Its successes are too many to log by default. */
     isRoutine?: boolean;
+    /** It tells nothing, so any `Host` and `Origin` may ask, such as a load balancer that calls a server by its address. */
+    isOpen?: boolean;
   }
 }
 
@@ -49,7 +52,7 @@ interface ApiRequest {
 }
 
 const HEALTHY = { status: "ok", service: "sensus", protocol: PROTOCOL };
-const ROUTINE = { config: { isRoutine: true } };
+const PROBE = { config: { isRoutine: true, isOpen: true } };
 const REQUEST_WAIT_MS = 120_000;
 
 function apiRoutes(app: FastifyInstance, runtime: Runtime, guard: Guard, admission: Admission, metrics: Metrics): void {
@@ -77,6 +80,7 @@ function apiRoutes(app: FastifyInstance, runtime: Runtime, guard: Guard, admissi
             body,
             syncId,
             count: metrics.noteResults,
+            setHeader: (name, value) => reply.header(name, value),
           });
         };
         return role === "read" ? answer() : admission.admit(caller.tenant, bytes?.length ?? 0, answer);
@@ -88,8 +92,8 @@ function apiRoutes(app: FastifyInstance, runtime: Runtime, guard: Guard, admissi
 function openRoutes(app: FastifyInstance, { database }: Runtime): void {
   let document: object | undefined;
   app.get("/openapi.json", async () => (document ??= openApiDocument()));
-  app.get("/health", ROUTINE, async () => HEALTHY);
-  app.get("/ready", ROUTINE, async () => {
+  app.get("/health", PROBE, async () => HEALTHY);
+  app.get("/ready", PROBE, async () => {
     await database
       .read((snapshot) => snapshot.all(sql`SELECT version FROM sensus_migrations`))
       .catch((error: unknown) => Promise.reject(error instanceof SensusError ? error : unavailable(error)));
@@ -132,8 +136,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   });
   app.addHook("onRequest", (request, reply, done) => {
     reply.raw.setHeader("x-request-id", request.id);
-    // A load balancer's probe calls a server by its address, and learns nothing.
-    if (request.url !== "/health" && request.url !== "/ready") guardOrigin(request.headers);
+    if (!request.routeOptions.config.isOpen) guardOrigin(request.headers);
     done();
   });
   app.addHook("onResponse", (request, reply, done) => {
@@ -149,6 +152,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     done();
   });
 
+  app.register(consoleRoutes);
   app.register(rateLimit, { global: false });
   app.register(async (scope) => {
     const guard = guardFor(scope, options);
@@ -157,12 +161,16 @@ export function createServer(options: ServerOptions): FastifyInstance {
     hookRoutes(scope, hooks, admission);
     apiRoutes(scope, runtime, guard, admission, metrics);
     mcpRoute(scope, runtime, guard, onFault);
-    scope.get("/metrics", { ...ROUTINE, onRequest: guard("monitor", "admin") }, async ({ caller }, reply) => {
-      // They count every tenant's traffic.
-      requireTenant(caller, onlyTenant ?? DEFAULT_TENANT);
-      const { type, text } = await metrics.render();
-      return reply.type(type).send(text);
-    });
+    scope.get(
+      "/metrics",
+      { config: { isRoutine: true }, onRequest: guard("monitor", "admin") },
+      async ({ caller }, reply) => {
+        // They count every tenant's traffic.
+        requireTenant(caller, onlyTenant ?? DEFAULT_TENANT);
+        const { type, text } = await metrics.render();
+        return reply.type(type).send(text);
+      },
+    );
   });
   return app;
 }

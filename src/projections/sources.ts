@@ -3,9 +3,11 @@ import type { View } from "../access/view.js";
 import type { BulkInsert } from "../db/driver.js";
 import { ints, isIn, sql } from "../db/sql.js";
 import type { Micros } from "../protocol/time.js";
+import { TYPE } from "../protocol/vocabulary.js";
 import { SLOT } from "./claim.js";
 import { factsAt } from "./facts.js";
 import { TRACK } from "./fold.js";
+import { SUBJECT_COLUMNS, type Subject } from "./subjects.js";
 
 /** The runtime's own event about a source, whenever its heartbeats say something new. */
 export const HEALTH_EVENT = "sensus.source_health";
@@ -61,4 +63,11 @@ export async function lastFactFrom(
       AND l.pos <= (SELECT max(p.last_pos) FROM policies p WHERE ${view.own("p")} AND ${isIn("p.policy", own)} AND ${view.allows("p.policy")})
     ORDER BY l.pos DESC LIMIT 1`);
   return row && { pos: row.pos, subject: row.subject, receivedAt: row.received_at };
+}
+
+/** Whether or not the reader may know of them. */
+export function sourceSubjects(view: View): Promise<Subject[]> {
+  return view.all(
+    sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${TYPE.source}`,
+  );
 }

@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { BoundRows, exists, ints, isIn, lookUp, NOTHING, type Sql, sql, texts } from "../db/sql.js";
+import { BoundRows, exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 import { ALL_TIME, type Window } from "../protocol/time.js";
@@ -16,20 +16,23 @@ interface TimelineRead {
   types?: readonly string[] | undefined;
   after?: FactOrder | undefined;
   limit: number;
+  isNewestFirst?: boolean | undefined;
 }
 
-/** A subject's events and state changes, oldest first, in the order that decides which is the later. */
+/** A subject's events and state changes, in the order that decides which is the later. */
 export async function readTimeline(
   view: View,
-  { subject, window, types, after, limit }: TimelineRead,
+  { subject, window, types, after, limit, isNewestFirst }: TimelineRead,
 ): Promise<StoredFact[]> {
-  const { at, seq, pos } = after && after.at >= window.from ? after : { at: window.from, seq: -1, pos: 0 };
+  const edge = isNewestFirst ? { at: window.to + 1, seq: -1, pos: 0 } : { at: window.from, seq: -1, pos: 0 };
+  const { at, seq, pos } = after && after.at >= window.from && after.at <= window.to ? after : edge;
+  const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
   const rows = await view.all<FactRow>(sql`
     SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
     WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
-      AND (h.at, h.seq, h.pos) > (${at}, ${seq}, ${pos}) AND h.at <= ${window.to}
+      AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
       ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
-    ORDER BY h.at, h.seq, h.pos LIMIT ${limit}`);
+    ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
   return rows.map((row) => stored(toLoggedFact(view, row)));
 }
 

@@ -1,4 +1,4 @@
-import type { EntityRef, EvidenceRef } from "./observation.js";
+import type { Dimensions, EntityRef, EvidenceRef } from "./observation.js";
 
 /** Least to most severe. */
 export const SEVERITIES = ["info", "warning", "critical"] as const;
@@ -30,6 +30,8 @@ export interface Signal {
   opened_at: string;
   updated_at: string;
   change?: Change;
+  /** What `compare` needs to show the samples. */
+  series?: { metric: string; dimensions?: Dimensions };
   /** Of a shift: since when, over how many samples and authors, and the repositories that contribute most. */
   details?: Record<string, unknown>;
   acknowledgement?: { at: string; note?: string; until?: string };

@@ -1,6 +1,7 @@
 import type { View } from "../access/view.js";
 import { SLOT } from "../projections/claim.js";
 import { readFields } from "../projections/entities.js";
+import { factById } from "../projections/facts.js";
 import { isSeen, subjectsByRef } from "../projections/subjects.js";
 import { required } from "../protocol/errors.js";
 import type { JsonObject } from "../protocol/json.js";
@@ -61,6 +62,16 @@ async function acknowledgementOf(view: View, row: SignalRow): Promise<Signal["ac
   );
 }
 
+/** From its evidence, since a rule may cover many series. A derived sample's evidence is events. */
+async function seriesOf(view: View, { change, evidence: [id], rule }: SignalEntry): Promise<Signal["series"]> {
+  const { metric } = rule.applies_to;
+  if (!change || id === undefined || metric === undefined) return undefined;
+  const observation = (await factById(view, id))?.observation;
+  return observation?.kind === "metric.observed"
+    ? { metric: observation.data.metric, dimensions: observation.data.dimensions }
+    : { metric };
+}
+
 export async function showSignal(view: View, row: SignalRow): Promise<Signal> {
   const entry = required((await shownEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry");
   return {
@@ -77,6 +88,7 @@ export async function showSignal(view: View, row: SignalRow): Promise<Signal> {
     opened_at: formatTime(row.opened_at),
     updated_at: formatTime(row.updated_at),
     change: entry.change,
+    series: await seriesOf(view, entry),
     details: await withNames(view, entry.details),
     acknowledgement: await acknowledgementOf(view, row),
     detection: {

@@ -3,13 +3,14 @@ import { newestFirst } from "../projections/claim.js";
 import { observationIdsAt } from "../projections/facts.js";
 import type { Series } from "../projections/fold.js";
 import { hasDimensions, type Sample } from "../projections/samples.js";
+import { required } from "../protocol/errors.js";
 import { canonicalJson, ownValue, type Scalar } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { difference, tidy } from "../protocol/numbers.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import { observationRef } from "../protocol/refs.js";
-import { dimensionsSchema, nameText } from "../protocol/schema.js";
-import type { Window } from "../protocol/time.js";
+import { dimensionsSchema, nameText, spanText } from "../protocol/schema.js";
+import { formatTime, parseSpan, type Window } from "../protocol/time.js";
 import { factsOf, readSeries, samplesIn } from "../signals/series.js";
 import { entityArgument, readWindow, windowArgument } from "./arguments.js";
 import { derivationRef } from "./derivation.js";
@@ -47,6 +48,18 @@ function before(window: Window, other: Window): Window {
   return window.to === other.from && window.from < other.to ? { from: window.from, to: window.to - 1 } : window;
 }
 
+/** Steps count from 1970 in UTC, and those without a sample are left out. */
+function inBuckets(rows: readonly Row[], span: string): { row: Row; from: number; samples: Sample[] }[] {
+  const length = required(parseSpan(span), "a span");
+  return rows.flatMap((row) => {
+    const once = new Map([...row.baseline, ...row.current].map((sample) => [sample.pos, sample]));
+    return Array.from(
+      groupBy(once.values(), ({ at }) => Math.floor(at / length) * length),
+      ([from, samples]) => ({ row, from, samples }),
+    );
+  });
+}
+
 export const compare = defineTool({
   name: "compare",
   description:
@@ -61,6 +74,7 @@ export const compare = defineTool({
     aggregation: z.enum(AGGREGATIONS).default("average"),
     group_by: z.array(nameText).max(LIMITS.groupByKeys).optional().describe("Dimension names"),
     filters: dimensionsSchema.optional().describe("Dimension values to keep"),
+    bucket: spanText.optional().describe('Also give the values over time, in steps such as "1d"'),
   },
 
   async answer({ view, page, now }, args) {
@@ -89,12 +103,9 @@ export const compare = defineTool({
       }),
     ).filter((row) => row.current.length + row.baseline.length > 0);
 
+    const keyOf = ({ group, unit }: Row): string[] => [...group_by.map((key) => shortKey(group[key])), unit];
     const sections = await page.section("results", async (after) => {
-      const slice = page.slice(
-        rows,
-        ({ group, unit }) => [...group_by.map((key) => shortKey(group[key])), unit],
-        after,
-      );
+      const slice = page.slice(rows, keyOf, after);
       const cited = (row: Row): number[] =>
         row.current.length + row.baseline.length > CITED_SAMPLES
           ? []
@@ -125,6 +136,20 @@ export const compare = defineTool({
         };
       });
     });
-    return { head: { ...caveat }, sections };
+    const buckets =
+      args.bucket === undefined
+        ? []
+        : await page.section("buckets", (after) =>
+            page
+              .slice(inBuckets(rows, args.bucket as string), ({ row, from }) => [...keyOf(row), from], after)
+              .show(({ row: { group, unit }, from, samples }) => ({
+                group: group_by.length > 0 ? group : undefined,
+                from: formatTime(from),
+                value: aggregate(samples, aggregation),
+                count: samples.length,
+                unit,
+              })),
+          );
+    return { head: { ...caveat }, sections: [...sections, ...buckets] };
   },
 });

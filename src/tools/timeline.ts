@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { readTimeline } from "../projections/timeline.js";
 import { ALL_TIME } from "../protocol/time.js";
 import { entityArgument, namesArgument, readWindow, windowArgument } from "./arguments.js";
@@ -13,6 +14,7 @@ export const timeline = defineTool({
     subject: entityArgument.describe("An id, name or key, or {type,id}"),
     window: windowArgument.optional().describe('RFC 3339 times, or spans back from now ("7d")'),
     types: namesArgument.optional().describe("Event types or state fields"),
+    newest_first: z.boolean().optional(),
   },
 
   async answer({ view, page, now }, args) {
@@ -22,7 +24,14 @@ export const timeline = defineTool({
     const sections = await page.section("items", async (key) => {
       const after = await placeOfFact(view, key);
       const facts = found
-        ? await readTimeline(view, { subject: found.subject, window, types, after, limit: page.limit + 1 })
+        ? await readTimeline(view, {
+            subject: found.subject,
+            window,
+            types,
+            after,
+            limit: page.limit + 1,
+            isNewestFirst: args.newest_first,
+          })
         : [];
       const slice = await page.take([facts], ({ observation }) => [observation.observation_id]);
       return slice.show(({ observation: { observation_id, kind, occurred_at, source, data } }) => ({

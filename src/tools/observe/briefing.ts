@@ -1,5 +1,5 @@
 import type { View } from "../../access/view.js";
-import { sql } from "../../db/sql.js";
+import { sourceSubjects } from "../../projections/sources.js";
 import { SEVERITIES } from "../../protocol/signal.js";
 import type { Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
@@ -25,10 +25,7 @@ function isAboutSource({ subject_type }: SignalRow): boolean {
 }
 
 async function withSources(view: View, within: readonly number[]): Promise<number[]> {
-  const sources = await view.all<{ subject: number }>(
-    sql`SELECT s.subject FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${TYPE.source}`,
-  );
-  return [...new Set([...within, ...sources.map(({ subject }) => subject)])];
+  return [...new Set([...within, ...(await sourceSubjects(view)).map(({ subject }) => subject)])];
 }
 
 export async function readBriefing(

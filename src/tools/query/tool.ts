@@ -7,19 +7,30 @@ import { readScope } from "../scope.js";
 import { defineTool } from "../tool.js";
 import { queryEntities } from "./entities.js";
 import { querySignals } from "./signals.js";
+import { querySources } from "./sources.js";
 import { queryVocabulary } from "./vocabulary.js";
 
-const RESOURCES = { entity: queryEntities, signal: querySignals, vocabulary: queryVocabulary };
+/** Spelt out, since some hosts refuse a schema without a type, or with a list of them. */
+const ANY_VALUE = {
+  anyOf: [
+    { type: "string" },
+    { type: "number" },
+    { type: "boolean" },
+    { type: "array", items: { anyOf: [{ type: "string", minLength: 0 }, { type: "number" }] } },
+  ],
+};
+
+const RESOURCES = { entity: queryEntities, signal: querySignals, source: querySources, vocabulary: queryVocabulary };
 
 export const query = defineTool({
   name: "query",
   description:
-    "List entities, Signals or the vocabulary in use. Ask for vocabulary before guessing a type, field, event, metric " +
+    "List entities, Signals, sources or the vocabulary in use. Ask for vocabulary before guessing a type, field, event, metric " +
     "or relation. Entity fields: id, name, lifecycle, updated_at, attributes.<key>, state.<field>. Signal fields: " +
     "status, severity, type, rule_id, subject.type, subject.id, opened_at, updated_at.",
   positional: "resource",
   input: {
-    resource: z.enum(["entity", "signal", "vocabulary"]),
+    resource: z.enum(["entity", "signal", "source", "vocabulary"]),
     type: nameText.optional().describe("Entity or Signal type"),
     text: idText.optional().describe("Search in names"),
     scope: entityArgument.optional().describe("Only this entity and what it owns or contains"),
@@ -28,11 +39,7 @@ export const query = defineTool({
         z.strictObject({
           field: idText,
           op: z.enum(OPERATORS),
-          value: z
-            .unknown()
-            .meta({ anyOf: ["string", "number", "boolean", "array", "object", "null"].map((type) => ({ type })) })
-            .optional()
-            .describe("Any JSON value"),
+          value: z.unknown().meta(ANY_VALUE).optional(),
         }),
       )
       .max(LIMITS.whereClauses)

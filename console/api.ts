@@ -1,0 +1,70 @@
+import type { Paged } from "./answers.js";
+
+const STORED = "sensus-key";
+/** A person's screen has more room than an agent's context. */
+const ROOMY = { max_tokens: 20_000, limit: 200 };
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export function storedKey(): string | null {
+  return sessionStorage.getItem(STORED) ?? localStorage.getItem(STORED);
+}
+
+/** For this tab, unless it is to stay. Null signs out. */
+export function storeKey(key: string | null, stays = false): void {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(STORED);
+  if (key) (stays ? localStorage : sessionStorage).setItem(STORED, key);
+}
+
+export async function request(
+  method: string,
+  path: string,
+  body?: object,
+  key: string | null = storedKey(),
+): Promise<Response> {
+  if (key && /[^ -~]/.test(key)) throw new ApiError("That is no key: it holds characters that none has.", 401);
+  const headers = { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) };
+  const reply = await fetch(path, { method, headers, body: JSON.stringify(body) }).catch(() =>
+    Promise.reject(new ApiError("Sensus cannot be reached.", 0)),
+  );
+  if (reply.ok) return reply;
+  if (reply.status === 401 && key === storedKey()) dispatchEvent(new Event("signed-out"));
+  const failure = await reply.json().catch(() => undefined);
+  throw new ApiError(failure?.error?.message ?? `The server answered ${reply.status}.`, reply.status);
+}
+
+export async function call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+  return (await request(method, path, body)).json();
+}
+
+export function tool<Answer extends Paged>(name: string, args: object): Promise<Answer> {
+  return call("POST", `/v1/tools/${name}`, { ...ROOMY, ...args });
+}
+
+/** Later pages go on with the lists and maps of earlier ones. */
+function merged<Value>(earlier: Value, later: Value): Value {
+  if (Array.isArray(earlier) && Array.isArray(later)) return [...earlier, ...later] as Value;
+  if (typeof earlier !== "object" || typeof later !== "object" || !earlier || !later) return later ?? earlier;
+  const before = new Map(Object.entries(earlier));
+  return {
+    ...earlier,
+    ...Object.fromEntries(Object.entries(later).map(([key, value]) => [key, merged(before.get(key), value)])),
+  };
+}
+
+/** Up to `count` pages as one answer. If there are more, it still has a cursor. */
+export async function pages<Answer extends Paged>(name: string, args: object, count: number): Promise<Answer> {
+  let answer = await tool<Answer>(name, args);
+  for (let page = 1; page < count && answer.meta.next_cursor; page++) {
+    const next = await tool<Answer>(name, { ...args, cursor: answer.meta.next_cursor });
+    answer = { ...merged(answer, next), meta: next.meta };
+  }
+  return answer;
+}

@@ -1,0 +1,67 @@
+import { useEffect, useState } from "preact/hooks";
+import type { Paged } from "./answers.js";
+import { ApiError, pages } from "./api.js";
+
+const REFRESH_MS = 10_000;
+
+export interface Loaded<Data> {
+  data: Data | undefined;
+  /** With `data`, a refresh has failed. */
+  error: Error | undefined;
+  reload(): void;
+}
+
+/** Loads again when `about` changes, and forgets what it had. A reload keeps that on screen meanwhile. */
+export function useLoad<Data>(
+  load: () => Promise<Data>,
+  about: unknown,
+  { isLive = false, round = 0 } = {},
+): Loaded<Data> {
+  const key = JSON.stringify(about);
+  const [state, setState] = useState<{ key?: string; data?: Data | undefined; error?: Error }>({});
+  const [reloads, setReloads] = useState(0);
+  const reload = (): void => setReloads((count) => count + 1);
+  useEffect(() => {
+    let isWanted = true;
+    let timer: number | undefined;
+    const refresh = (): void => {
+      if (document.hidden) timer = window.setTimeout(refresh, 1000);
+      else reload();
+    };
+    void load()
+      .then(
+        (data) => isWanted && setState({ key, data }),
+        (error: Error) => {
+          // What the reader may no longer see does not stay on screen.
+          const isRefused = error instanceof ApiError && error.status >= 400 && error.status < 429;
+          if (isWanted)
+            setState((before) => ({ key, error, data: before.key === key && !isRefused ? before.data : undefined }));
+        },
+      )
+      .then(() => {
+        if (isLive && isWanted) timer = window.setTimeout(refresh, REFRESH_MS);
+      });
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+    };
+  }, [key, reloads, round]);
+  return state.key === key
+    ? { data: state.data, error: state.error, reload }
+    : { data: undefined, error: undefined, reload };
+}
+
+export interface LoadedPages<Answer> extends Loaded<Answer> {
+  /** Set while there is more. */
+  more: (() => void) | undefined;
+}
+
+export function useTool<Answer extends Paged>(
+  name: string,
+  args: object,
+  { isLive = false, firstPages = 1 } = {},
+): LoadedPages<Answer> {
+  const [count, setCount] = useState(firstPages);
+  const loaded = useLoad(() => pages<Answer>(name, args, count), [name, args], { isLive, round: count });
+  return { ...loaded, more: loaded.data?.meta.next_cursor ? () => setCount(count + 1) : undefined };
+}

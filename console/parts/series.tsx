@@ -1,0 +1,95 @@
+import type { JSX } from "preact";
+import type { Bucket, Paged, Rule, Signal } from "../answers.js";
+import { words } from "../format.js";
+import { useTool } from "../load.js";
+import { adjust } from "../route.js";
+import { Card, Select, Show } from "./basics.js";
+import { Chart } from "./chart.js";
+
+const HOUR_MS = 3_600_000;
+const RANGES = {
+  "1d": ["A day", 1 / 6, "10 minutes"],
+  "7d": ["A week", 1, "hour"],
+  "30d": ["A month", 6, "6 hours"],
+  "90d": ["Three months", 24, "day"],
+} as const;
+
+/** The statistic that the rule goes by, so that the points which raised the Signal show. */
+function statisticOf({ condition }: Rule): [aggregation: string, name: string] {
+  if (condition.kind === "shift") return ["p50", "Median"];
+  const isDown =
+    ("operator" in condition && condition.operator.startsWith("lt")) ||
+    ("direction" in condition && condition.direction === "decrease");
+  return isDown ? ["min", "Lowest"] : ["max", "Highest"];
+}
+
+/** A threshold's evidence is its newest samples, but the breach began with the first of their run. */
+function startOfBreach({ condition }: Rule, buckets: readonly Bucket[], latest: number): number {
+  if (condition.kind !== "threshold") return latest;
+  const { operator, value: bar } = condition;
+  const passes = ({ value }: Bucket): boolean =>
+    value === bar ? operator.endsWith("e") : value > bar === operator.startsWith("g");
+  const upToThen = buckets.filter(({ from }) => Date.parse(from) <= latest);
+  const first = upToThen[upToThen.findLastIndex((bucket) => !passes(bucket)) + 1];
+  return first ? Date.parse(first.from) : latest;
+}
+
+/** A Signal's series around its onset. */
+export function Series({
+  signal,
+  onset,
+  range: chosen,
+}: {
+  signal: Signal;
+  onset: number;
+  range: string | undefined;
+}): JSX.Element {
+  const { series, change, subject } = signal;
+  const rule = signal.detection.definition as Rule;
+  const ranges = Object.entries(RANGES);
+  const [range, [, hours, period]] =
+    ranges.find(([key]) => key === chosen) ??
+    (rule.condition.kind === "shift" ? ["90d", RANGES["90d"]] : ["7d", RANGES["7d"]]);
+  const [aggregation, statistic] = statisticOf(rule);
+  const time = (sign: number): string =>
+    new Date(onset + sign * Number.parseInt(range, 10) * 24 * HOUR_MS).toISOString();
+  const loaded = useTool<Paged & { buckets?: Bucket[] }>(
+    "compare",
+    {
+      metric: series?.metric,
+      filters: series?.dimensions,
+      scope: subject,
+      baseline: { from: time(-1), to: time(0) },
+      current: { from: time(0), to: time(1) },
+      aggregation,
+      bucket: `${hours * 60}m`,
+    },
+    { firstPages: 3 },
+  );
+  const threshold =
+    rule.condition.kind === "threshold" ? { label: "Threshold", value: rule.condition.value } : undefined;
+  const level =
+    threshold ?? (change?.baseline === undefined ? undefined : { label: "Baseline", value: change.baseline });
+  const choice = (
+    <Select
+      label="Range"
+      value={range}
+      options={ranges.map(([key, [label]]) => [key, label])}
+      onChoose={(key) => adjust({ range: key })}
+    />
+  );
+  return (
+    <Card title="The series" aside={choice}>
+      <Show loaded={loaded}>
+        {({ buckets = [] }) => (
+          <Chart
+            buckets={buckets.filter(({ unit }) => unit === change?.unit)}
+            level={level}
+            onset={startOfBreach(rule, buckets, Math.floor(onset / (hours * HOUR_MS)) * hours * HOUR_MS)}
+            description={`${statistic} ${words(series?.metric ?? "")} each ${period}`}
+          />
+        )}
+      </Show>
+    </Card>
+  );
+}

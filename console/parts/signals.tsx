@@ -1,0 +1,79 @@
+import type { JSX } from "preact";
+import type { Entity, EntityRef, Listing, Pile, Summary } from "../answers.js";
+import { plural, sentence, splitTitle, words } from "../format.js";
+import { useTool } from "../load.js";
+import { adjust, hrefOf } from "../route.js";
+import { Badge, Select, When } from "./basics.js";
+
+const TEAM = "organization.team";
+
+export function teamRef(id: string | undefined): EntityRef | undefined {
+  return id ? { type: TEAM, id } : undefined;
+}
+
+/** `named` are teams that are known only as owners, and so are in no list of entities. */
+export function TeamFilter({
+  team,
+  named = [],
+}: {
+  team: string | undefined;
+  named?: readonly (EntityRef | undefined)[];
+}): JSX.Element {
+  const { data } = useTool<Listing<Entity>>("query", { resource: "entity", type: TEAM }, { firstPages: 5 });
+  const others = [teamRef(team), ...named].flatMap((ref): Entity[] => (ref?.type === TEAM ? [ref] : []));
+  const teams = new Map([...others, ...(data?.items ?? [])].map(({ id, name }) => [id, name ?? id]));
+  const options = [...teams].sort(([, a], [, b]) => a.localeCompare(b));
+  return (
+    <Select
+      label="Team"
+      value={team}
+      options={[["", "All teams"], ...options]}
+      onChoose={(id) => adjust({ team: id })}
+    />
+  );
+}
+
+export function SignalItem({ signal }: { signal: Summary }): JSX.Element {
+  const { signal_id, severity, status, subject, subject_name, opened_at } = signal;
+  const [heading, finding] = splitTitle(signal.title);
+  return (
+    <li class={`signal ${status === "open" ? severity : "handled"}`}>
+      <Badge is={status === "open" ? severity : status} />
+      <div>
+        <h3>
+          <a href={hrefOf("signal", { id: signal_id })}>
+            {heading} <span class="about">{subject_name ?? subject.id}</span>
+          </a>
+        </h3>
+        {finding && <p>{finding}</p>}
+      </div>
+      <When at={opened_at} />
+    </li>
+  );
+}
+
+export function PileItem({ pile, team }: { pile: Pile; team: string | undefined }): JSX.Element {
+  const { type, rule_id = type, severity, status, count, dormant, owner, owners, examples = [] } = pile;
+  const all = hrefOf("signals", { rule: rule_id, team: owner?.type === TEAM ? owner.id : team });
+  return (
+    <li class={`signal ${status === "open" ? severity : "handled"}`}>
+      <Badge is={status === "open" ? severity : status} />
+      <div>
+        <h3>
+          <a href={all}>
+            {sentence(words(type))} <span class="about">{owner?.id ?? (owners && plural(owners, "team"))}</span>
+          </a>
+        </h3>
+        <p>
+          {examples.map(({ signal_id, subject, subject_name }) => (
+            <a key={signal_id} class="example" href={hrefOf("signal", { id: signal_id })}>
+              {subject_name ?? subject.id}
+            </a>
+          ))}
+          {dormant && <span>{dormant} untouched for weeks</span>}
+        </p>
+      </div>
+      <span class="count">{plural(count + (dormant ?? 0), "Signal")}</span>
+    </li>
+  );
+}

@@ -1,0 +1,42 @@
+import { useEffect, useState } from "preact/hooks";
+import type { EntityRef } from "./answers.js";
+
+export type Params = Record<string, string | undefined>;
+
+export interface Route {
+  view: string;
+  params: Params;
+}
+
+/** All of it is in the fragment, so ids never reach a proxy's log. */
+export function hrefOf(view: string, params: Params = {}): string {
+  const query = new URLSearchParams(
+    Object.entries(params).filter((pair): pair is [string, string] => Boolean(pair[1])),
+  );
+  return `#/${view}${query.size > 0 ? `?${query}` : ""}`;
+}
+
+export function entityHref({ type, id }: EntityRef, more: Params = {}): string {
+  return type === "sensus.source" ? hrefOf("sources") : hrefOf("entity", { type, id, ...more });
+}
+
+export function currentRoute(): Route {
+  const [view = "", query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
+  return { view, params: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+/** Changes some of the current view's parameters. */
+export function adjust(changes: Params): void {
+  const { view, params } = currentRoute();
+  location.hash = hrefOf(view, { ...params, ...changes });
+}
+
+export function useRoute(): Route {
+  const [, setHash] = useState(location.hash);
+  useEffect(() => {
+    const follow = (): void => setHash(location.hash);
+    addEventListener("hashchange", follow);
+    return () => removeEventListener("hashchange", follow);
+  }, []);
+  return currentRoute();
+}

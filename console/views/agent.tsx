@@ -1,0 +1,69 @@
+import type { JSX } from "preact";
+import { request } from "../api.js";
+import { plural } from "../format.js";
+import { useLoad } from "../load.js";
+import { Card, Code, Heading, Select, Show } from "../parts/basics.js";
+import { TeamFilter, teamRef } from "../parts/signals.js";
+import { adjust } from "../route.js";
+import type { ViewProps } from "./view.js";
+
+/** With an agent's own budget, and as the very bytes that it gets. */
+async function briefing(args: object): Promise<{ text: string; tokens: number }> {
+  const reply = await request("POST", "/v1/tools/observe?count_tokens=true", args);
+  return { text: await reply.text(), tokens: Number(reply.headers.get("sensus-tokens")) };
+}
+
+export function Agent({ params: { team, since, layout }, caller }: ViewProps): JSX.Element {
+  const args = { scope: teamRef(team), since };
+  const loaded = useLoad(() => briefing(args), args, { isLive: true });
+  const host = {
+    mcpServers: {
+      sensus: { type: "http", url: `${location.origin}/mcp`, headers: { Authorization: "Bearer <the agent's key>" } },
+    },
+  };
+  const layouts = (
+    <Select
+      label="Layout"
+      value={layout}
+      options={[
+        ["", "As sent"],
+        ["indented", "Indented"],
+      ]}
+      onChoose={(value) => adjust({ layout: value })}
+    />
+  );
+  return (
+    <>
+      <Heading title="What the agent sees">
+        <TeamFilter team={team} />
+        <Select
+          label="News since"
+          value={since}
+          options={[
+            ["", "The beginning"],
+            ["1h", "An hour ago"],
+            ["24h", "Yesterday"],
+          ]}
+          onChoose={(value) => adjust({ since: value })}
+        />
+      </Heading>
+      <p class="lead">
+        The answer to <code>observe({JSON.stringify(args)})</code> for an agent that reads as you do:{" "}
+        {caller.principals.join(", ") || "no principal"}, with {caller.clearance} clearance.
+      </p>
+      <Show loaded={loaded}>
+        {({ text, tokens }) => (
+          <Card title={plural(tokens, "token")} aside={layouts}>
+            <Code text={layout ? JSON.stringify(JSON.parse(text), null, 2) : text} label="the answer" />
+          </Card>
+        )}
+      </Show>
+      <Card title="Connect an agent">
+        <p>Make it a key of its own, which can only read:</p>
+        <Code text="npx sensus keys create my-agent" label="the command" />
+        <p>Then give its MCP host this:</p>
+        <Code text={JSON.stringify(host, null, 2)} label="the MCP set-up" />
+      </Card>
+    </>
+  );
+}

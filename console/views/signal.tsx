@@ -1,0 +1,158 @@
+import type { JSX } from "preact";
+import type { Caller, Entity, EntityRef, Fact, Listing, Paged, Rule, Signal, Transition } from "../answers.js";
+import { amount, plural, quantity, readable, splitTitle } from "../format.js";
+import { useTool } from "../load.js";
+import { Badge, Card, EntityLink, Heading, More, Show, When } from "../parts/basics.js";
+import { Facts, Timeline } from "../parts/facts.js";
+import { RuleText } from "../parts/rule.js";
+import { Series } from "../parts/series.js";
+import { Triage } from "../parts/triage.js";
+import type { ViewProps } from "./view.js";
+
+interface Details {
+  since?: string;
+  contributors?: { repository: EntityRef; name?: string; count: number }[];
+}
+
+function Figures({ signal: { change, details } }: { signal: Signal }): JSX.Element | null {
+  if (!change) return null;
+  const { current, baseline, delta_percent, unit } = change;
+  const { contributors = [] } = (details ?? {}) as Details;
+  return (
+    <dl class="figures">
+      <div>
+        <dt>Now</dt>
+        <dd>{quantity(current, unit)}</dd>
+      </div>
+      {baseline !== undefined && (
+        <div>
+          <dt>Baseline</dt>
+          <dd>{quantity(baseline, unit)}</dd>
+        </div>
+      )}
+      {delta_percent != null && (
+        <div>
+          <dt>Change</dt>
+          <dd>
+            {delta_percent > 0 ? "+" : ""}
+            {amount(delta_percent)}%
+          </dd>
+        </div>
+      )}
+      {contributors.length > 0 && (
+        <div class="list">
+          <dt>Mostly in</dt>
+          {contributors.map(({ repository, name, count }) => (
+            <dd key={repository.id}>
+              <EntityLink to={repository} name={name} /> <span class="soft">{plural(count, "sample")}</span>
+            </dd>
+          ))}
+        </div>
+      )}
+    </dl>
+  );
+}
+
+function History({ history }: { history: readonly Transition[] }): JSX.Element {
+  return (
+    <ol class="history">
+      {history.toReversed().map(({ at, status, severity, note, description }) => (
+        <li key={at + status}>
+          <Badge is={status === "open" ? severity : status} /> <When at={at} isExact />
+          <p>{note ?? readable(description ?? "")}</p>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+interface Shown {
+  signal: Signal;
+  history: Transition[];
+  caller: Caller;
+  range: string | undefined;
+  reload(): void;
+  more: (() => void) | undefined;
+}
+
+function SignalBody({ signal, history, caller, range, reload, more }: Shown): JSX.Element {
+  const { signal_id, subject, series, status, severity, details, opened_at } = signal;
+  const evidence = useTool<Listing<Fact>>("get_evidence", {
+    evidence: `sensus://derivation/signal/${signal_id}`,
+    limit: series && !details ? 25 : 8,
+  });
+  const named = useTool<Listing<Entity>>("query", {
+    resource: "entity",
+    type: subject.type,
+    where: [{ field: "id", op: "eq", value: subject.id }],
+  });
+  // A shift knows its onset; any other Signal began with its newest evidence.
+  const onset =
+    (details as Details | undefined)?.since ??
+    evidence.data?.items
+      ?.map(({ occurred_at }) => occurred_at)
+      .sort()
+      .at(-1);
+  return (
+    <>
+      <Heading
+        title={splitTitle(signal.title)[0]}
+        kind={
+          <>
+            <Badge is={severity} />
+            {status !== "open" && <Badge is={status} />}
+            <EntityLink to={subject} name={named.data?.items?.[0]?.name} />
+            <span>
+              opened <When at={opened_at} />
+            </span>
+          </>
+        }
+      />
+      <p class="lead">{readable(signal.description)}</p>
+      <div class="columns">
+        <div>
+          <Figures signal={signal} />
+          {series && onset && <Series signal={signal} onset={Date.parse(onset)} range={range} />}
+          <Card title="Evidence">
+            <Facts loaded={evidence} empty="It rests on no observation." />
+          </Card>
+          {!series && subject.type !== "sensus.source" && (
+            <Card title="Timeline">
+              <Timeline subject={subject} />
+            </Card>
+          )}
+        </div>
+        <div>
+          <Triage signal={signal} mayAct={caller.roles.includes("triage")} onDone={reload} />
+          <Card title="The rule, as it stood">
+            <RuleText rule={signal.detection.definition as Rule} />
+          </Card>
+          <Card title="History">
+            <History history={history} />
+            <More more={more} />
+          </Card>
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function SignalView({ params: { id, range }, caller }: ViewProps): JSX.Element {
+  const loaded = useTool<Paged & { signal: Signal; history?: Transition[] }>(
+    "inspect",
+    { signal_id: id },
+    { isLive: true, firstPages: 5 },
+  );
+  return (
+    <Show loaded={loaded}>
+      {({ signal, history = [] }) => (
+        <SignalBody
+          key={signal.signal_id + signal.description}
+          {...{ signal, history, caller, range }}
+          reload={loaded.reload}
+          more={loaded.more}
+        />
+      )}
+    </Show>
+  );
+}

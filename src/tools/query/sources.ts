@@ -1,0 +1,61 @@
+import { sourceId } from "../../access/policy.js";
+import type { View } from "../../access/view.js";
+import { lastFactFrom, readHealth, sourceSubjects } from "../../projections/sources.js";
+import type { Key } from "../../protocol/order.js";
+import { formatTime, type Micros } from "../../protocol/time.js";
+import { readSignals, UNRESOLVED } from "../../signals/read.js";
+import type { Section } from "../page.js";
+import type { ToolContext } from "../tool.js";
+import { checked, type Question, RowFields } from "./question.js";
+
+interface Source {
+  id: string;
+  status: "ok" | "stale";
+  last_fact_at: Micros | undefined;
+  expect_every: string | undefined;
+  error: string | undefined;
+  signal_id: string | undefined;
+}
+
+const FIELDS = new RowFields<Source>(
+  { id: (row) => row.id, status: (row) => row.status, last_fact_at: (row) => row.last_fact_at },
+  "id",
+);
+
+/** Those of which the reader may know. Times of delivery are left out, since hidden facts move them too. */
+async function readSources(view: View): Promise<Source[]> {
+  const subjects = await sourceSubjects(view);
+  const signals = await readSignals(view, { within: subjects.map(({ subject }) => subject), statuses: UNRESOLVED });
+  const sources = subjects.map(async ({ subject, id }): Promise<Source[]> => {
+    const [last, health] = await Promise.all([lastFactFrom(view, id), readHealth(view, subject)]);
+    const expected = view.terms.settings.sources?.find((source) => sourceId(source) === id) ?? health;
+    const signal_id = signals.find((signal) => signal.subject === subject)?.signal_id;
+    if (!last && !expected) return [];
+    return [
+      {
+        id,
+        status: signal_id ? "stale" : "ok",
+        last_fact_at: last?.receivedAt,
+        expect_every: expected?.expect_every,
+        error: health?.error,
+        signal_id,
+      },
+    ];
+  });
+  return (await Promise.all(sources)).flat();
+}
+
+export async function querySources(
+  { view, page, now }: ToolContext,
+  asked: Question,
+  after: Key | undefined,
+): Promise<Omit<Section, "path">> {
+  const question = checked(asked, FIELDS, now);
+  return page
+    .slice(
+      FIELDS.filter(await readSources(view), question),
+      (source) => FIELDS.keyOf(source, question, [source.id]),
+      after,
+    )
+    .show((source) => ({ ...source, last_fact_at: source.last_fact_at && formatTime(source.last_fact_at) }));
+}

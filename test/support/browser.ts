@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import { chromium, type Page } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { CHROMIUM } from "./chromium.js";
+
+/** A page that fails its test on a script error, a dialog, a breach of the policy, or a request to another origin. */
+export async function openPage(url: string, options: object = {}) {
+  const browser = await chromium.launch({ executablePath: CHROMIUM });
+  const page = await browser.newPage({
+    viewport: { width: 1280, height: 800 },
+    timezoneId: "Europe/Berlin",
+    locale: "en-GB",
+    ...options,
+  });
+  const troubles: string[] = [];
+  page.setDefaultTimeout(15_000);
+  page.on("pageerror", (error) => troubles.push(error.message));
+  page.on("dialog", (dialog) => troubles.push(dialog.message()));
+  page.on(
+    "console",
+    (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && troubles.push(message.text()),
+  );
+  await page.route(
+    (asked) => asked.origin !== new URL(url).origin,
+    (route) => troubles.push(route.request().url()) && route.abort(),
+  );
+  onTestFinished(async () => {
+    await browser.close();
+    expect(troubles).toEqual([]);
+  });
+  await page.goto(url);
+  return page;
+}
+
+export async function sees(page: Page, text: string | RegExp) {
+  await page.locator("main").getByText(text).first().waitFor();
+}
+
+/** Checks that a view has loaded and fits its screen. With SCREENSHOTS set to a folder, saves it there. */
+export async function look(page: Page, name: string) {
+  await page.locator("h1").waitFor();
+  await expect.poll(() => page.getByText("Loading…").count()).toBe(0);
+  expect([name, await page.evaluate("document.documentElement.scrollWidth <= innerWidth")]).toEqual([name, true]);
+  if (!process.env.SCREENSHOTS) return;
+  await page.waitForTimeout(300);
+  await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
+}
