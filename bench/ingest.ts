@@ -1,8 +1,7 @@
-import { batchOf, postAll } from "./client.js";
-import { count, printTable } from "./report.js";
+import { batchesOf, postAll } from "./client.js";
+import { count } from "./report.js";
 import { workload } from "./workload.js";
 
-const BATCH = 1000;
 /** The two servers take turns, so that a noisy moment costs both alike. */
 const TURNS = 5;
 const SINGLES = 5000;
@@ -29,15 +28,12 @@ async function race(
 }
 
 export async function benchIngest(
-  name: string,
   servers: Servers,
   withoutBuiltIns: Servers,
   { facts, subjects }: { facts: number; subjects: number },
 ) {
   const next = workload(1, subjects);
-  const batches = (make: () => string) => (total: number) =>
-    Array.from({ length: total / BATCH }, () => batchOf(Array.from({ length: BATCH }, () => make())));
-  const bytes = batches(workload(1, subjects))(BATCH)[0].length / BATCH;
+  const batches = (make: () => string) => (total: number) => batchesOf(total, () => make());
   const singles = (subject?: number) => (total: number) =>
     Array.from({ length: total }, () => Buffer.from(next(subject)));
   const batched = await race(servers, "/v1/observations/batch", 2, facts, batches(next));
@@ -60,7 +56,9 @@ export async function benchIngest(
     count(sensus),
     (sensus / floor).toFixed(2),
   ]);
-  const title = `${name}: ingest over HTTP, facts a second (${count(facts)} batched facts of ${count(bytes)} bytes, ${count(subjects)} subjects)`;
-  printTable(title, ["Workload", "Floor", "Sensus", "Share of the floor"], rows);
-  return { stored: facts + 3 * SINGLES, ingestRate: batched.sensus };
+  const title = `Ingest over HTTP, in facts a second`;
+  return {
+    table: { title, header: ["Workload", "Floor", "Sensus", "Share of the floor"], rows },
+    ingestRate: batched.sensus,
+  };
 }

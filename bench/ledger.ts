@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { sensus, type Variables } from "../test/support/program.js";
-import { batchOf, percentile, post, timed } from "./client.js";
-import { count, milliseconds, printTable } from "./report.js";
+import { BATCH, batchOf, percentile, post, timed } from "./client.js";
+import { count, milliseconds } from "./report.js";
 import { START, workload } from "./workload.js";
 
-const BATCH = 1000;
 const LARGE_SUBJECT = 5000;
 const RUNS = 7;
 
@@ -33,7 +32,7 @@ function control(about: any, type: string, attributes: object) {
   });
 }
 
-async function benchOperations(name: string, { url, subjects }: Setting) {
+async function benchOperations({ url, subjects }: Setting) {
   const next = workload(7, subjects);
   const send = (facts: string[]) => post(`${url}/v1/observations/batch`, batchOf(facts));
   const sendOne = (fact: string) => timed(() => post(`${url}/v1/observations`, fact));
@@ -91,10 +90,10 @@ async function benchOperations(name: string, { url, subjects }: Setting) {
     ],
   ];
   const rows = timings.map(([label, spent]) => [label, milliseconds(spent), (spent / batch).toFixed(2)]);
-  printTable(`${name}: the ledger over HTTP`, ["Operation", "Milliseconds", "Batches of 1,000"], rows);
+  return { title: "The ledger over HTTP", header: ["Operation", "Milliseconds", "Batches of 1,000"], rows };
 }
 
-async function benchCommands(name: string, { env, newDatabase, directory, ingestRate }: Setting) {
+async function benchCommands({ env, newDatabase, directory, ingestRate }: Setting) {
   const file = join(directory, "export.jsonl");
   const commands: [string[], Variables][] = [
     [["rebuild"], env],
@@ -111,14 +110,13 @@ async function benchCommands(name: string, { env, newDatabase, directory, ingest
     const rate = (1000 * entries) / (performance.now() - start);
     rows.push([`sensus ${args[0]}`, count(rate), (rate / ingestRate).toFixed(2)]);
   }
-  printTable(
-    `${name}: the ledger's commands, start-up included`,
-    ["Command", "Entries a second", "Times batch ingest"],
+  return {
+    title: "The ledger's commands, start-up included",
+    header: ["Command", "Entries a second", "Times batch ingest"],
     rows,
-  );
+  };
 }
 
-export async function benchLedger(name: string, setting: Setting) {
-  await benchOperations(name, setting);
-  await benchCommands(name, setting);
+export async function benchLedger(setting: Setting) {
+  return [await benchOperations(setting), await benchCommands(setting)];
 }

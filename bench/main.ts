@@ -1,91 +1,62 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-import { loadSqlite } from "../src/db/sqlite-binding.js";
-import { builtInRules } from "../src/signals/built-in.js";
-import { newSchema, startCluster } from "../test/support/cluster.js";
-import { startServer, type Variables } from "../test/support/program.js";
+import { type Backend, postgres, sqlite } from "./backend.js";
 import { benchBriefing } from "./briefing.js";
-import { KEY, post } from "./client.js";
 import { benchConnectors } from "./connectors.js";
 import { benchDetection } from "./detection/main.js";
-import { benchIngest } from "./ingest.js";
-import { benchLedger } from "./ledger.js";
-import { count } from "./report.js";
-import { benchTools } from "./tools.js";
-import { RULE } from "./workload.js";
+import { benchEveryday } from "./everyday.js";
+import { printSideBySide, type Table } from "./report.js";
+import { benchScale } from "./scale.js";
+import { benchShapes } from "./shapes.js";
+import { benchSoak } from "./soak.js";
 
-const { values: options } = parseArgs({
+const { values: options, positionals } = parseArgs({
+  allowPositionals: true,
   options: {
-    facts: { type: "string", default: "100000" },
-    subjects: { type: "string", default: "2000" },
-    skip: { type: "string" },
+    database: { type: "string", multiple: true, default: ["sqlite", "postgres"] },
+    facts: { type: "string", default: "1000000" },
+    minutes: { type: "string", default: "10" },
   },
 });
-const size = { facts: Number(options.facts), subjects: Number(options.subjects) };
-if (size.facts % 5000 !== 0 || size.subjects % 100 !== 0)
-  throw new Error("--facts takes a multiple of 5,000, and --subjects of 100");
+const facts = Number(options.facts);
+if (!(facts > 0) || facts % 500_000 !== 0) throw new Error("--facts takes a multiple of 500,000");
 
-const FLOOR = ["--import", "tsx", fileURLToPath(new URL("floor.ts", import.meta.url))];
-
-const directory = mkdtempSync(join(tmpdir(), "sensus-bench-"));
-
-function diskBytes(path: string) {
-  const database = new (loadSqlite())(path, { readonly: true });
-  const bytes = database
-    .prepare("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-    .pluck()
-    .get();
-  database.close();
-  return bytes as number;
+function chosen<Value>(kind: string, all: Record<string, Value>, names: string[]) {
+  const unknown = names.find((name) => !Object.hasOwn(all, name));
+  if (unknown) throw new Error(`There is no ${kind} ${unknown}. There are: ${Object.keys(all).join(", ")}`);
+  return (names.length > 0 ? names : Object.keys(all)).map((name) => all[name]);
 }
 
-async function bench(name: string, newDatabase: () => Promise<Variables>) {
-  const env: Variables = { ...(await newDatabase()), SENSUS_API_KEY: KEY };
-  const servers = await Promise.all([
-    startServer({ env: await newDatabase() }, FLOOR),
-    startServer({ env }),
-    startServer({ env: await newDatabase() }, FLOOR),
-    startServer({ env: { ...env, ...(await newDatabase()) } }),
-  ]);
-  const [floor, url, secondFloor, bare] = servers.map((server) => server.url);
-  const putRule = (server: string, rule: object) =>
-    post(`${server}/v1/signal-rules`, JSON.stringify({ tenant_id: "default", rule }));
-  try {
-    for (const server of [url, bare]) await putRule(server, RULE);
-    for (const rule of builtInRules()) await putRule(bare, { ...rule, enabled: false });
-    const { stored, ingestRate } = await benchIngest(
-      name,
-      { floor, sensus: url },
-      { floor: secondFloor, sensus: bare },
-      size,
-    );
-    if (env.SENSUS_DB_PATH)
-      console.log(`\n${name}: ${count(diskBytes(env.SENSUS_DB_PATH) / stored)} bytes of disk a fact`);
-    if (!options.skip?.includes("tools")) await benchTools(name, url, env, size);
-    if (!options.skip?.includes("ledger"))
-      await benchLedger(name, { url, env, newDatabase, directory, ingestRate, ...size });
-  } finally {
-    await Promise.all(servers.map((server) => server.stop()));
-  }
+function onEachDatabase(measure: (backend: Backend) => Promise<Table[]>) {
+  return async (directory: string) => {
+    const results = new Map<string, Table[]>();
+    for (const start of chosen("database", { sqlite, postgres }, options.database)) {
+      const backend = await start(directory);
+      if (backend) results.set(backend.name, await measure(backend).finally(backend.stop));
+    }
+    const all = [...results.values()];
+    for (const index of all[0]?.keys() ?? [])
+      printSideBySide(
+        [...results.keys()],
+        all.map((tables) => tables[index]),
+      );
+  };
 }
 
-async function benchPostgres() {
-  const cluster = await startCluster({ durable: true });
-  if (!cluster) return console.log("\nSkipped PostgreSQL: its server programs are not installed.");
-  await bench("PostgreSQL", async () => ({ SENSUS_DATABASE_URL: await newSchema(cluster.url) })).finally(cluster.stop);
-}
+const PARTS: Record<string, (directory: string) => Promise<unknown>> = {
+  everyday: onEachDatabase(benchEveryday),
+  scale: onEachDatabase((backend) => benchScale(backend, facts)),
+  shapes: onEachDatabase(benchShapes),
+  soak: onEachDatabase((backend) => benchSoak(backend, Number(options.minutes))),
+  connectors: benchConnectors,
+  briefing: benchBriefing,
+  detection: benchDetection,
+};
 
 console.log(`Node ${process.version}, ${cpus().length} cores (${cpus()[0]?.model})`);
-try {
-  if (!options.skip?.includes("sqlite"))
-    await bench("SQLite", async () => ({ SENSUS_DB_PATH: join(directory, `${crypto.randomUUID()}.db`) }));
-  if (!options.skip?.includes("postgres")) await benchPostgres();
-  if (!options.skip?.includes("connectors")) await benchConnectors(directory);
-  if (!options.skip?.includes("briefing")) await benchBriefing();
-  if (!options.skip?.includes("detection")) await benchDetection();
-} finally {
-  rmSync(directory, { recursive: true });
+for (const part of chosen("part", PARTS, positionals)) {
+  const directory = mkdtempSync(join(tmpdir(), "sensus-bench-"));
+  await part(directory).finally(() => rmSync(directory, { recursive: true }));
 }

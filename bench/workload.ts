@@ -1,6 +1,8 @@
 import { type Random, seeded } from "../test/support/random.js";
 
 export const METRIC = "software.build_minutes";
+/** The tools are asked about the first so many. */
+export const TEAMS_ASKED = 20;
 export const START = Date.parse("2026-01-01T00:00:00Z");
 
 /** Holds for about one sample in fifty, so that ingest pays for judging and for Signals that open and resolve. */
@@ -41,8 +43,7 @@ function relationOf(index: number) {
   return { relation: "software.belongs_to", target: subjectAt(team + 1 + (place % 4)) };
 }
 
-function content(random: Random, index: number) {
-  const share = random.next();
+function content(random: Random, index: number, share = random.next()) {
   if (share < 0.2) {
     return {
       kind: "entity.observed",
@@ -63,10 +64,10 @@ function content(random: Random, index: number) {
 }
 
 /** Facts of about 550 bytes as JSON, each with a random id and one evidence ref of its own, a second apart. */
-export function workload(seed: number, subjects: number) {
+export function workload(seed: number, subjects: number, firstSecond = 0) {
   const random = seeded(seed);
-  let count = 0;
-  return (index = random.below(subjects)) => {
+  let count = firstSecond;
+  return (index = random.below(subjects), fields: object = {}) => {
     const id = uuid(random);
     const time = new Date(START + 1000 * count++).toISOString();
     return JSON.stringify({
@@ -79,6 +80,13 @@ export function workload(seed: number, subjects: number) {
       observed_at: time,
       source: { system: "gitlab", instance: "acme-gitlab" },
       evidence: [{ type: "source_record", ref: `https://gitlab.example.com/acme/-/events/${id}` }],
+      ...fields,
     });
   };
+}
+
+/** Each subject's name and then its place, where chance alone would leave a team with gaps. */
+export function structure(seed: number) {
+  const [next, random] = [workload(seed, 1), seeded(seed)];
+  return (count: number) => next(count >> 1, content(random, count >> 1, count % 2 === 0 ? 0.1 : 0.25));
 }

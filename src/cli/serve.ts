@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import { isPolled, tracksWork } from "../connectors/connection.js";
 import { producerFor } from "../connectors/producer.js";
 import { Recorder } from "../connectors/record/recorder.js";
@@ -50,6 +51,8 @@ export async function serveOn(
   identity: Identity,
   { preamble = "", linkKey }: { preamble?: string; linkKey?: string } = {},
 ): Promise<void> {
+  // V8 would let garbage grow to several times the live heap on a machine with memory to spare.
+  setFlagsFromString("--heap-growing-percent=100");
   const { caller, apiKey } = environment;
   const stop = stopSignal();
   const log = createLogger(environment.logLevel);

@@ -13,6 +13,7 @@ import { BoundRows, type ColumnType, type Dialect, render, type Sql, sql, type V
 
 const NAMED_STATEMENTS = 500;
 const CONNECT_WAIT_MS = 10_000;
+const GATHERED_BYTES = 16 * 1024;
 
 const DDL: Ddl = {
   int: "integer",
@@ -53,6 +54,7 @@ function arrayLiteral(values: Value[], type: ColumnType): Value[] | string {
 const DIALECT: Dialect = {
   placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
   rowLock: sql`FOR UPDATE`,
+  oneOf: (list) => sql`= ANY (ARRAY ${list})`,
   table: (name, alias) => `${name} ${alias}`,
   lookUp: (table, alias, condition) =>
     sql`CROSS JOIN LATERAL (SELECT * FROM ${table} WHERE ${condition} OFFSET 0) ${alias}`,
@@ -133,7 +135,15 @@ class Pipeline implements Transaction {
   }
 
   private send(query: pg.QueryConfig): Promise<unknown[]> {
-    return this.client.query(query).then(
+    // What is sent before the next wait shares a system call, unless there is enough for the server to start on.
+    const { stream } = (this.client as unknown as pg.Client).connection;
+    if (!stream.writableCorked) {
+      stream.cork();
+      queueMicrotask(() => process.nextTick(() => stream.uncork()));
+    }
+    const reply = this.client.query(query);
+    if (stream.writableLength > GATHERED_BYTES) stream.uncork();
+    return reply.then(
       (result) => result.rows,
       (error: unknown) => {
         this.failure ??= { error: classify(error) };

@@ -56,6 +56,11 @@ export function isIn(value: string, list: BoundRows): Sql {
   return sql`(${raw(value)} IN ${list}) IS TRUE`;
 }
 
+/** A test against a short list that picks the rows from an index. */
+export function isOneOf(column: string, values: readonly string[]): Sql {
+  return sql`${raw(column)} ${(dialect) => dialect.oneOf(texts(values))}`;
+}
+
 /**
  * Joins by looking up each row so far in `table`. As a plain join, PostgreSQL may turn it inside out while it has no
  * statistics on a young table, and keep that plan as the table grows.
@@ -79,6 +84,7 @@ export interface Dialect {
   /** Reads a table by its primary key, or a view by its index. */
   table(name: string, alias: string): string;
   lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
+  oneOf(list: BoundRows): Sql;
   rowLock: Sql;
 }
 

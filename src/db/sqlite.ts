@@ -12,11 +12,14 @@ import {
   unavailable,
 } from "./driver.js";
 import { LeasePool } from "./lease-pool.js";
+import { pacer } from "./pacing.js";
 import { type Dialect, NOTHING, render, type Sql, sql, type Value } from "./sql.js";
 import { loadSqlite, WRITER_PRAGMAS } from "./sqlite-binding.js";
+import { Checkpoints } from "./sqlite-checkpoints.js";
 
 const READ_CONNECTIONS = 8;
 const CACHED_STATEMENTS = 500;
+const ROWS_PER_STEP = 250;
 const LOCK_WAIT_MS = 30_000;
 const READ_LOCK_WAIT_MS = 5000;
 
@@ -40,6 +43,7 @@ const DIALECT: Dialect = {
   placeholder: () => "?",
   // A writer has the whole file.
   rowLock: NOTHING,
+  oneOf: (list) => sql`IN ${list}`,
   table: (name, alias) =>
     name.includes("_by_") ? `${name} ${alias}` : `${name} ${alias} INDEXED BY sqlite_autoindex_${name}_1`,
   lookUp: (table, _alias, condition) => sql`CROSS JOIN ${table} ON ${condition}`,
@@ -56,45 +60,27 @@ function hasCode(error: unknown, pattern: RegExp): boolean {
   return error instanceof Error && "code" in error && pattern.test(String(error.code));
 }
 
-class Connection implements Transaction {
+class Connection {
   private readonly statements = new Map<string, BetterSqlite3.Statement>();
 
   constructor(readonly handle: BetterSqlite3.Database) {}
 
-  async all<Row>(query: Sql): Promise<Row[]> {
-    const { text, values } = render(query, DIALECT);
-    return this.prepare(text).all(values) as Row[];
-  }
-
-  run(statement: Sql): void {
-    const { text, values } = render(statement, DIALECT);
-    this.prepare(text).run(values);
-  }
-
-  insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void {
-    if (rows.length === 0) return;
-    const placeholders = [...into.shared, ...Object.keys(into.columns)].map(() => "?");
-    const statement = this.prepare(insertText(into, `VALUES (${placeholders.join(", ")})`));
-    for (const row of rows) statement.run(...shared, ...row);
-  }
-
-  script(text: string): void {
-    this.handle.exec(text);
-  }
-
-  async transact<Result>(begin: string, work: (connection: Connection) => Promise<Result>): Promise<Result> {
+  async transact<Result>(begin: string, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+    const steps = new Steps(this);
     try {
       await whenUnlocked(() => this.prepare(begin).run());
-      const result = await work(this);
+      const result = await work(steps);
+      await steps.end();
       this.prepare("COMMIT").run();
       return result;
     } catch (error) {
+      steps.abandon();
       if (this.handle.inTransaction) this.handle.exec("ROLLBACK");
       throw hasCode(error, PASSING_FAULTS) ? unavailable(error) : error;
     }
   }
 
-  private prepare(text: string): BetterSqlite3.Statement {
+  prepare(text: string): BetterSqlite3.Statement {
     let statement = this.statements.get(text);
     if (!statement) {
       if (this.statements.size >= CACHED_STATEMENTS) this.statements.clear();
@@ -102,6 +88,62 @@ class Connection implements Transaction {
       this.statements.set(text, statement);
     }
     return statement;
+  }
+}
+
+/** One transaction's statements, in order. SQLite blocks, so other requests get their turn between them. */
+class Steps implements Transaction {
+  private last: Promise<unknown> = Promise.resolve();
+  private isOver = false;
+  private readonly pace = pacer();
+
+  constructor(private readonly connection: Connection) {}
+
+  all<Row>(query: Sql): Promise<Row[]> {
+    const { text, values } = render(query, DIALECT);
+    return this.add(() => this.connection.prepare(text).all(values) as Row[]);
+  }
+
+  run(statement: Sql): void {
+    const { text, values } = render(statement, DIALECT);
+    void this.add(() => this.connection.prepare(text).run(values));
+  }
+
+  insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void {
+    if (rows.length === 0) return;
+    const placeholders = [...into.shared, ...Object.keys(into.columns)].map(() => "?");
+    const text = insertText(into, `VALUES (${placeholders.join(", ")})`);
+    for (let start = 0; start < rows.length; start += ROWS_PER_STEP) {
+      const some = rows.slice(start, start + ROWS_PER_STEP);
+      void this.add(() => {
+        const statement = this.connection.prepare(text);
+        for (const row of some) statement.run(...shared, ...row);
+      });
+    }
+  }
+
+  script(text: string): void {
+    void this.add(() => this.connection.handle.exec(text));
+  }
+
+  end(): Promise<void> {
+    return this.add(() => this.abandon());
+  }
+
+  /** The connection goes to another transaction, so what is still waiting must not run. */
+  abandon(): void {
+    this.isOver = true;
+  }
+
+  /** After a failure, every later step fails with it. */
+  private add<Result>(step: () => Result): Promise<Result> {
+    const result = this.last.then(this.pace).then(() => {
+      if (this.isOver) throw new Error("The transaction has ended");
+      return step();
+    });
+    result.catch(() => {});
+    this.last = result;
+    return result;
   }
 }
 
@@ -146,21 +188,24 @@ export function openSqlite(path: string): Database {
   const readers = inMemory
     ? writer
     : new LeasePool(READ_CONNECTIONS, () => new Connection(new Sqlite(path, { timeout: READ_LOCK_WAIT_MS })));
-  let configured = false;
+  let checkpoints: Checkpoints | undefined;
   return {
     ddl: DDL,
     read: (work, limitMs) =>
-      readers.lease((connection) => connection.transact("BEGIN", () => work(limited(connection, limitMs)))),
+      readers.lease((connection) => connection.transact("BEGIN", (steps) => work(limited(steps, limitMs)))),
     write: (work) =>
       writer.lease(async (connection) => {
         // Not at opening: switching to WAL changes the file, which may turn out not to be ours.
-        if (!configured)
+        if (!checkpoints) {
           for (const pragma of WRITER_PRAGMAS) await whenUnlocked(() => connection.handle.pragma(pragma));
-        configured = true;
+          checkpoints = new Checkpoints(connection.handle);
+        }
+        await checkpoints.keepUp();
         return connection.transact("BEGIN IMMEDIATE", work);
       }),
     scrub: (waitMs) => writer.lease(({ handle }) => scrub(handle, waitMs)),
     async close() {
+      await checkpoints?.stop();
       for (const connection of new Set([...readers.all, ...writer.all])) connection.handle.close();
     },
   };

@@ -1,3 +1,4 @@
+import type { Reader } from "../access/policy.js";
 import { ERASED } from "../projections/entries.js";
 import { factsById, type LoggedFact } from "../projections/facts.js";
 import { correctionIn } from "../protocol/control.js";
@@ -6,6 +7,8 @@ import { type Fact, sameContent } from "../protocol/fact.js";
 import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
+import { readableSignalIds } from "../signals/read.js";
+import type { Judgement } from "../signals/reconcile.js";
 import type { Reach } from "./changes.js";
 import { type Commit, newFact } from "./commit.js";
 import { admitCorrection } from "./corrections.js";
@@ -13,6 +16,8 @@ import { noteDeliveries } from "./sources.js";
 import { Membership } from "./syncs/members.js";
 
 export interface Submission extends Fact {
+  /** Its sender, whose receipt names only the Signals that they may read. Without one it names none. */
+  reader?: Reader;
   /** The sync that it is a member of. */
   syncId?: string | undefined;
   /** Why its sender may not correct a source's facts, if not. */
@@ -22,7 +27,7 @@ export interface Submission extends Fact {
 export interface Receipt {
   status: "accepted" | "duplicate";
   receivedAt: Micros;
-  /** The Signals that this fact changed, whoever may read them. */
+  /** The Signals that this fact changed. */
   signals: string[];
 }
 
@@ -52,6 +57,34 @@ async function store(commit: Commit, fact: Submission): Promise<LoggedFact | Sen
   return policy instanceof SensusError ? policy : commit.appendFact(newFact(fact, policy));
 }
 
+interface Reaching {
+  receipt: Receipt;
+  reader: Reader;
+  reached: Reach[];
+}
+
+/** Puts on each receipt the Signals that its fact changed. */
+async function nameSignals(
+  commit: Commit,
+  reaching: readonly Reaching[],
+  judgements: readonly Judgement[],
+): Promise<void> {
+  if (judgements.length === 0) return;
+  await commit.flush();
+  const changed = groupBy(judgements, ({ subject }) => subject);
+  const concerned = reaching.filter(({ reached }) => reached.some(({ subject }) => changed.has(subject)));
+  const ids = judgements.map(({ entry }) => entry.signal_id);
+  for (const own of groupBy(concerned, ({ reader }) => JSON.stringify(reader)).values()) {
+    const readable = await readableSignalIds(await commit.viewAs(own[0].reader), ids);
+    for (const { receipt, reached } of own) {
+      const entries = reached.flatMap(({ subject, series }) =>
+        (changed.get(subject) ?? []).filter(({ entry }) => series === "all" || series === entry.series),
+      );
+      receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id)).filter((id) => readable.has(id));
+    }
+  }
+}
+
 /** Appends facts as if one after another, and gives an outcome for each. */
 export async function appendFacts(commit: Commit, submissions: readonly Submission[]): Promise<Outcome[]> {
   const observations = submissions.map(({ observation }) => observation);
@@ -64,10 +97,10 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     commit.subjects.load(commit.view, refsIn(observations)),
   ]);
   const { reaches } = commit.changes;
-  const reaching: [Receipt, Reach[]][] = [];
+  const reaching: Reaching[] = [];
   const outcomes: Outcome[] = [];
   for (const submission of submissions) {
-    const { observation, syncId } = submission;
+    const { observation, syncId, reader } = submission;
     const reachedBefore = reaches.length;
     const earlier = known.get(observation.observation_id);
     const refusal = members.check(syncId, observation) ?? (earlier && checkRedelivery(earlier, observation));
@@ -79,7 +112,8 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     known.set(fact.id, fact);
     members.add(syncId, fact, earlier !== undefined);
     const receipt: Receipt = { status: earlier ? "duplicate" : "accepted", receivedAt: fact.receivedAt, signals: [] };
-    if (reaches.length > reachedBefore) reaching.push([receipt, reaches.slice(reachedBefore)]);
+    if (reader && reaches.length > reachedBefore)
+      reaching.push({ receipt, reader, reached: reaches.slice(reachedBefore) });
     outcomes.push(receipt);
   }
   members.flush();
@@ -88,12 +122,6 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     observations.filter((_, index) => !(outcomes[index] instanceof SensusError)).map(({ source }) => source),
   );
 
-  const changed = groupBy(await commit.judgeChanges(), ({ subject }) => subject);
-  for (const [receipt, reached] of changed.size > 0 ? reaching : []) {
-    const entries = reached.flatMap(({ subject, series }) =>
-      (changed.get(subject) ?? []).filter(({ entry }) => series === "all" || series === entry.series),
-    );
-    receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id));
-  }
+  await nameSignals(commit, reaching, await commit.judgeChanges());
   return outcomes;
 }

@@ -4,6 +4,7 @@ import { EVERYTHING, View } from "../access/view.js";
 import type { Snapshot } from "../db/driver.js";
 import type { Tenant } from "../db/tenants.js";
 import { readTerms } from "../projections/terms.js";
+import { remembered } from "../protocol/order.js";
 import type { Rule } from "../protocol/rule.js";
 import type { Micros } from "../protocol/time.js";
 import { withBuiltIns } from "../signals/built-in.js";
@@ -48,8 +49,6 @@ export class Caches {
   private readonly tenants = new Map<number, TenantCache>();
 
   of({ id }: Tenant): TenantCache {
-    const cache = this.tenants.get(id) ?? new TenantCache();
-    this.tenants.set(id, cache);
-    return cache;
+    return remembered(this.tenants, id, () => new TenantCache());
   }
 }

@@ -45,7 +45,7 @@ async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
   const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter(({ task }) => task !== "scrub:");
   const timers = due.filter(({ task }) => task.startsWith("subject:"));
   if (timers.length > 0) {
-    for (const { task } of timers) unschedule(commit, task);
+    unschedule(commit, ...timers.map(({ task }) => task));
     await commit.judge(Touched.due(timers.map((timer) => Number(parts(timer)[1]))));
   } else if (due[0]) {
     const [kind, argument = ""] = parts(due[0]);

@@ -1,5 +1,5 @@
 import type { BulkInsert, Transaction } from "../db/driver.js";
-import { sql } from "../db/sql.js";
+import { isOneOf, sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
 import type { Micros } from "../protocol/time.js";
 
@@ -26,8 +26,8 @@ export function schedule({ transaction, tenant, now }: Writing, task: Task, dueA
     ON CONFLICT (tenant, task) DO UPDATE SET due_at = excluded.due_at, progress = 0`);
 }
 
-export function unschedule({ transaction, tenant }: Writing, task: Task): void {
-  transaction.run(sql`DELETE FROM due WHERE tenant = ${tenant.id} AND task = ${task}`);
+export function unschedule({ transaction, tenant }: Writing, ...tasks: Task[]): void {
+  transaction.run(sql`DELETE FROM due WHERE tenant = ${tenant.id} AND ${isOneOf("task", tasks)}`);
 }
 
 /** A subject has one timer, at the earliest time asked for. One that is no longer needed fires once, to no effect. */

@@ -56,6 +56,7 @@ export async function edgesOf(
   relations?: readonly string[],
   among?: readonly number[],
 ): Promise<Claim[]> {
+  if (subjects.length === 0) return [];
   const claims = await view.all<Claim>(sql`
     SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjects, direction, relations)}
     ${among ? sql`WHERE ${isIn(FAR_END[direction], ints(among))}` : NOTHING}`);

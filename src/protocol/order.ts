@@ -40,3 +40,17 @@ export function distinct<Item>(items: Iterable<Item>): Item[] {
 export function hasNoRepeats(names: readonly string[]): boolean {
   return new Set(names).size === names.length;
 }
+
+/** The value under a key, made when it is first asked for. */
+export function remembered<Name, Value>(
+  values: { get(name: Name): Value | undefined; set(name: Name, value: Value): unknown },
+  name: Name,
+  make: () => Value,
+): Value {
+  let value = values.get(name);
+  if (value === undefined) {
+    value = make();
+    values.set(name, value);
+  }
+  return value;
+}

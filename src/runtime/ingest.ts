@@ -6,10 +6,9 @@ import { required, SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
 import { isObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import { distinct } from "../protocol/order.js";
+import { remembered } from "../protocol/order.js";
 import { nameText, parse } from "../protocol/schema.js";
 import { formatTime } from "../protocol/time.js";
-import { readableSignalIds } from "../signals/read.js";
 
 export type IngestResult =
   | { observation_id: string; status: "accepted" | "duplicate"; received_at: string; generated_signals: string[] }
@@ -52,26 +51,27 @@ export async function ingest(
   const admitted = inputs.map((input) => admit(store, caller, input));
   const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
   const refusalFor: Submission["refusalFor"] = caller.sources && ((source) => sourceRefusal(caller, source));
-  const submissions =
-    syncId === undefined && !refusalFor ? facts : facts.map((fact) => ({ ...fact, syncId, refusalFor }));
+  const { reader } = caller;
+  const submissions = facts.map(({ observation, occurredAt, body }) => ({
+    observation,
+    occurredAt,
+    body,
+    reader,
+    syncId,
+    refusalFor,
+  }));
   const appended = facts.length > 0 ? await store.append(caller.tenant, submissions) : [];
   let next = 0;
   const outcomes = admitted.map(
     (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),
   );
 
-  const changed = distinct(appended.flatMap((outcome) => (outcome instanceof SensusError ? [] : outcome.signals)));
-  const readable =
-    changed.length > 0
-      ? await store.read(caller.tenant, caller.reader, (view) => readableSignalIds(view, changed))
-      : undefined;
   const times = new Map<number, string>();
   return outcomes.map((outcome, index) => {
     const observation_id = idOf(inputs[index], index);
     if (outcome instanceof SensusError) return { observation_id, status: "rejected", error: outcome };
     const { status, receivedAt, signals } = outcome;
-    const received_at = times.get(receivedAt) ?? formatTime(receivedAt);
-    times.set(receivedAt, received_at);
-    return { observation_id, status, received_at, generated_signals: signals.filter((id) => readable?.has(id)) };
+    const received_at = remembered(times, receivedAt, () => formatTime(receivedAt));
+    return { observation_id, status, received_at, generated_signals: signals };
   });
 }

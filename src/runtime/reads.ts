@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { tooSlow } from "../db/driver.js";
 import { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { remembered } from "../protocol/order.js";
 
 /** Lets each tenant hold only a few of the database's connections, so that its reads cannot starve another's. */
 export class ReadTurns {
@@ -11,8 +12,7 @@ export class ReadTurns {
 
   /** `work` gets the milliseconds that are left after the wait for its turn. */
   async take<Result>(tenant: string, work: (leftMs: number) => Promise<Result>): Promise<Result> {
-    const turns = this.tenants.get(tenant) ?? pLimit(LIMITS.readsAtOnce);
-    this.tenants.set(tenant, turns);
+    const turns = remembered(this.tenants, tenant, () => pLimit(LIMITS.readsAtOnce));
     if (turns.pendingCount >= LIMITS.waitingRequests)
       throw new SensusError("RATE_LIMITED", "Too many of this tenant's reads are waiting. Try again shortly.");
     const deadline = performance.now() + this.limitMs;

@@ -1,12 +1,14 @@
 import type { Reader } from "../access/policy.js";
 import type { View } from "../access/view.js";
+import { remembered } from "../protocol/order.js";
 import type { Rule } from "../protocol/rule.js";
 import type { Micros } from "../protocol/time.js";
 import { calendarOf } from "./calendar.js";
+import type { Situation } from "./conditions/condition.js";
 import type { Finding } from "./propose.js";
 import { type Judgement, reconcile } from "./reconcile.js";
 import { conditionOf, readerOf } from "./rules.js";
-import { Targeting } from "./targets.js";
+import { type Concern, Targeting } from "./targets.js";
 import type { Touched } from "./touched.js";
 
 export interface Court {
@@ -19,46 +21,83 @@ export interface Court {
   recheck(subject: number, at: Micros): void;
 }
 
-/** Asks each rule about what was touched, and gives the log entries that bring the record up to date. */
-export async function judge(court: Court, touched: Touched): Promise<Judgement[]> {
-  const { view, now } = court;
-  const calendar = calendarOf(view.terms.settings);
-  const targeting = new Targeting(view, touched);
-  const findings: Finding[] = [];
-  /** For each rule, the subjects on which a Signal without a finding has lost its grounds. */
-  const covered = new Map<string, Set<number>>();
+interface Hearing {
+  findings: Finding[];
+  /** The subjects on which a Signal without a finding has lost its grounds. */
+  covered: ReadonlySet<number>;
+}
 
-  for (const rule of court.rules.filter(({ rule_id }) => (touched.onlyRule ?? rule_id) === rule_id)) {
-    // Switching a rule off judges every subject, which ends its Signals.
-    if (!rule.enabled && !touched.isDue) continue;
-    const condition = conditionOf(rule, view.terms.settings);
+/** One set of changes before the rules. They share what they read. */
+class Sitting {
+  private readonly targeting: Targeting;
+  private readonly own: Situation;
+  private readonly asReaders = new Map<string, Promise<Situation>>();
+
+  constructor(
+    private readonly court: Court,
+    private readonly touched: Touched,
+  ) {
+    const { view, now } = court;
+    this.targeting = new Targeting(view, touched);
+    this.own = { view, now, calendar: calendarOf(view.terms.settings) };
+  }
+
+  async hear(rule: Rule): Promise<Hearing> {
+    const { court, touched, targeting } = this;
+    const condition = conditionOf(rule, court.view.terms.settings);
     const concern = await targeting.concernOf(rule, condition);
     if (condition.isDeferred && !touched.isDue) {
-      // It counts whole days, so today's facts can wait for the end of the day.
-      const today = calendar.dayNumber(now);
-      const tomorrow = calendar.startOfDay(today + 1, now);
-      for (const { subject } of [...concern.subjects, ...concern.series]) {
-        court.recheck(subject, touched.earliest < calendar.startOfDay(today, now) ? now : tomorrow);
-      }
-      covered.set(rule.rule_id, new Set());
-      continue;
+      this.defer(concern);
+      return { findings: [], covered: new Set() };
     }
-    covered.set(rule.rule_id, new Set([...touched.subjects, ...concern.subjects.map(({ subject }) => subject)]));
-    if (concern.subjects.length + concern.series.length === 0) continue;
+    const covered = new Set([...touched.subjects, ...concern.subjects.map(({ subject }) => subject)]);
+    if (concern.subjects.length + concern.series.length === 0) return { findings: [], covered };
 
-    const reader = readerOf(rule);
-    const ruleView = reader ? await court.viewAs(reader) : view;
-    const targets = await targeting.targetsOf(rule, concern, ruleView);
-    const verdicts = targets.length > 0 ? await condition.judge(targets, { view: ruleView, now, calendar }) : [];
-    for (const [index, target] of targets.entries()) {
+    const situation = await this.situationOf(readerOf(rule));
+    const targets = await targeting.targetsOf(rule, concern, situation.view);
+    const verdicts = targets.length > 0 ? await condition.judge(targets, situation) : [];
+    const findings = targets.map((target, index) => {
       const verdict = verdicts[index];
       if (verdict?.recheckAt !== undefined) court.recheck(target.about.subject, verdict.recheckAt);
-      findings.push({ rule, target, verdict, series: target.series[0]?.key ?? 0 });
-    }
+      return { rule, target, verdict, series: target.series[0]?.key ?? 0 };
+    });
+    return { findings, covered };
   }
+
+  /** A deferred rule counts whole days, so today's facts can wait for the end of the day. */
+  private defer({ subjects, series }: Concern): void {
+    if (subjects.length + series.length === 0) return;
+    const { now, calendar } = this.own;
+    const today = calendar.dayNumber(now);
+    const at = this.touched.earliest < calendar.startOfDay(today, now) ? now : calendar.startOfDay(today + 1, now);
+    for (const { subject } of [...subjects, ...series]) this.court.recheck(subject, at);
+  }
+
+  private async situationOf(reader: Reader | undefined): Promise<Situation> {
+    if (!reader) return this.own;
+    return remembered(this.asReaders, JSON.stringify(reader), async () => ({
+      ...this.own,
+      view: await this.court.viewAs(reader),
+    }));
+  }
+}
+
+/** Asks each rule about what was touched, and gives the log entries that bring the record up to date. */
+export async function judge(court: Court, touched: Touched): Promise<Judgement[]> {
+  const isInPlay = (ruleId: string): boolean => (touched.onlyRule ?? ruleId) === ruleId;
+  // Switching a rule off judges every subject, which ends its Signals.
+  const rules = court.rules.filter(({ rule_id, enabled }) => isInPlay(rule_id) && (enabled || touched.isDue));
+  const sitting = new Sitting(court, touched);
+  // Side by side, so that their reads share round trips.
+  const hearings = await Promise.all(rules.map((rule) => sitting.hear(rule)));
+  const covered = new Map(rules.map(({ rule_id }, index) => [rule_id, hearings[index]?.covered]));
   // Of a rule that is gone, every Signal on a subject that is judged whole has lost its grounds.
   const isCovered = (ruleId: string, subject: number): boolean =>
-    (touched.onlyRule ?? ruleId) === ruleId && (covered.get(ruleId) ?? touched.subjects).has(subject);
-  const subjects = new Set([...touched.subjects, ...[...covered.values()].flatMap((some) => [...some])]);
-  return reconcile(court, findings, { subjects, isCovered });
+    isInPlay(ruleId) && (covered.get(ruleId) ?? touched.subjects).has(subject);
+  const subjects = new Set([...touched.subjects, ...hearings.flatMap((hearing) => [...hearing.covered])]);
+  return reconcile(
+    court,
+    hearings.flatMap(({ findings }) => findings),
+    { subjects, isCovered },
+  );
 }

@@ -1,14 +1,16 @@
 import type { View } from "../access/view.js";
 import type { Series } from "../projections/fold.js";
 import { hasDimensions, readStoredSeries, seriesId } from "../projections/samples.js";
+import { reach } from "../projections/scope.js";
 import { type Subject, subjectsAt } from "../projections/subjects.js";
 import { required } from "../protocol/errors.js";
-import { distinct, groupBy } from "../protocol/order.js";
+import { distinct, groupBy, remembered } from "../protocol/order.js";
 import type { Rule } from "../protocol/rule.js";
 import { TYPE } from "../protocol/vocabulary.js";
 import type { Condition, Target } from "./conditions/condition.js";
 import { findMeasure, inputsOf } from "./measures/runs.js";
-import { above, canHold, coveredBy, repositoriesBelow } from "./roll-up.js";
+import { canHold, coveredBy, repositoriesBelow } from "./roll-up.js";
+import { readerOf } from "./rules.js";
 import { readSeries } from "./series.js";
 import type { Touched } from "./touched.js";
 
@@ -36,6 +38,8 @@ function appliesToSeries({ applies_to: { metric, unit, dimensions } }: Rule, ser
 /** Finds what each rule is concerned with in one set of changes. It reads as the runtime, and shares its look-ups. */
 export class Targeting {
   private readonly holders = new Map<string, Promise<Subject[]>>();
+  private readonly series = new Map<string, Promise<Series[]>>();
+  private readonly lookUps = new Map<string, Promise<Subject[]>>();
 
   constructor(
     private readonly view: View,
@@ -44,10 +48,8 @@ export class Targeting {
 
   async refsOf(ids: readonly number[]): Promise<Subject[]> {
     const { known } = this.touched;
-    for (const found of await subjectsAt(
-      this.view,
-      ids.filter((id) => !known.has(id)),
-    ))
+    const missing = ids.filter((id) => !known.has(id));
+    for (const found of await remembered(this.lookUps, missing.join(), () => subjectsAt(this.view, missing)))
       known.set(found.subject, found);
     return distinct(ids).map((id) => required(known.get(id), "a subject"));
   }
@@ -100,7 +102,9 @@ export class Targeting {
   private async seriesOf(rule: Rule, subjects: readonly number[], view: View): Promise<Series[]> {
     const { metric } = rule.applies_to;
     if (subjects.length === 0) return [];
-    const found = await (metric === "*" ? readStoredSeries(view, subjects) : readSeries(view, subjects, metric));
+    const found = await remembered(this.series, JSON.stringify([readerOf(rule), metric, subjects]), () =>
+      metric === "*" ? readStoredSeries(view, subjects) : readSeries(view, subjects, metric),
+    );
     return found.filter((series) => appliesToSeries(rule, series));
   }
 
@@ -117,13 +121,13 @@ export class Targeting {
   }
 
   private holdersOf(ids: readonly number[]): Promise<Subject[]> {
-    const find = async (): Promise<Subject[]> => {
-      const below = await repositoriesBelow(this.view, await this.refsOf([...this.touched.rewired]));
-      const all = [...(await above(this.view, ids)), ...below];
-      return Array.from(groupBy(all, ({ subject }) => subject).values(), ([one]) => one);
-    };
-    const key = ids.join();
-    if (!this.holders.has(key)) this.holders.set(key, find());
-    return this.holders.get(key) as Promise<Subject[]>;
+    return remembered(this.holders, ids.join(), async () => {
+      const { view, touched } = this;
+      const [reached, below] = await Promise.all([
+        reach(view, ids, "up"),
+        this.refsOf([...touched.rewired]).then((rewired) => repositoriesBelow(view, rewired)),
+      ]);
+      return this.refsOf([...reached.keys(), ...below.map(({ subject }) => subject)]);
+    });
   }
 }

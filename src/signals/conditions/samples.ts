@@ -1,28 +1,30 @@
-import type { View } from "../../access/view.js";
 import { newestFirst } from "../../projections/claim.js";
 import type { Series } from "../../projections/fold.js";
-import type { Sample } from "../../projections/samples.js";
+import { type Sample, seriesId } from "../../projections/samples.js";
 import { difference } from "../../protocol/numbers.js";
+import { remembered } from "../../protocol/order.js";
 import type { Change } from "../../protocol/signal.js";
 import { factsOf, newestSamples } from "../series.js";
-import type { Condition, Target, Verdict } from "./condition.js";
+import type { Condition, Situation, Target, Verdict } from "./condition.js";
 
 export type Samples = readonly [Sample, ...Sample[]];
 
+/** Rules that ask for the same samples in one situation share the read. */
+const reads = new WeakMap<Situation, Map<string, Promise<Sample[][]>>>();
+
 /** Each target's newest samples over all its series, newest first. */
-export async function newestOf(view: View, targets: readonly Target[], count: number): Promise<Sample[][]> {
-  const bySeries = (
-    await newestSamples(
-      view,
-      targets.flatMap(({ series }) => series),
-      count,
-    )
-  ).values();
+export async function newestOf(situation: Situation, targets: readonly Target[], count: number): Promise<Sample[][]> {
+  const all = targets.flatMap(({ series }) => series);
+  const key = `${count} ${all.map((series) => (series.measure ? "m" : "") + seriesId(series))}`;
+  const shared = remembered(reads, situation, () => new Map<string, Promise<Sample[][]>>());
+  const bySeries = (await remembered(shared, key, () => newestSamples(situation.view, all, count))).values();
   return targets.map(({ series }) =>
-    series
-      .flatMap(() => bySeries.next().value ?? [])
-      .sort(newestFirst)
-      .slice(0, count),
+    series.length === 1
+      ? (bySeries.next().value ?? [])
+      : series
+          .flatMap(() => bySeries.next().value ?? [])
+          .sort(newestFirst)
+          .slice(0, count),
   );
 }
 
@@ -64,8 +66,8 @@ export function onSamples(
 /** A condition on exactly the `needs` newest samples. */
 export function onNewest(needs: number, find: (samples: Samples, unit: string) => Found): Condition {
   return {
-    async judge(targets, { view }) {
-      const newest = await newestOf(view, targets, needs);
+    async judge(targets, situation) {
+      const newest = await newestOf(situation, targets, needs);
       return targets.map((target, index) =>
         newest[index]?.length === needs ? onSamples(target, newest[index], find) : undefined,
       );

@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { SIGNAL } from "../src/protocol/vocabulary.js";
+import { builtInRules } from "../src/signals/built-in.js";
+import { sensus } from "../test/support/program.js";
+import { type Random, seeded } from "../test/support/random.js";
+import { type Backend, diskBytes, residentMegabytes, type Served, serving } from "./backend.js";
+import { type Case, callsOn } from "./calls.js";
+import { batchesOf, callTool, load, percentile, postAll, putRule, repeated, timed } from "./client.js";
+import { count, milliseconds } from "./report.js";
+import { RULE, structure, TEAMS_ASKED, workload } from "./workload.js";
+
+const FACTS_A_SUBJECT = 10;
+const SAMPLE = 50_000;
+const FEW_SIGNALS = 500;
+const READ_PAUSE_MS = 10;
+
+function isAboutAllSignals([label]: Case) {
+  return /everything|quiet|open Signals/.test(label);
+}
+
+async function timeCalls(url: string, calls: Case[], suffix = "") {
+  const spent = new Map<string, number>();
+  for (const [label, tool, args] of calls)
+    spent.set(label + suffix, percentile(await repeated((random) => callTool(url, tool, args(random))), 95));
+  return spent;
+}
+
+/** One reader asks about teams and entities for as long as `work` takes. */
+export async function readDuring(url: string, calls: Case[], work: () => Promise<unknown>) {
+  const random: Random = seeded(5);
+  const asked = calls.filter(([label]) => /a team$|an entity|timeline|get_evidence/.test(label));
+  const waits: number[] = [];
+  let isDone = false;
+  const working = timed(work).finally(() => {
+    isDone = true;
+  });
+  while (!isDone) {
+    const [, tool, args] = random.pick(asked);
+    waits.push(await timed(() => callTool(url, tool, args(random))));
+    await sleep(READ_PAUSE_MS);
+  }
+  return { spent: await working, waits };
+}
+
+/** Leaves about 500 Signals open, whatever the size, so that answers about them all can be compared. */
+async function narrowRules(url: string, subjects: number) {
+  await putRule(url, { ...builtInRules().find(({ rule_id }) => rule_id === SIGNAL.reviewOverdue), enabled: false });
+  await putRule(url, { ...RULE, condition: { ...RULE.condition, value: 100 - (100 * FEW_SIGNALS) / subjects } });
+}
+
+async function measure({ url, env, pid }: Served, facts: number) {
+  const subjects = facts / FACTS_A_SUBJECT;
+  const next = workload(1, subjects);
+  await putRule(url, RULE);
+  const rateWhenEmpty = await load(url, SAMPLE, () => next());
+  await load(url, facts - SAMPLE, () => next());
+  await load(url, 200 * TEAMS_ASKED, structure(2));
+  const bytes = (await diskBytes(env)) / facts;
+  const calls = await callsOn(url, facts);
+  const { open_signals } = JSON.parse(await callTool(url, "observe", { since: "1s" }));
+  const reads = await timeCalls(url, calls);
+  const rateWhenFull = await load(url, SAMPLE, () => next());
+
+  const more = batchesOf(SAMPLE, () => next());
+  const busy = {
+    "Full-speed ingest": await readDuring(url, calls, () => postAll(`${url}/v1/observations/batch`, more, 2)),
+    "Two rule changes": await readDuring(url, calls, () => narrowRules(url, subjects)),
+    "`sensus rebuild`": await readDuring(url, calls, async () => {
+      const { code, stderr } = await sensus(["rebuild"], { env });
+      if (code !== 0) throw new Error(stderr);
+    }),
+  };
+  const withFew = await timeCalls(url, calls.filter(isAboutAllSignals), `, with about ${FEW_SIGNALS} open`);
+  const figures = {
+    "Open Signals": count(open_signals),
+    "Bytes of disk a fact": count(bytes),
+    "The first 50,000 facts, a second": count(rateWhenEmpty),
+    "50,000 more when full, a second": count(rateWhenFull),
+    "Full as a share of empty": (rateWhenFull / rateWhenEmpty).toFixed(2),
+    "Megabytes of memory at the end": count(residentMegabytes(pid)),
+  };
+  return { reads: new Map([...reads, ...withFew]), busy, figures };
+}
+
+/** The same calls on two databases that differ only in size. */
+export async function benchScale(backend: Backend, facts: number) {
+  const small = await serving(backend, (server) => measure(server, facts / 10));
+  const large = await serving(backend, (server) => measure(server, facts));
+  const sizes = [facts / 10, facts].map((size) => `${count(size)} facts`);
+  return [
+    {
+      title: "Growth",
+      header: ["", ...sizes],
+      rows: Object.entries(small.figures).map(([label, figure], row) => [
+        label,
+        figure,
+        Object.values(large.figures)[row],
+      ]),
+    },
+    {
+      title: "Tools over HTTP as the log grows, p95 in milliseconds",
+      header: ["Call", ...sizes, "Ratio"],
+      rows: Array.from(small.reads, ([label, before]) => {
+        const after = large.reads.get(label) as number;
+        return [label, milliseconds(before), milliseconds(after), (after / before).toFixed(1)];
+      }),
+    },
+    {
+      title: `Reads during other work on ${sizes[1]}`,
+      header: ["Work", "Seconds", "Reads", "p50 ms", "p99 ms"],
+      rows: Object.entries(large.busy).map(([label, { spent, waits }]) => [
+        label,
+        count(spent / 1000),
+        count(waits.length),
+        ...[50, 99].map((percent) => milliseconds(percentile(waits, percent))),
+      ]),
+    },
+  ];
+}
