@@ -12,6 +12,8 @@ export interface Mask {
   bytes: Uint8Array;
   /** A gate hides some subject's facts, though the reader may read others under the same policy. */
   hidesSubjects: boolean;
+  /** It passes every policy, so rows need no test. */
+  hidesNothing: boolean;
 }
 
 export function maskOver(policies: readonly Policy[], reader: Reader, terms: Terms): Mask {
@@ -19,7 +21,7 @@ export function maskOver(policies: readonly Policy[], reader: Reader, terms: Ter
   const bytes = Buffer.from(policies.map((policy) => Number(passes(policy))));
   const isGatedOff = (policy: Policy, index: number): boolean =>
     policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
-  return { bytes, hidesSubjects: policies.some(isGatedOff) };
+  return { bytes, hidesSubjects: policies.some(isGatedOff), hidesNothing: !bytes.includes(0) };
 }
 
 /** One tenant's committed policies. They never change and their ids count from 1, so only new ones are fetched. */

@@ -54,7 +54,16 @@ export class View {
 
   /** For a column of policy ids. A policy beyond the mask's end is hidden. */
   allows(column: string): Sql {
-    return this.mask === EVERYTHING ? raw("TRUE") : sql`substr(${this.mask.bytes}, ${raw(column)}, 1) > ${HIDDEN}`;
+    if (this.mask === EVERYTHING) return raw("TRUE");
+    const { bytes, hidesNothing } = this.mask;
+    // "+ 0" keeps the planners from taking it for a range of an index.
+    return hidesNothing
+      ? sql`${raw(column)} + 0 <= ${bytes.length}`
+      : sql`substr(${bytes}, ${raw(column)}, 1) > ${HIDDEN}`;
+  }
+
+  get hidesNothing(): boolean {
+    return this.mask === EVERYTHING || (this.mask.hidesNothing && this.mask.bytes.length >= this.tenant.policy_count);
   }
 
   /** For a row with `policy` and `subject`. */

@@ -54,6 +54,7 @@ function arrayLiteral(values: Value[], type: ColumnType): Value[] | string {
 const DIALECT: Dialect = {
   placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
   rowLock: sql`FOR UPDATE`,
+  folded: (text) => sql`lower(${text})`,
   oneOf: (list) => sql`= ANY (ARRAY ${list})`,
   table: (name, alias) => `${name} ${alias}`,
   lookUp: (table, alias, condition) =>

@@ -85,6 +85,8 @@ export interface Dialect {
   table(name: string, alias: string): string;
   lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
   oneOf(list: BoundRows): Sql;
+  /** Text for a LIKE with a lower-case pattern that is to ignore the case of ASCII. */
+  folded(text: Sql): Sql;
   rowLock: Sql;
 }
 

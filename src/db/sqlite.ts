@@ -43,6 +43,7 @@ const DIALECT: Dialect = {
   placeholder: () => "?",
   // A writer has the whole file.
   rowLock: NOTHING,
+  folded: (text) => text,
   oneOf: (list) => sql`IN ${list}`,
   table: (name, alias) =>
     name.includes("_by_") ? `${name} ${alias}` : `${name} ${alias} INDEXED BY sqlite_autoindex_${name}_1`,

@@ -1,6 +1,7 @@
 import type { View } from "../access/view.js";
 import { exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
 import { distinct } from "../protocol/order.js";
+import type { Micros } from "../protocol/time.js";
 import type { Slot } from "./claim.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "./claim.js";
 import type { Field } from "./entities.js";
@@ -52,7 +53,8 @@ export function textTest(field: Field, text: string): KeyTest {
   // A cut key may have lost the part that matches. It has at least half the characters, as some take two units.
   return {
     field,
-    on: (key) => sql`(lower(${raw(key)}) LIKE ${pattern} OR length(${raw(key)}) >= ${SORT_KEY_TEXT_LENGTH / 2})`,
+    on: (key) =>
+      sql`(${(dialect) => dialect.folded(raw(key))} LIKE ${pattern} OR length(${raw(key)}) >= ${SORT_KEY_TEXT_LENGTH / 2})`,
   };
 }
 
@@ -87,4 +89,10 @@ export async function subjectsWithClaims(
     ? sql`SELECT w.value AS subject FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
     : sql`SELECT DISTINCT c.subject FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
   return (await view.all<{ subject: number }>(query)).map(({ subject }) => subject);
+}
+
+/** Selects each `subject` with a fact from that time on, once for each of its policies. */
+export function heardOfSince(view: View, time: Micros): Sql {
+  return sql`SELECT c.subject FROM claims_by_value c
+    WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND c.sort_key >= ${sortKey(time)}`;
 }

@@ -48,6 +48,20 @@ function touching(
 
 const FAR_END = { outgoing: "c.item", incoming: "c.subject" } as const;
 
+/** As `edgesOf`, or undefined where that would read more than `limit` claims. */
+export async function edgesUpTo(
+  view: View,
+  subjects: readonly number[],
+  direction: Direction,
+  relations: readonly string[],
+  limit: number,
+): Promise<Claim[] | undefined> {
+  if (limit === Number.POSITIVE_INFINITY) return edgesOf(view, subjects, direction, relations);
+  const claims = await view.all<Claim>(sql`
+    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjects, direction, relations)} LIMIT ${limit + 1}`);
+  return claims.length > limit ? undefined : standingEdges(view, claims);
+}
+
 /** All standing edges that leave or reach these subjects, in no order. `among` limits the other end. */
 export async function edgesOf(
   view: View,

@@ -3,8 +3,8 @@ import { BoundRows, exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, tex
 import { groupBy } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 import { ALL_TIME, type Window } from "../protocol/time.js";
-import { onField } from "./candidates.js";
-import { type FactOrder, newestFirst, SLOT, type Slot, sortKey } from "./claim.js";
+import { heardOfSince } from "./candidates.js";
+import { type FactOrder, newestFirst, SLOT, type Slot } from "./claim.js";
 import { ENTRY, entryAt, LOG_COLUMNS } from "./entries.js";
 import { type FactRow, type StoredFact, stored, toLoggedFact } from "./facts.js";
 import { TRACK } from "./fold.js";
@@ -55,10 +55,8 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
       WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
         AND l.at BETWEEN ${window.from} AND ${window.to} ${within ? sql`AND ${isIn("l.subject", ints(within))}` : NOTHING}`;
   }
-  const heardOfSince = sql`(
-    SELECT DISTINCT c.subject AS value FROM claims_by_value c
-    WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND c.sort_key >= ${sortKey(window.from)})`;
-  return sql`${within ? ints(within) : heardOfSince} w
+  const lately = sql`(SELECT DISTINCT r.subject AS value FROM (${heardOfSince(view, window.from)}) r)`;
+  return sql`${within ? ints(within) : lately} w
     ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
 }
 

@@ -4,10 +4,11 @@ import { lastReceivedAt } from "../projections/entries.js";
 import { subjectAt } from "../projections/subjects.js";
 import { quote, required, SensusError } from "../protocol/errors.js";
 import { findUnstorable } from "../protocol/json.js";
+import { distinct } from "../protocol/order.js";
 import { SEVERITIES, type Severity, type SignalStatus } from "../protocol/signal.js";
 import type { Micros } from "../protocol/time.js";
 
-/** A Signal as one reader sees it: its times come only from the transitions that this reader may see. */
+/** A Signal as one reader sees it. */
 export interface SignalRow {
   signal_id: string;
   rule_id: string;
@@ -20,8 +21,6 @@ export interface SignalRow {
   severity: number;
   title: string;
   confidence: number;
-  detected_at: Micros;
-  opened_at: Micros;
   updated_at: Micros;
   pos: number;
   /** With `since`: the status then, if the Signal existed, and the severity then, if this episode had begun. */
@@ -31,12 +30,20 @@ export interface SignalRow {
   resumed_at?: Micros | null;
 }
 
+/** They come only from the transitions that this reader may see. */
+export interface SignalTimes {
+  detected_at: Micros;
+  opened_at: Micros;
+}
+
 export interface SignalFilter {
   /** Either these, or those about the subjects `within`, or all. */
   ids?: readonly string[] | undefined;
   within?: readonly number[] | undefined;
   statuses?: readonly SignalStatus[] | undefined;
   updatedAfter?: Micros | undefined;
+  type?: string | undefined;
+  ruleId?: string | undefined;
   since?: Micros | undefined;
 }
 
@@ -48,6 +55,7 @@ export function severityOf({ severity }: { severity: number }): Severity {
 
 /** The reader may read all that a transition rests on, each policy tested by itself. */
 function mayRead(view: View, transition: string): Sql {
+  if (view.hidesNothing) return raw("TRUE");
   return sql`NOT ${exists("guards", "u", sql`${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})`)}`;
 }
 
@@ -60,9 +68,11 @@ function fromTransition(view: View, value: string, which: "first" | "last", cond
 }
 
 /** The Signals `g` that pass a filter and that the reader may see. */
-function matching(view: View, { ids, within, statuses, updatedAfter }: SignalFilter): Sql {
+function matching(view: View, { ids, within, statuses, updatedAfter, type, ruleId }: SignalFilter): Sql {
   const conditions = [view.live("g"), mayRead(view, "g.transition")];
-  if (statuses) conditions.push(isIn("g.status", texts(statuses)));
+  if (statuses && (ids || within)) conditions.push(isIn("g.status", texts(statuses)));
+  if (type !== undefined) conditions.push(sql`g.type = ${type}`);
+  if (ruleId !== undefined) conditions.push(sql`g.rule_id = ${ruleId}`);
   if (updatedAfter !== undefined) conditions.push(sql`g.updated_at > ${updatedAfter}`);
   const [keys, table, column] = ids
     ? [texts(ids), "signals_by_id", "signal_id"]
@@ -80,11 +90,33 @@ export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow
     ${fromTransition(view, "t.received_at", "last", raw("t.episode = g.episode AND t.event = 'resumed'"))} AS resumed_at`;
   return view.all(sql`
     SELECT g.signal_id, g.rule_id, g.subject, s.type AS subject_type, s.id AS subject_id, g.type, g.status, g.severity,
-      g.title, g.confidence, g.updated_at, g.pos,
+      g.title, g.confidence, g.updated_at, g.pos ${filter.since === undefined ? NOTHING : before}
+    FROM ${matching(view, filter)} ${subjectAt(view, "g.subject")}`);
+}
+
+export async function withTimes(view: View, rows: readonly SignalRow[]): Promise<(SignalRow & SignalTimes)[]> {
+  if (rows.length === 0) return [];
+  const found = await view.all<SignalTimes & { signal_id: string }>(sql`
+    SELECT g.signal_id,
       ${fromTransition(view, "t.received_at", "first")} AS detected_at,
       ${fromTransition(view, "t.received_at", "first", raw("t.episode = g.episode"))} AS opened_at
-      ${filter.since === undefined ? NOTHING : before}
-    FROM ${matching(view, filter)} ${subjectAt(view, "g.subject")}`);
+    FROM ${matching(view, { ids: distinct(rows.map(({ signal_id }) => signal_id)) })}`);
+  const byId = new Map(found.map((times) => [times.signal_id, times]));
+  return rows.map((row) => ({ ...row, ...required(byId.get(row.signal_id), "a Signal's times") }));
+}
+
+export async function countSignals(view: View, filter: SignalFilter): Promise<number> {
+  return (
+    (await view.first<{ count: number }>(sql`SELECT count(*) AS count FROM ${matching(view, filter)}`))?.count ?? 0
+  );
+}
+
+/** The subjects of the Signals that pass any of these filters. */
+export function subjectsSignalled(view: View, ...filters: SignalFilter[]): Sql {
+  return join(
+    filters.map((filter) => sql`SELECT g.subject FROM ${matching(view, filter)}`),
+    " UNION ALL ",
+  );
 }
 
 export async function readableSignalIds(view: View, ids: readonly string[]): Promise<Set<string>> {
@@ -92,8 +124,8 @@ export async function readableSignalIds(view: View, ids: readonly string[]): Pro
   return new Set(rows.map(({ signal_id }) => signal_id));
 }
 
-export async function requireSignal(view: View, id: string): Promise<SignalRow> {
-  const [row] = findUnstorable(id) ? [] : await readSignals(view, { ids: [id] });
+export async function requireSignal(view: View, id: string): Promise<SignalRow & SignalTimes> {
+  const [row] = findUnstorable(id) ? [] : await withTimes(view, await readSignals(view, { ids: [id] }));
   if (!row) throw new SensusError("NOT_FOUND", `No Signal that you may see has the id ${quote(id)}.`);
   return row;
 }

@@ -10,7 +10,7 @@ import type { EntityRef, EvidenceRef } from "../protocol/observation.js";
 import { observationRef } from "../protocol/refs.js";
 import type { Signal } from "../protocol/signal.js";
 import { formatTime } from "../protocol/time.js";
-import { readHistory, type SignalRow, severityOf } from "./read.js";
+import { readHistory, type SignalRow, type SignalTimes, severityOf } from "./read.js";
 import { type SignalEntry, shownEntriesAt } from "./transition.js";
 
 export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
@@ -46,7 +46,7 @@ async function withNames(view: View, details: JsonObject | undefined): Promise<J
   return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(one.repository) })) };
 }
 
-async function acknowledgementOf(view: View, row: SignalRow): Promise<Signal["acknowledgement"]> {
+async function acknowledgementOf(view: View, row: SignalRow & SignalTimes): Promise<Signal["acknowledgement"]> {
   if (row.status !== "acknowledged") return undefined;
   const made = (await readHistory(view, row.signal_id)).findLast(
     ({ event, received_at }) => event === "acknowledged" && received_at >= row.opened_at,
@@ -72,7 +72,7 @@ async function seriesOf(view: View, { change, evidence: [id], rule }: SignalEntr
     : { metric };
 }
 
-export async function showSignal(view: View, row: SignalRow): Promise<Signal> {
+export async function showSignal(view: View, row: SignalRow & SignalTimes): Promise<Signal> {
   const entry = required((await shownEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry");
   return {
     signal_id: row.signal_id,

@@ -84,7 +84,7 @@ export const compare = defineTool({
       baseline: readWindow("baseline", args.baseline, now),
     };
     const windows = [before(asked.current, asked.baseline), before(asked.baseline, asked.current)];
-    const { within, ref: scope, caveat } = await readScope(view, args.scope);
+    const { within, ref: scope, caveat } = await readScope(view, args.scope, windows);
     const series = (await readSeries(view, within, metric)).filter((one) => hasDimensions(one, filters));
     const [current, baseline] = await Promise.all(
       windows.map(async (window) => groupBy(await samplesIn(view, series, window), (sample) => sample.series)),

@@ -60,7 +60,7 @@ export async function selectedSamples(
   view: View,
   { metric, unit, scope, where, windows }: Selection,
 ): Promise<(Sample & { of: Series })[]> {
-  const { within } = await readScope(view, scope);
+  const { within } = await readScope(view, scope, windows);
   const series = (await readSeries(view, within, metric)).filter(
     (one) =>
       one.unit === unit &&

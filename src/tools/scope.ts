@@ -1,10 +1,12 @@
 import type { View } from "../access/view.js";
+import { heardOfSince } from "../projections/candidates.js";
 import { findSubject, unknownSubject } from "../projections/lookup.js";
 import { scopeMembers } from "../projections/scope.js";
 import type { Subject } from "../projections/subjects.js";
 import type { JsonObject } from "../protocol/json.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { plainRef } from "../protocol/refs.js";
+import type { Window } from "../protocol/time.js";
 
 interface Listing {
   found: Subject | undefined;
@@ -21,12 +23,14 @@ export async function findListed(view: View, wanted: EntityRef | string): Promis
   return { found, ref: plainRef(wanted), caveat: { note: "Nothing that you may see is known about this entity." } };
 }
 
-/** `within` is undefined for everything. */
+/** `within` is undefined for everything. It may lack the members with no fact in any of `windows` or since. */
 export async function readScope(
   view: View,
   wanted: EntityRef | string | undefined,
+  windows?: readonly Window[],
 ): Promise<Partial<Listing> & { within?: number[] }> {
   if (wanted === undefined) return {};
   const listing = await findListed(view, wanted);
-  return { ...listing, within: listing.found ? await scopeMembers(view, listing.found.subject) : [] };
+  const candidates = windows && heardOfSince(view, Math.min(...windows.map(({ from }) => from)));
+  return { ...listing, within: listing.found ? await scopeMembers(view, listing.found.subject, candidates) : [] };
 }

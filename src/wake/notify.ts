@@ -3,7 +3,6 @@ import type { View } from "../access/view.js";
 import { type Sql, sql } from "../db/sql.js";
 import type { Store } from "../log/store.js";
 import { requireSubject } from "../projections/lookup.js";
-import { scopeMembers } from "../projections/scope.js";
 import { messageOf } from "../protocol/errors.js";
 import { digest } from "../protocol/json.js";
 import { compareKeys } from "../protocol/order.js";
@@ -70,9 +69,8 @@ export class Notifier {
     ]);
     if (!progress || progress.next_at > now || (progress.next_at === 0 && watermark === this.quietUntil))
       return { progress, watermark };
-    const within =
-      scope === undefined ? undefined : await scopeMembers(view, (await requireSubject(view, scope)).subject);
-    const { signals, stale } = await readBriefing(view, within, progress.watermark);
+    const extent = scope === undefined ? undefined : { root: (await requireSubject(view, scope)).subject };
+    const { signals, stale } = await readBriefing(view, extent, progress.watermark);
     const isWanted = (row: SignalRow): boolean =>
       row.status === "open" && row.severity >= SEVERITIES.indexOf(min_severity) && isNews(row, progress.watermark);
     return {

@@ -2,6 +2,7 @@ import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/entities.js";
 import { edgesOf } from "../../projections/relations.js";
+import { ancestries } from "../../projections/scope.js";
 import { byRef, type Subject, subjectsAt } from "../../projections/subjects.js";
 import type { JsonObject } from "../../protocol/json.js";
 import { distinct, groupBy } from "../../protocol/order.js";
@@ -10,7 +11,6 @@ import type { Micros } from "../../protocol/time.js";
 import { RELATION, SIGNAL, TYPE } from "../../protocol/vocabulary.js";
 import { calendarOf } from "../../signals/calendar.js";
 import type { SignalRow } from "../../signals/read.js";
-import { above } from "../../signals/roll-up.js";
 
 const DORMANT_AFTER = "20d";
 /** With more teams than this, theirs become one item, which lists this many. */
@@ -33,16 +33,13 @@ export interface Pile {
 async function ownersOf(view: View, subjects: readonly number[]): Promise<(subject: number) => Subject | undefined> {
   const edges = await edgesOf(view, subjects, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
   const parents = distinct(edges.map(({ item }) => item));
-  const direct = new Map((await subjectsAt(view, parents)).map((parent) => [parent.subject, parent]));
+  const ancestryOf = await ancestries(view, parents);
+  const refs = new Map((await subjectsAt(view, parents.flatMap(ancestryOf))).map((one) => [one.subject, one]));
   const owners = new Map(
-    await Promise.all(
-      parents.map(async (parent) => {
-        const self = direct.get(parent) as Subject;
-        const teams =
-          self.type === TYPE.team ? [self] : (await above(view, [parent])).filter(({ type }) => type === TYPE.team);
-        return [parent, teams[0] ?? self] as const;
-      }),
-    ),
+    parents.map((parent) => [
+      parent,
+      refs.get(ancestryOf(parent).find((one) => refs.get(one)?.type === TYPE.team) ?? parent),
+    ]),
   );
   const bySubject = groupBy(edges, ({ subject }) => subject);
   // "organization.team" sorts before the other types.

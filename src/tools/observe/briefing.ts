@@ -1,9 +1,11 @@
 import type { View } from "../../access/view.js";
+import { type Extent, membersOf } from "../../projections/scope.js";
 import { sourceSubjects } from "../../projections/sources.js";
+import { distinct } from "../../protocol/order.js";
 import { SEVERITIES } from "../../protocol/signal.js";
 import type { Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
-import { readSignals, type SignalRow, UNRESOLVED } from "../../signals/read.js";
+import { countSignals, readSignals, type SignalRow, subjectsSignalled, UNRESOLVED } from "../../signals/read.js";
 
 export interface Briefing {
   /** Unresolved, or with `since` just those that are news. */
@@ -20,32 +22,36 @@ export function isNews(row: SignalRow, since: Micros): boolean {
   return row.severity > (row.severity_before ?? -1) || (row.status === "open" && (row.resumed_at ?? 0) > since);
 }
 
-function isAboutSource({ subject_type }: SignalRow): boolean {
-  return subject_type === TYPE.source;
-}
-
-async function withSources(view: View, within: readonly number[]): Promise<number[]> {
-  return [...new Set([...within, ...(await sourceSubjects(view)).map(({ subject }) => subject)])];
+function isStale({ subject_type, status }: SignalRow): boolean {
+  return subject_type === TYPE.source && status === "open";
 }
 
 export async function readBriefing(
   view: View,
-  scope: readonly number[] | undefined,
+  scope: Extent | undefined,
   since: Micros | undefined,
 ): Promise<Briefing> {
-  const within = scope && (await withSources(view, scope));
-  const [standing, ended] = await Promise.all([
-    readSignals(view, { within, since, statuses: UNRESOLVED }),
-    since === undefined ? [] : readSignals(view, { within, since, statuses: ["resolved"], updatedAfter: since }),
+  const unresolved = { statuses: UNRESOLVED };
+  const endedSince = since === undefined ? [] : [{ statuses: ["resolved" as const], updatedAfter: since }];
+  const [sources, members] = await Promise.all([
+    sourceSubjects(view).then((all) => all.map(({ subject }) => subject)),
+    scope && membersOf(view, scope, subjectsSignalled(view, unresolved, ...endedSince)),
   ]);
-  const stale = standing.filter((row) => isAboutSource(row) && row.status === "open");
-  const signals = standing.filter((row) => !stale.includes(row) && (since === undefined || isNews(row, since)));
+  const within = members && distinct([...members, ...sources]);
+  const [stale, changed, openCount, ended = []] = await Promise.all([
+    readSignals(view, { within: sources, since, statuses: ["open"] }),
+    // What is news was written since.
+    readSignals(view, { ...unresolved, within, since, updatedAfter: since }),
+    since === undefined ? undefined : countSignals(view, { ...unresolved, within }),
+    ...endedSince.map((filter) => readSignals(view, { ...filter, within, since })),
+  ]);
+  const signals = changed.filter((row) => !isStale(row) && (since === undefined || isNews(row, since)));
   return {
     signals,
     // An episode that both opened and ended since then is not news.
     resolved: ended.filter(({ status_before }) => status_before && status_before !== "resolved"),
     stale,
-    openCount: standing.length,
+    openCount: openCount ?? changed.length,
     quiet:
       stale.length === 0 &&
       !signals.some((row) => row.status === "open" && row.severity >= SEVERITIES.indexOf("warning")),

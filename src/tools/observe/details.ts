@@ -1,7 +1,9 @@
 import type { View } from "../../access/view.js";
+import { heardOfSince } from "../../projections/candidates.js";
 import { type Claim, SLOT, type Slot } from "../../projections/claim.js";
 import { readFields } from "../../projections/entities.js";
 import { TODAY } from "../../projections/history.js";
+import { type Extent, membersOf } from "../../projections/scope.js";
 import { searchEntities } from "../../projections/search.js";
 import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/subjects.js";
 import { countEvents } from "../../projections/timeline.js";
@@ -18,7 +20,7 @@ export interface Focus {
   /** Whose state and changes are shown. Undefined for everything. */
   subjects: readonly Subject[] | undefined;
   /** What is rolled up. Undefined for everything. */
-  within: readonly number[] | undefined;
+  extent: Extent | undefined;
   window: Window | undefined;
   /** With `since`: the last position of the log that is not news. */
   afterPos: number | undefined;
@@ -90,11 +92,13 @@ export function changesSection({ view, page }: ToolContext, focus: Focus): Promi
 
 export function activitySection(
   { view, page, now }: ToolContext,
-  { within, window, afterPos }: Focus,
+  { extent, window, afterPos }: Focus,
 ): Promise<Section[]> {
   const lastDay = afterPos === undefined ? { from: now - DAY, to: now + DAY } : undefined;
   return page.section("activity", async (after) => {
-    const counts = await countEvents(view, { within, afterPos, window: window ?? lastDay });
+    const span = window ?? lastDay;
+    const within = extent && (await membersOf(view, extent, span && heardOfSince(view, span.from)));
+    const counts = await countEvents(view, { within, afterPos, window: span });
     return page.slice(counts, ({ type }) => [type], after).show();
   });
 }

@@ -84,10 +84,12 @@ export function staleSection(
   since: Micros | undefined,
 ): Promise<Section[]> {
   return page.section("stale_sources", async (after) => {
-    const summarise = await summariser(view, []);
-    const shown = page
-      .slice(rows, ({ subject_id }) => [subject_id], after)
-      .show((row) => ({ ...summarise(row), new: (since !== undefined && isNews(row, since)) || undefined }));
+    const slice = page.slice(rows, ({ subject_id }) => [subject_id], after);
+    const summarise = await summariser(view, slice.items);
+    const shown = slice.show((row) => ({
+      ...summarise(row),
+      new: (since !== undefined && isNews(row, since)) || undefined,
+    }));
     return { ...shown, urgent: true };
   });
 }

@@ -5,7 +5,7 @@ import { type EntityFields, readFields } from "../../projections/entities.js";
 import { positionAt } from "../../projections/entries.js";
 import { type Expansion, expandGraph } from "../../projections/graph.js";
 import { requireSubject } from "../../projections/lookup.js";
-import { scopeMembers } from "../../projections/scope.js";
+import type { Extent } from "../../projections/scope.js";
 import type { Subject } from "../../projections/subjects.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
@@ -23,15 +23,15 @@ interface Scope {
   root: Subject;
   fields: EntityFields;
   graph: Awaited<ReturnType<typeof expandGraph>> | undefined;
-  within: number[];
+  extent: Extent;
 }
 
 async function readRoot(view: View, wanted: EntityRef | string, expansion: Expansion | undefined): Promise<Scope> {
   const root = await requireSubject(view, wanted);
   const fields = (await readFields(view, [root.subject], SLOT.seen, SLOT.attribute))(root.subject);
   const graph = expansion && (await expandGraph(view, { ...root, name: fields.value("name") }, expansion));
-  const within = graph ? graph.nodes.map(({ subject }) => subject) : await scopeMembers(view, root.subject);
-  return { root, fields, graph, within };
+  const extent = graph ? { members: graph.nodes.map(({ subject }) => subject) } : { root: root.subject };
+  return { root, fields, graph, extent };
 }
 
 export const observe = defineTool({
@@ -74,7 +74,7 @@ export const observe = defineTool({
       args.scope === undefined
         ? undefined
         : await readRoot(view, args.scope, args.expand && { ...args.expand, relations });
-    const { quiet, signals, resolved, stale, openCount } = await readBriefing(view, scope?.within, since);
+    const { quiet, signals, resolved, stale, openCount } = await readBriefing(view, scope?.extent, since);
 
     const news = resolved.length > 0 ? await signalSection(context, "resolved", resolved) : [];
     const counts = since === undefined ? {} : { open_signals: openCount };
@@ -84,7 +84,7 @@ export const observe = defineTool({
     const include = args.include ?? (scope ? ["signals", "state", "changes"] : ["signals"]);
     const focus: Focus = {
       subjects: scope && (scope.graph?.nodes ?? [scope.root]),
-      within: scope?.within,
+      extent: scope?.extent,
       window,
       afterPos: since === undefined ? undefined : await positionAt(view, since),
     };

@@ -1,10 +1,12 @@
 import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/entities.js";
+import { required } from "../../protocol/errors.js";
 import type { JsonObject } from "../../protocol/json.js";
 import type { Key } from "../../protocol/order.js";
 import { formatTime } from "../../protocol/time.js";
-import { type SignalRow, severityOf } from "../../signals/read.js";
+import { TYPE } from "../../protocol/vocabulary.js";
+import { type SignalRow, severityOf, withTimes } from "../../signals/read.js";
 
 const STATUS_ORDER = { open: 0, acknowledged: 1, resolved: 2 } as const;
 
@@ -15,12 +17,9 @@ export function worstFirst(row: SignalRow): Key {
 
 /** Gives the function that summarises any of these Signals. The subject's name is added as this reader sees it. */
 export async function summariser(view: View, rows: readonly SignalRow[]): Promise<(row: SignalRow) => JsonObject> {
-  const fieldsOf = await readFields(
-    view,
-    rows.map(({ subject }) => subject),
-    SLOT.name,
-    SLOT.name,
-  );
+  const named = rows.filter(({ subject_type }) => subject_type !== TYPE.source).map(({ subject }) => subject);
+  const [fieldsOf, timed] = await Promise.all([readFields(view, named, SLOT.name, SLOT.name), withTimes(view, rows)]);
+  const openedAt = new Map(timed.map(({ signal_id, opened_at }) => [signal_id, opened_at]));
   return (row) => ({
     signal_id: row.signal_id,
     type: row.type,
@@ -30,6 +29,6 @@ export async function summariser(view: View, rows: readonly SignalRow[]): Promis
     subject: { type: row.subject_type, id: row.subject_id },
     subject_name: fieldsOf(row.subject).value("name"),
     confidence: row.confidence,
-    opened_at: formatTime(row.opened_at),
+    opened_at: formatTime(required(openedAt.get(row.signal_id), "a Signal to summarise")),
   });
 }

@@ -1,16 +1,17 @@
 import { type Predicate, satisfies } from "../../projections/predicate.js";
+import { required } from "../../protocol/errors.js";
 import type { Key } from "../../protocol/order.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
 import { formatTime } from "../../protocol/time.js";
-import { readSignals, type SignalRow, UNRESOLVED } from "../../signals/read.js";
+import { readSignals, type SignalRow, type SignalTimes, UNRESOLVED, withTimes } from "../../signals/read.js";
 import { shownEntriesAt } from "../../signals/transition.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";
 
-const FIELDS = new RowFields<SignalRow>(
+const FIELDS = new RowFields<SignalRow & Partial<SignalTimes>>(
   {
     signal_id: (row) => row.signal_id,
     rule_id: (row) => row.rule_id,
@@ -51,20 +52,29 @@ export async function querySignals(
   const statuses = [...UNRESOLVED, "resolved" as const].filter((status) =>
     onStatus.every((test) => satisfies(status, test)),
   );
-  const rows = FIELDS.filter(await readSignals(view, { within, statuses }), question);
+  const equalled = (name: string): string | undefined =>
+    question.where.flatMap(({ field, op, value }) =>
+      field === name && op === "eq" && typeof value === "string" ? [value] : [],
+    )[0];
+  const found = await readSignals(view, { within, statuses, type: equalled("type"), ruleId: equalled("rule_id") });
+  const isAboutTimes = [...where, asked.order_by].some(
+    (test) => test?.field === "detected_at" || test?.field === "opened_at",
+  );
+  const rows = FIELDS.filter(isAboutTimes ? await withTimes(view, found) : found, question);
   const slice = page.slice(rows, (row) => FIELDS.keyOf(row, question, worstFirst(row)), after);
-  const [summarise, entries] = await Promise.all([
+  const [timed, summarise, entries] = await Promise.all([
+    withTimes(view, slice.items),
     summariser(view, slice.items),
     shownEntriesAt(
       view,
       slice.items.map(({ pos }) => pos),
     ),
   ]);
-  return slice.show((row) => ({
+  return slice.show((row, index) => ({
     ...summarise(row),
     rule_id: row.rule_id,
     change: entries.get(row.pos)?.change,
-    detected_at: formatTime(row.detected_at),
+    detected_at: formatTime(required(timed[index], "a Signal").detected_at),
     updated_at: formatTime(row.updated_at),
   }));
 }

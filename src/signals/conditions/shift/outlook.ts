@@ -1,4 +1,5 @@
 import type { View } from "../../../access/view.js";
+import { heardOfSince } from "../../../projections/candidates.js";
 import { scopeMembers } from "../../../projections/scope.js";
 import type { JsonObject } from "../../../protocol/json.js";
 import { rounded } from "../../../protocol/numbers.js";
@@ -8,7 +9,7 @@ import { calendarOf } from "../../calendar.js";
 import { readSeries } from "../../series.js";
 import { HIGHEST_BAR } from "./bar.js";
 import { readHistories } from "./history.js";
-import { findShift, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
+import { findShift, HISTORY_DAYS, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
 import { castVotes, medianOf, type Reading } from "./votes.js";
 
 const RECENT_DAYS = 10;
@@ -34,14 +35,15 @@ function expectedZ(usual: readonly Reading[], days: number, factor: number): num
 /** A team's recent and usual review wait, and the smallest slowdown that would likely be noticed within 20 working days. */
 export async function reviewOutlook(view: View, subject: number, now: Micros): Promise<JsonObject> {
   const calendar = calendarOf(view.terms.settings);
-  const found = await readSeries(view, await scopeMembers(view, subject), REVIEW_WAIT);
+  const today = calendar.dayNumber(now);
+  const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
+  const found = await readSeries(view, await scopeMembers(view, subject, lately), REVIEW_WAIT);
   const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
   const [history] = await readHistories([{ series: found.filter((series) => series.unit === unit) }], {
     view,
     now,
     calendar,
   });
-  const today = calendar.dayNumber(now);
   const readings = history?.(today) ?? [];
   const split = (history && findShift(history, today, 1)?.onset) ?? today - RECENT_DAYS;
   const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
