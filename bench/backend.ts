@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
+import { Runtime } from "../dist/index.js";
 import { loadSqlite } from "../src/db/sqlite-binding.js";
 import { newSchema, runSql, startCluster } from "../test/support/cluster.js";
 import { startServer, type Variables } from "../test/support/program.js";
@@ -65,4 +66,10 @@ export async function diskBytes({ SENSUS_DB_PATH: path, SENSUS_DATABASE_URL: url
 
 export function residentMegabytes(pid: number) {
   return Number(execFileSync("ps", ["-o", "rss=", "-p", String(pid)])) / 1024;
+}
+
+/** Finishes the judging that old facts leave due, which would otherwise be timed along with the reads. */
+export async function settled(env: Variables) {
+  const runtime = await Runtime.open({ database: databaseIn(env) });
+  await runtime.settle("default").finally(() => runtime.close());
 }

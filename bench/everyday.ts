@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { builtInRules } from "../src/signals/built-in.js";
 import { startServer } from "../test/support/program.js";
-import { type Backend, serving } from "./backend.js";
+import { type Backend, serving, settled } from "./backend.js";
 import { putRule } from "./client.js";
 import { benchDoors } from "./doors.js";
 import { benchIngest } from "./ingest.js";
@@ -25,6 +25,7 @@ async function againstFloor(backend: Backend, url: string, bare: string) {
 export function benchEveryday(backend: Backend) {
   return serving(backend, async ({ url, env }) => {
     const { table, ingestRate } = await serving(backend, (bare) => againstFloor(backend, url, bare.url));
+    await settled(env);
     return [
       table,
       await benchDoors(backend),

@@ -3,7 +3,7 @@ import { SIGNAL } from "../src/protocol/vocabulary.js";
 import { builtInRules } from "../src/signals/built-in.js";
 import { sensus } from "../test/support/program.js";
 import { type Random, seeded } from "../test/support/random.js";
-import { type Backend, diskBytes, residentMegabytes, type Served, serving } from "./backend.js";
+import { type Backend, diskBytes, type Served, serving, settled } from "./backend.js";
 import { type Case, callsOn } from "./calls.js";
 import { batchesOf, callTool, load, percentile, postAll, putRule, repeated, timed } from "./client.js";
 import { count, milliseconds } from "./report.js";
@@ -48,44 +48,49 @@ async function narrowRules(url: string, subjects: number) {
   await putRule(url, { ...RULE, condition: { ...RULE.condition, value: 100 - (100 * FEW_SIGNALS) / subjects } });
 }
 
-async function measure({ url, env, pid }: Served, facts: number) {
-  const subjects = facts / FACTS_A_SUBJECT;
-  const next = workload(1, subjects);
+async function fill({ url, env }: Served, facts: number) {
+  const next = workload(1, facts / FACTS_A_SUBJECT);
   await putRule(url, RULE);
   const rateWhenEmpty = await load(url, SAMPLE, () => next());
   await load(url, facts - SAMPLE, () => next());
   await load(url, 200 * TEAMS_ASKED, structure(2));
+  await settled(env);
   const bytes = (await diskBytes(env)) / facts;
   const calls = await callsOn(url, facts);
   const { open_signals } = JSON.parse(await callTool(url, "observe", { since: "1s" }));
   const reads = await timeCalls(url, calls);
   const rateWhenFull = await load(url, SAMPLE, () => next());
-
-  const more = batchesOf(SAMPLE, () => next());
-  const busy = {
-    "Full-speed ingest": await readDuring(url, calls, () => postAll(`${url}/v1/observations/batch`, more, 2)),
-    "Two rule changes": await readDuring(url, calls, () => narrowRules(url, subjects)),
-    "`sensus rebuild`": await readDuring(url, calls, async () => {
-      const { code, stderr } = await sensus(["rebuild"], { env });
-      if (code !== 0) throw new Error(stderr);
-    }),
-  };
-  const withFew = await timeCalls(url, calls.filter(isAboutAllSignals), `, with about ${FEW_SIGNALS} open`);
   const figures = {
     "Open Signals": count(open_signals),
     "Bytes of disk a fact": count(bytes),
     "The first 50,000 facts, a second": count(rateWhenEmpty),
     "50,000 more when full, a second": count(rateWhenFull),
     "Full as a share of empty": (rateWhenFull / rateWhenEmpty).toFixed(2),
-    "Megabytes of memory at the end": count(residentMegabytes(pid)),
   };
+  return { next, calls, reads, figures };
+}
+
+async function measure(server: Served, facts: number, withRebuild: boolean) {
+  const { url, env } = server;
+  const { next, calls, reads, figures } = await fill(server, facts);
+  const more = batchesOf(SAMPLE, () => next());
+  const busy = new Map([
+    ["Full-speed ingest", await readDuring(url, calls, () => postAll(`${url}/v1/observations/batch`, more, 2))],
+    ["Two rule changes", await readDuring(url, calls, () => narrowRules(url, facts / FACTS_A_SUBJECT))],
+  ]);
+  const withFew = await timeCalls(url, calls.filter(isAboutAllSignals), `, with about ${FEW_SIGNALS} open`);
+  const rebuild = async () => {
+    const { code, stderr } = await sensus(["rebuild"], { env });
+    if (code !== 0) throw new Error(stderr);
+  };
+  if (withRebuild) busy.set("`sensus rebuild`", await readDuring(url, calls, rebuild));
   return { reads: new Map([...reads, ...withFew]), busy, figures };
 }
 
 /** The same calls on two databases that differ only in size. */
 export async function benchScale(backend: Backend, facts: number) {
-  const small = await serving(backend, (server) => measure(server, facts / 10));
-  const large = await serving(backend, (server) => measure(server, facts));
+  const small = await serving(backend, (server) => measure(server, facts / 10, false));
+  const large = await serving(backend, (server) => measure(server, facts, true));
   const sizes = [facts / 10, facts].map((size) => `${count(size)} facts`);
   return [
     {
@@ -108,7 +113,7 @@ export async function benchScale(backend: Backend, facts: number) {
     {
       title: `Reads during other work on ${sizes[1]}`,
       header: ["Work", "Seconds", "Reads", "p50 ms", "p99 ms"],
-      rows: Object.entries(large.busy).map(([label, { spent, waits }]) => [
+      rows: Array.from(large.busy, ([label, { spent, waits }]) => [
         label,
         count(spent / 1000),
         count(waits.length),

@@ -1,7 +1,7 @@
 import { operator, Runtime } from "../dist/index.js";
 import { times } from "../test/support/facts.js";
 import { seeded } from "../test/support/random.js";
-import { type Backend, databaseIn, type Served, serving } from "./backend.js";
+import { type Backend, databaseIn, type Served, serving, settled } from "./backend.js";
 import { batchOf, callTool, load, percentile, post, putRule, repeated, timed } from "./client.js";
 import { count, milliseconds } from "./report.js";
 import { METRIC, RULE, START, subjectAt, workload } from "./workload.js";
@@ -159,7 +159,8 @@ export async function benchShapes(backend: Backend) {
       const { url } = server;
       await putRule(url, RULE);
       const { rate, one, reads, headers } = await build(server);
-      const p95 = async (call: () => Promise<unknown>) => `${milliseconds(percentile(await repeated(call), 95))}`;
+      await settled(server.env);
+      const p95 = async (call: () => Promise<unknown>) => milliseconds(percentile(await repeated(call), 95));
       rows.push([name, "Batch ingest, facts a second", count(rate)]);
       rows.push(["", "One more fact", await p95(() => post(`${url}/v1/observations`, one(), headers))]);
       for (const [tool, args, label = tool] of reads)

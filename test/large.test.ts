@@ -18,6 +18,7 @@ import {
   team,
   times,
 } from "./support/facts.js";
+import { seeded } from "./support/random.js";
 import { AGENT, CLEARED, World } from "./support/world.js";
 
 const RECENT = { minute: 20_000 };
@@ -76,6 +77,27 @@ onBothDatabases((newDatabase) => {
     // Now the recent subjects outnumber the first limit too.
     await world.send(times(600, (index) => sample(change(`other-${index}`), 99, RECENT)));
     expect(await answers()).toEqual(expected);
+  });
+  test("a long history's newest waits are those that all of it gives", async () => {
+    const world = await World.open(newDatabase());
+    const random = seeded(8);
+    const subjects = times(12, (index) => change(`long-${index}`));
+    const kinds = ["review_requested", "review_requested", "review_completed", "change_closed"];
+    // The last wait begins ever longer before its end, and minutes repeat.
+    const stepsOf = (subject: object, index: number) =>
+      times(400, (step) => {
+        const kind =
+          step === 399 ? "review_completed" : step > 399 - 10 * index ? "review_requested" : random.pick(kinds);
+        return event(subject, `software.${kind}`, { minute: step - random.below(2) });
+      });
+    await world.send(subjects.map(stepsOf));
+    for (const entity of subjects) {
+      const { metric_changes } = await world.call("inspect", { entity, include: ["metrics"] });
+      // The past is worked out from every step.
+      const replayed = await world.call("inspect", { entity, include: ["metrics"], at: at(1000) });
+      expect(metric_changes).toEqual([expect.objectContaining({ baseline: expect.any(Number) })]);
+      expect(metric_changes).toEqual(replayed.metric_changes);
+    }
   });
 });
 

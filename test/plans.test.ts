@@ -73,11 +73,10 @@ onBothDatabases((newDatabase) => {
     for (const method of ["read", "write"] as const) {
       const original: any = database[method];
       database[method] = (work: any) =>
-        original((session: any) =>
-          work(
-            Object.assign(Object.create(session), { all: (query: Sql) => queries.push(query) && session.all(query) }),
-          ),
-        );
+        original((session: any) => {
+          const all = session.all.bind(session);
+          return work(Object.assign(session, { all: (query: Sql) => queries.push(query) && all(query) }));
+        });
     }
     await world.send(aboutChange(7), entity(change("c8"), { lifecycle: "deleted" }));
     for (const [tool, args] of CALLS) await world.call(tool, args);

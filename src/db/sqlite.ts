@@ -188,7 +188,12 @@ export function openSqlite(path: string): Database {
   const writer = new LeasePool(1, () => new Connection(new Sqlite(path, { timeout: 0 })));
   const readers = inMemory
     ? writer
-    : new LeasePool(READ_CONNECTIONS, () => new Connection(new Sqlite(path, { timeout: READ_LOCK_WAIT_MS })));
+    : new LeasePool(READ_CONNECTIONS, () => {
+        const handle = new Sqlite(path, { timeout: READ_LOCK_WAIT_MS });
+        // Small, since every write empties it.
+        handle.pragma("cache_size = -6144");
+        return new Connection(handle);
+      });
   let checkpoints: Checkpoints | undefined;
   return {
     ddl: DDL,

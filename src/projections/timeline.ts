@@ -81,13 +81,15 @@ interface StepRead {
   horizon?: Horizon;
   /** Skips the subjects with no fact since then. */
   heardSince?: Micros | undefined;
+  /** Only each subject's so many newest, and any that tie with them.  */
+  newest?: number | undefined;
 }
 
 /** Each subject's events of some types, or its facts about some state fields, oldest first. */
 export async function readSteps(
   view: View,
   subjects: Iterable<number>,
-  { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince }: StepRead,
+  { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince, newest }: StepRead,
 ): Promise<Map<number, Step[]>> {
   const rows = Array.from(new Set(subjects), (subject) => [subject, typeof from === "number" ? from : from(subject)]);
   const wanted = new BoundRows({ value: "int", start: "int" }, rows);
@@ -98,10 +100,18 @@ export async function readSteps(
     sql`${view.sees("k")} AND k.subject = v.value AND k.slot = ${SLOT.seen} AND k.at >= ${heardSince ?? 0}`,
   );
   const active = heardSince === undefined ? wanted : sql`(SELECT v.value, v.start FROM ${wanted} v WHERE ${isActive})`;
-  const inRange = sql`h.subject = w.value AND h.track = ${TRACK.timeline} AND h.at >= w.start AND ${upTo("h", horizon)}`;
+  const isStep = (alias: string): Sql => {
+    const row = raw(alias);
+    return sql`${view.sees(alias)} AND ${row}.subject = w.value AND ${row}.track = ${TRACK.timeline} AND ${upTo(alias, horizon)}
+      AND ${row}.slot = ${slot} AND ${isIn(`${alias}.name`, texts(names))}`;
+  };
+  const start =
+    newest === undefined
+      ? raw("w.start")
+      : sql`coalesce((SELECT n.at FROM history n WHERE ${isStep("n")} ORDER BY n.at DESC LIMIT 1 OFFSET ${newest - 1}), w.start)`;
   const steps = await view.all<Step>(sql`
     SELECT h.subject, h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
-    ${lookUp("history", "h", sql`${view.sees("h")} AND ${inRange} AND h.slot = ${slot} AND ${isIn("h.name", texts(names))}`)}`);
+    ${lookUp("history", "h", sql`${isStep("h")} AND h.at >= ${start}`)}`);
   const bySubject = groupBy(steps, ({ subject }) => subject);
   for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
   return bySubject;

@@ -14,8 +14,8 @@ import {
 import { readSteps } from "../projections/timeline.js";
 import { distinct, groupBy } from "../protocol/order.js";
 import type { Measure } from "../protocol/settings.js";
-import type { Micros, Window } from "../protocol/time.js";
-import { inputsOf, measuresOf, type Run, readRuns, timerFor, toRuns } from "./measures/runs.js";
+import type { Window } from "../protocol/time.js";
+import { inputsOf, measuresOf, type Run, readNewestRuns, readRuns, timerFor, toRuns } from "./measures/runs.js";
 
 // Series as tools and rules see them: those that sources send, and those that measures derive.
 
@@ -55,17 +55,16 @@ function samplesOf(view: View, measure: Measure, runs: readonly Run[]): Sample[]
 async function derivedSamples(
   view: View,
   series: readonly Series[],
-  horizon: Horizon,
-  from?: Micros,
+  read: (measure: Measure, subjects: number[]) => Promise<Map<number, Run[]>>,
 ): Promise<SeriesSample[]> {
   const found: SeriesSample[][] = [];
   for (const measure of distinct(series.flatMap(({ measure }) => measure ?? []))) {
     const own = [...series.entries()].filter(([, one]) => one.measure === measure);
     const subjects = own.map(([, { subject }]) => subject);
-    const runs = await readRuns(view, measure, subjects, horizon, from);
+    const runs = await read(measure, subjects);
     for (const [index, { subject }] of own) {
       const samples = samplesOf(view, measure, runs.get(subject) ?? []);
-      found.push(samples.flatMap((one) => (one.at >= (from ?? one.at) ? [{ ...one, series: index }] : [])));
+      found.push(samples.map((one) => ({ ...one, series: index })));
     }
   }
   return found.flat();
@@ -102,19 +101,20 @@ export async function newestSamples(
 ): Promise<Sample[][]> {
   const found = await Promise.all([
     newestStoredSamples(view, series, count, horizon),
-    derivedSamples(view, series, horizon),
+    derivedSamples(view, series, (measure, subjects) => readNewestRuns(view, measure, subjects, horizon, count)),
   ]);
   const bySeries = groupBy(found.flat(), (sample) => sample.series);
   return series.map((_, index) => bySeries.get(index)?.sort(newestFirst).slice(0, count) ?? []);
 }
 
 export async function samplesIn(view: View, series: readonly Series[], window: Window): Promise<SeriesSample[]> {
-  return (
-    await Promise.all([
-      storedSamplesIn(view, series, window),
-      derivedSamples(view, series, { ...TODAY, at: window.to }, window.from),
-    ])
-  ).flat();
+  const [stored, derived] = await Promise.all([
+    storedSamplesIn(view, series, window),
+    derivedSamples(view, series, (measure, subjects) =>
+      readRuns(view, measure, subjects, { ...TODAY, at: window.to }, window.from),
+    ),
+  ]);
+  return stored.concat(derived.filter(({ at }) => at >= window.from));
 }
 
 /** The facts that a sample is, or is made from. */

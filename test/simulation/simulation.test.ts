@@ -58,7 +58,11 @@ test.for(Object.keys(FAULTS))("the model catches a planted fault: %s", async (na
   world.restart = world.rebuild = async () => {};
   const { database } = world.runtime;
   const { write } = database;
-  database.write = (work) => write((real) => work(Object.assign(Object.create(real), FAULTS[name]?.(real))));
+  const bent = (real: any) => ({
+    ...Object.fromEntries(["all", "run", "insert", "script"].map((method) => [method, real[method].bind(real)])),
+    ...FAULTS[name]?.(real),
+  });
+  database.write = (work) => write((real) => work(bent(real) as any));
   await expect(simulate(world, 1, STEPS)).rejects.toMatchObject({
     name: "AssertionError",
     message: expect.stringMatching(/^Seed 1, step \d+/),

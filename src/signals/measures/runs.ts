@@ -23,6 +23,8 @@ export interface Run {
   basis: Step[];
 }
 
+const STEPS_PER_RUN = 10;
+
 const BUILT_IN: Measure = {
   metric: REVIEW_WAIT,
   unit: "hour",
@@ -95,6 +97,30 @@ export async function readRuns(
 ): Promise<Map<number, Run[]>> {
   const steps = await readSteps(view, subjects, { ...inputsOf(measure), horizon, heardSince });
   return new Map(Array.from(steps, ([subject, own]) => [subject, toRuns(view, measure, own)]));
+}
+
+/** As `readRuns`, but of a long history only as much as holds the `count` newest finished runs. */
+export async function readNewestRuns(
+  view: View,
+  measure: Measure,
+  subjects: readonly number[],
+  horizon: Horizon,
+  count: number,
+  newest = STEPS_PER_RUN * (count + 1),
+): Promise<Map<number, Run[]>> {
+  // Which source's state counts depends on all that came before.
+  if (measure.in_state) return readRuns(view, measure, subjects, horizon);
+  const runs = new Map<number, Run[]>();
+  const tooShort: number[] = [];
+  for (const [subject, steps] of await readSteps(view, subjects, { ...inputsOf(measure), horizon, newest })) {
+    const isCut = steps.length >= newest;
+    // The first run of a part may have begun before it.
+    const whole = runsOfEvents(measure, steps).slice(isCut ? 1 : 0);
+    if (isCut && whole.filter(({ end, isCancelled }) => end && !isCancelled).length <= count) tooShort.push(subject);
+    else runs.set(subject, whole);
+  }
+  if (tooShort.length === 0) return runs;
+  return new Map([...runs, ...(await readNewestRuns(view, measure, tooShort, horizon, count, 8 * newest))]);
 }
 
 /** Each subject's run that has not ended. Its claims say whether there is one, and where to start reading. */
