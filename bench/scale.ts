@@ -42,7 +42,7 @@ export async function readDuring(url: string, calls: Case[], work: () => Promise
   return { spent: await working, waits };
 }
 
-/** Leaves about 500 Signals open, whatever the size, so that answers about them all can be compared. */
+/** Leaves a few hundred Signals open, whatever the size, so that answers about them all can be compared. */
 async function narrowRules(url: string, subjects: number) {
   await putRule(url, { ...builtInRules().find(({ rule_id }) => rule_id === SIGNAL.reviewOverdue), enabled: false });
   await putRule(url, { ...RULE, condition: { ...RULE.condition, value: 100 - (100 * FEW_SIGNALS) / subjects } });
@@ -78,7 +78,7 @@ async function measure(server: Served, facts: number, withRebuild: boolean) {
     ["Full-speed ingest", await readDuring(url, calls, () => postAll(`${url}/v1/observations/batch`, more, 2))],
     ["Two rule changes", await readDuring(url, calls, () => narrowRules(url, facts / FACTS_A_SUBJECT))],
   ]);
-  const withFew = await timeCalls(url, calls.filter(isAboutAllSignals), `, with about ${FEW_SIGNALS} open`);
+  const withFew = await timeCalls(url, calls.filter(isAboutAllSignals), ", with a few hundred open");
   const rebuild = async () => {
     const { code, stderr } = await sensus(["rebuild"], { env });
     if (code !== 0) throw new Error(stderr);

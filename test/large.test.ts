@@ -78,6 +78,21 @@ onBothDatabases((newDatabase) => {
     await world.send(times(600, (index) => sample(change(`other-${index}`), 99, RECENT)));
     expect(await answers()).toEqual(expected);
   });
+  test("Signals page across statuses, and filters that SQL helps with keep their bounds", async () => {
+    const world = await World.open(newDatabase());
+    await world.putRule(above(10));
+    await world.send(times(7, (index) => sample(change(`c${index}`), 20)));
+    await world.send(times(4, (index) => sample(change(`c${index}`), 1, { minute: 1 })));
+    const list = (args: object) => world.items("query", { resource: "signal", limit: 2, ...args });
+    const all = await list({});
+    expect(all.map(({ status }) => status)).toEqual([...times(3, () => "open"), ...times(4, () => "resolved")]);
+    expect(all).toEqual(await list({ limit: 50 }));
+    const updated = (op: string) => list({ where: [{ field: "updated_at", op, value: all[6].updated_at }] });
+    expect([await updated("gte"), await updated("gt")]).toEqual([all.slice(3), []]);
+    expect(await list({ type: "wait.long", where: [{ field: "rule_id", op: "eq", value: "long-wait" }] })).toEqual(all);
+    expect(await list({ where: [{ field: "rule_id", op: "eq", value: "other" }] })).toEqual([]);
+  });
+
   test("a long history's newest waits are those that all of it gives", async () => {
     const world = await World.open(newDatabase());
     const random = seeded(8);

@@ -4,7 +4,14 @@ import type { Key } from "../../protocol/order.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
 import { formatTime } from "../../protocol/time.js";
-import { readSignals, type SignalRow, type SignalTimes, UNRESOLVED, withTimes } from "../../signals/read.js";
+import {
+  readSignals,
+  type SignalFilter,
+  type SignalRow,
+  type SignalTimes,
+  UNRESOLVED,
+  withTimes,
+} from "../../signals/read.js";
 import { shownEntriesAt } from "../../signals/transition.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
@@ -40,6 +47,18 @@ function byRank(test: Predicate): Predicate {
   return { ...test, value: test.op === "in" ? (test.value as unknown[]).map(rank) : rank(test.value) };
 }
 
+/** The tests that SQL can make too, so that fewer rows are read. */
+function narrowing(where: readonly Predicate[]): SignalFilter {
+  const operand = (name: string, ...ops: string[]): unknown =>
+    where.find(({ field, op }) => field === name && ops.includes(op))?.value;
+  const [type, ruleId, updated] = [operand("type", "eq"), operand("rule_id", "eq"), operand("updated_at", "gt", "gte")];
+  return {
+    type: typeof type === "string" ? type : undefined,
+    ruleId: typeof ruleId === "string" ? ruleId : undefined,
+    updatedAfter: typeof updated === "number" ? updated - 1 : undefined,
+  };
+}
+
 export async function querySignals(
   { view, page, now }: ToolContext,
   asked: Question,
@@ -52,16 +71,19 @@ export async function querySignals(
   const statuses = [...UNRESOLVED, "resolved" as const].filter((status) =>
     onStatus.every((test) => satisfies(status, test)),
   );
-  const equalled = (name: string): string | undefined =>
-    question.where.flatMap(({ field, op, value }) =>
-      field === name && op === "eq" && typeof value === "string" ? [value] : [],
-    )[0];
-  const found = await readSignals(view, { within, statuses, type: equalled("type"), ruleId: equalled("rule_id") });
   const isAboutTimes = [...where, asked.order_by].some(
     (test) => test?.field === "detected_at" || test?.field === "opened_at",
   );
-  const rows = FIELDS.filter(isAboutTimes ? await withTimes(view, found) : found, question);
-  const slice = page.slice(rows, (row) => FIELDS.keyOf(row, question, worstFirst(row)), after);
+  const keyOf = (row: SignalRow): Key => FIELDS.keyOf(row, question, worstFirst(row));
+  // Worst first goes status by status, so a page of open Signals need not read all that were ever resolved.
+  async function* rows(): AsyncGenerator<SignalRow[]> {
+    for (const some of asked.order_by ? [statuses] : statuses.map((status) => [status])) {
+      const found = await readSignals(view, { ...narrowing(question.where), within, statuses: some });
+      const passing = FIELDS.filter(isAboutTimes ? await withTimes(view, found) : found, question);
+      yield page.slice(passing, keyOf, after, page.limit + 1).items;
+    }
+  }
+  const slice = await page.take(rows(), keyOf);
   const [timed, summarise, entries] = await Promise.all([
     withTimes(view, slice.items),
     summariser(view, slice.items),
