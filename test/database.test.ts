@@ -6,7 +6,7 @@ import { openDatabase } from "../src/db/open.js";
 import { raw } from "../src/db/sql.js";
 import { loadSqlite } from "../src/db/sqlite-binding.js";
 import { freePort, runSql } from "./support/cluster.js";
-import { type Location, newSqlite, onBothDatabases } from "./support/databases.js";
+import { type Location, newSqlite, onBothDatabases, scratchDirectory } from "./support/databases.js";
 import { change, entity, times } from "./support/facts.js";
 import { AGENT, World } from "./support/world.js";
 
@@ -94,4 +94,13 @@ test("a PostgreSQL that is down is named without its password", async () => {
   expect(failure).toBe(
     `Cannot open the database postgres://127.0.0.1:${port}/sensus: connect ECONNREFUSED 127.0.0.1:${port}`,
   );
+});
+
+test("a relative SQLite path keeps its meaning when the working directory changes", async () => {
+  const [home, before] = [scratchDirectory(), process.cwd()];
+  process.chdir(home);
+  const world = await World.open({ path: "sensus.db" }).finally(() => process.chdir(before));
+  await world.send(entity(change("c1")));
+  // At once, so that each needs a connection of its own.
+  expect(await Promise.all([world.ids(), world.ids(), world.ids()])).toEqual([["c1"], ["c1"], ["c1"]]);
 });

@@ -21,7 +21,8 @@ export class Checkpoints {
   private readonly measure: BetterSqlite3.Statement<[], { log: number }>;
 
   constructor(private readonly writer: BetterSqlite3.Database) {
-    writer.pragma("wal_autocheckpoint = 0");
+    // Far enough out that SQLite steps in only if the thread keeps failing.
+    writer.pragma(`wal_autocheckpoint = ${4 * CHECKPOINT_PAGES}`);
     this.measure = writer.prepare("PRAGMA wal_checkpoint(NOOP)");
   }
 

@@ -1,5 +1,5 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type BetterSqlite3 from "better-sqlite3";
 import {
@@ -178,9 +178,11 @@ async function scrub(handle: BetterSqlite3.Database, waitMs: number): Promise<bo
   }
 }
 
-export function openSqlite(path: string): Database {
+export function openSqlite(given: string): Database {
   const Sqlite = loadSqlite();
-  const inMemory = path === ":memory:";
+  const inMemory = given === ":memory:";
+  // Connections open later, when the working directory may be another.
+  const path = inMemory ? given : resolve(given);
   if (!inMemory) {
     mkdirSync(dirname(path), { recursive: true });
     createPrivately(path);
