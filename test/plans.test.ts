@@ -9,13 +9,14 @@ import {
   entity,
   event,
   ownedBy,
+  RESTRICTED,
   repository,
   sample,
   state,
   team,
   times,
 } from "./support/facts.js";
-import { World } from "./support/world.js";
+import { AGENT, CLEARED, World } from "./support/world.js";
 
 const SUBJECTS = 1500;
 
@@ -65,7 +66,11 @@ onBothDatabases((newDatabase) => {
   test("no statement of a small call or write reads a whole table, even before there are statistics", async () => {
     const world = await World.open(newDatabase());
     await world.putRule(above(7));
-    await world.send(ownedBy(repository("r7"), team("t")), times(SUBJECTS, aboutChange));
+    await world.send(
+      ownedBy(repository("r7"), team("t")),
+      times(SUBJECTS, aboutChange),
+      entity(change("hidden"), {}, RESTRICTED),
+    );
 
     const queries: Sql[] = [];
     const { database } = world.runtime;
@@ -79,7 +84,8 @@ onBothDatabases((newDatabase) => {
         });
     }
     await world.send(aboutChange(7), entity(change("c8"), { lifecycle: "deleted" }));
-    for (const [tool, args] of CALLS) await world.call(tool, args);
+    // A reader from whom nothing is hidden gets other statements.
+    for (const caller of [AGENT, CLEARED]) for (const [tool, args] of CALLS) await world.call(tool, args, caller);
 
     const heavy: string[] = [];
     for (const query of queries.filter(({ texts }) => !texts.join().includes("FROM tenants"))) {
