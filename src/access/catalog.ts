@@ -1,6 +1,7 @@
 import type { Snapshot } from "../db/driver.js";
 import { sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
+import { remembered } from "../protocol/order.js";
 import type { Policy, Reader } from "./policy.js";
 import type { Terms } from "./terms.js";
 
@@ -51,8 +52,7 @@ export class PolicyCatalog {
   }
 
   maskFor(reader: Reader, terms: Terms): Mask {
-    const masks = this.masks.get(terms) ?? new Map<string, Mask>();
-    this.masks.set(terms, masks);
+    const masks = remembered(this.masks, terms, () => new Map<string, Mask>());
     const key = JSON.stringify(reader);
     let mask = masks.get(key);
     if (!mask) {

@@ -6,13 +6,14 @@ import {
   type SourceRef,
 } from "../protocol/observation.js";
 import { containerKey } from "../protocol/refs.js";
+import { readerSchema } from "../protocol/rule.js";
 
 export interface Reader {
   principals: readonly string[];
   clearance: Classification;
 }
 
-export const DEFAULT_READER: Reader = { principals: ["role:agent"], clearance: "internal" };
+export const DEFAULT_READER: Reader = readerSchema.parse({});
 
 /** All that decides who may read a fact. It holds no interned id, so it means the same in any database. */
 export interface Policy {

@@ -4,6 +4,7 @@ import type { Database, Snapshot, Transaction } from "../db/driver.js";
 import { NOTHING, type Sql, sql } from "../db/sql.js";
 import { quote, SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { remembered } from "../protocol/order.js";
 import { readerSchema } from "../protocol/rule.js";
 import { idText, nameText, readFutureTime, tenantName } from "../protocol/schema.js";
 import { type Clock, formatTime, type Micros } from "../protocol/time.js";
@@ -102,9 +103,9 @@ export function keyResolver(database: Database, clock: Clock): (token: string) =
       since = performance.now();
     }
     const hash = hashSecret(token).toString("hex");
-    const found = recent.get(hash) ?? database.read((snapshot) => keysWhere(snapshot, sql`WHERE hash = ${hash}`));
-    recent.set(hash, found);
-    const [key] = await found;
+    const [key] = await remembered(recent, hash, () =>
+      database.read((snapshot) => keysWhere(snapshot, sql`WHERE hash = ${hash}`)),
+    );
     if (!key) return undefined;
     const status = statusOf(key, clock());
     if (status !== "active") throw new SensusError("UNAUTHENTICATED", `The key is ${status}. Ask for a new one.`);

@@ -1,7 +1,7 @@
 import { sourceId } from "../access/policy.js";
 import type { View } from "../access/view.js";
 import type { BulkInsert } from "../db/driver.js";
-import { lookUp, sql, texts } from "../db/sql.js";
+import { isOneOf, lookUp, sql, texts } from "../db/sql.js";
 import type { CheckpointPage, CheckpointRead, CheckpointWrite } from "../protocol/checkpoint.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { EntityRef } from "../protocol/observation.js";
@@ -43,8 +43,11 @@ export function writeCheckpoints({ transaction, tenant }: Commit, { source, chec
     [tenant.id],
     latest.filter(([, value]) => value !== null).map(([key, value]) => [id, key, JSON.stringify(value)]),
   );
-  for (const [key] of latest.filter(([, value]) => value === null))
-    transaction.run(sql`DELETE FROM checkpoints WHERE tenant = ${tenant.id} AND source = ${id} AND name = ${key}`);
+  const gone = latest.filter(([, value]) => value === null).map(([key]) => key);
+  if (gone.length > 0)
+    transaction.run(
+      sql`DELETE FROM checkpoints WHERE tenant = ${tenant.id} AND source = ${id} AND ${isOneOf("name", gone)}`,
+    );
 }
 
 /** A producer's memory of an erased subject goes too. */

@@ -1,5 +1,5 @@
 import type { View } from "../access/view.js";
-import { groupBy } from "../protocol/order.js";
+import { distinct, groupBy } from "../protocol/order.js";
 import { isAlias, RELATION } from "../protocol/vocabulary.js";
 import { type Direction, type Edge, type EdgeWalk, edgesInOrder, edgesOf, farEnd } from "./relations.js";
 import { type Subject, subjectsAt } from "./subjects.js";
@@ -15,7 +15,7 @@ export interface JoinedEdge extends Edge {
 /** For each alias, the entity that took it last. */
 async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<number, Subject>> {
   if (aliases.length === 0) return new Map();
-  const taken = await edgesOf(view, [...new Set(aliases.map(({ subject }) => subject))], "incoming", [RELATION.sameAs]);
+  const taken = await edgesOf(view, distinct(aliases.map(({ subject }) => subject)), "incoming", [RELATION.sameAs]);
   const entities = await subjectsAt(
     view,
     taken.map(({ subject }) => subject),

@@ -12,7 +12,7 @@ import {
   storedSamplesIn,
 } from "../projections/samples.js";
 import { readSteps } from "../projections/timeline.js";
-import { distinct, groupBy } from "../protocol/order.js";
+import { groupBy } from "../protocol/order.js";
 import type { Measure } from "../protocol/settings.js";
 import type { Window } from "../protocol/time.js";
 import { inputsOf, measuresOf, type Run, readNewestRuns, readRuns, timerFor, toRuns } from "./measures/runs.js";
@@ -58,8 +58,8 @@ async function derivedSamples(
   read: (measure: Measure, subjects: number[]) => Promise<Map<number, Run[]>>,
 ): Promise<SeriesSample[]> {
   const found: SeriesSample[][] = [];
-  for (const measure of distinct(series.flatMap(({ measure }) => measure ?? []))) {
-    const own = [...series.entries()].filter(([, one]) => one.measure === measure);
+  for (const [measure, own] of groupBy(series.entries(), ([, one]) => one.measure)) {
+    if (!measure) continue;
     const subjects = own.map(([, { subject }]) => subject);
     const runs = await read(measure, subjects);
     for (const [index, { subject }] of own) {

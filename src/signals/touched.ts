@@ -1,6 +1,7 @@
 import type { Slot } from "../projections/claim.js";
 import type { Series } from "../projections/fold.js";
 import type { Subject } from "../projections/subjects.js";
+import { remembered } from "../protocol/order.js";
 import type { Micros } from "../protocol/time.js";
 
 /** What may have changed since the last verdicts. */
@@ -37,8 +38,7 @@ export class Touched {
 
   /** An event of this type, or a fact about this state field. */
   addNamed(slot: Slot, name: string, subject: number): void {
-    const key = `${slot} ${name}`;
-    this.named.set(key, (this.named.get(key) ?? new Set<number>()).add(subject));
+    remembered(this.named, `${slot} ${name}`, () => new Set<number>()).add(subject);
   }
 
   withNamed(watched: { slot: Slot; names: readonly string[] } | undefined): number[] {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { TYPE } from "../../protocol/vocabulary.js";
 import type { JiraConnection } from "../connection.js";
 import { list, read } from "../payload.js";
-import { Api, type Query, type Reach, SourceError, tokenRefused } from "../poll/api.js";
+import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../poll/api.js";
 import type { Directory, Site } from "../poll/feed.js";
 import { issueRef, issueReport, toPlace } from "./mapping.js";
 import { FIELDS, history, issue, offsetPage, project, type Status, status, tokenPage } from "./payload.js";
@@ -39,12 +39,6 @@ async function* byToken(api: Api, path: string, query: Query): AsyncGenerator<un
     nextPageToken = page.nextPageToken;
     seen.add(nextPageToken);
   }
-}
-
-async function collect(pages: AsyncIterable<unknown[]>): Promise<unknown[]> {
-  const all: unknown[] = [];
-  for await (const page of pages) all.push(...page);
-  return all;
 }
 
 /** Cloud is told from Data Center by `email`, which only its tokens need. */

@@ -53,6 +53,12 @@ export interface Page {
   next: URL | undefined;
 }
 
+export async function collect(pages: AsyncIterable<unknown[]>): Promise<unknown[]> {
+  const all: unknown[] = [];
+  for await (const page of pages) all.push(...page);
+  return all;
+}
+
 /** A vendor's API. It only reads, and only from the configured origin. */
 export class Api {
   private readonly limit: LimitFunction;
@@ -86,10 +92,8 @@ export class Api {
     for await (const { body } of this.pages(path, { ...query, per_page: 100 })) yield read(list, body);
   }
 
-  async all(path: string, query?: Query): Promise<unknown[]> {
-    const items: unknown[] = [];
-    for await (const page of this.lists(path, query)) items.push(...page);
-    return items;
+  all(path: string, query?: Query): Promise<unknown[]> {
+    return collect(this.lists(path, query));
   }
 
   private url(path: string, query: Query): URL {

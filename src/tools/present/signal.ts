@@ -16,9 +16,13 @@ export function worstFirst(row: SignalRow): Key {
 }
 
 /** Gives the function that summarises any of these Signals. The subject's name is added as this reader sees it. */
-export async function summariser(view: View, rows: readonly SignalRow[]): Promise<(row: SignalRow) => JsonObject> {
+export async function summariser(
+  view: View,
+  rows: readonly SignalRow[],
+  times: ReturnType<typeof withTimes> = withTimes(view, rows),
+): Promise<(row: SignalRow) => JsonObject> {
   const named = rows.filter(({ subject_type }) => subject_type !== TYPE.source).map(({ subject }) => subject);
-  const [fieldsOf, timed] = await Promise.all([readFields(view, named, SLOT.name, SLOT.name), withTimes(view, rows)]);
+  const [fieldsOf, timed] = await Promise.all([readFields(view, named, SLOT.name, SLOT.name), times]);
   const openedAt = new Map(timed.map(({ signal_id, opened_at }) => [signal_id, opened_at]));
   return (row) => ({
     signal_id: row.signal_id,

@@ -84,9 +84,10 @@ export async function querySignals(
     }
   }
   const slice = await page.take(rows(), keyOf);
+  const times = withTimes(view, slice.items);
   const [timed, summarise, entries] = await Promise.all([
-    withTimes(view, slice.items),
-    summariser(view, slice.items),
+    times,
+    summariser(view, slice.items, times),
     shownEntriesAt(
       view,
       slice.items.map(({ pos }) => pos),
