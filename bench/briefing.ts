@@ -1,7 +1,7 @@
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { SampleCompany } from "../src/demo/company.js";
 import { operator, Runtime } from "../src/index.js";
-import { DAY, formatTime, HOUR } from "../src/protocol/time.js";
+import { DAY, formatTime, HOUR } from "../src/util/time.js";
 import { event, repository, times } from "../test/support/facts.js";
 import { count, printTable } from "./report.js";
 

@@ -1,14 +1,14 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Backstage, descriptor } from "../test/stand-ins/backstage.js";
-import { busyWeeks } from "../test/stand-ins/company.js";
-import { repository } from "../test/stand-ins/forge.js";
-import { GitHub } from "../test/stand-ins/github.js";
-import { GitLab } from "../test/stand-ins/gitlab.js";
-import { EMAIL, Jira } from "../test/stand-ins/jira.js";
-import { type StandIn, TOKEN } from "../test/stand-ins/server.js";
 import { times } from "../test/support/facts.js";
 import { sensus } from "../test/support/program.js";
+import { Backstage, descriptor } from "../test/support/stand-ins/backstage.js";
+import { busyWeeks } from "../test/support/stand-ins/company.js";
+import { repository } from "../test/support/stand-ins/forge.js";
+import { GitHub } from "../test/support/stand-ins/github.js";
+import { GitLab } from "../test/support/stand-ins/gitlab.js";
+import { EMAIL, Jira } from "../test/support/stand-ins/jira.js";
+import { type StandIn, TOKEN } from "../test/support/stand-ins/server.js";
 import { count, printTable } from "./report.js";
 
 const PROJECTS = 10;

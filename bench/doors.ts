@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { operator, Runtime } from "../dist/index.js";
-import { busyWeeks } from "../test/stand-ins/company.js";
-import { repository } from "../test/stand-ins/forge.js";
-import { GitLab } from "../test/stand-ins/gitlab.js";
 import { times } from "../test/support/facts.js";
 import { sensus } from "../test/support/program.js";
+import { busyWeeks } from "../test/support/stand-ins/company.js";
+import { repository } from "../test/support/stand-ins/forge.js";
+import { GitLab } from "../test/support/stand-ins/gitlab.js";
 import { type Backend, databaseIn, serving } from "./backend.js";
 import { BATCH, percentile, post, timed } from "./client.js";
 import { count, milliseconds } from "./report.js";

@@ -4,8 +4,8 @@ import type { Severity, SignalStatus } from "../src/protocol/signal.js";
 // The parts of the tools' answers that the console shows.
 
 export type { EntityRef, EvidenceRef, Observation, SourceRef } from "../src/protocol/observation.js";
-export type { Rule } from "../src/protocol/rule.js";
 export type { Severity, Signal, SignalStatus } from "../src/protocol/signal.js";
+export type { Rule } from "../src/signals/rule.js";
 
 export interface Paged {
   meta: { as_of: string; next_cursor?: string };

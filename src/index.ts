@@ -12,10 +12,10 @@ export {
   type Observation,
   PROTOCOL,
 } from "./protocol/observation.js";
-export type { Rule, RuleInput } from "./protocol/rule.js";
 export type { Settings, SettingsInput } from "./protocol/settings.js";
 export type { Severity, Signal, SignalStatus } from "./protocol/signal.js";
 export type { Sync } from "./protocol/sync.js";
 export type { IngestResult } from "./runtime/ingest.js";
 export { Runtime, type RuntimeOptions } from "./runtime/runtime.js";
+export type { Rule, RuleInput } from "./signals/rule.js";
 export type { Answer, Meta } from "./tools/call.js";

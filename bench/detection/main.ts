@@ -1,4 +1,4 @@
-import { groupBy } from "../../src/protocol/order.js";
+import { groupBy } from "../../src/util/collections.js";
 import { times } from "../../test/support/facts.js";
 import { percentile } from "../client.js";
 import { printTable } from "../report.js";

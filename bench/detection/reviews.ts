@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { probit } from "simple-statistics";
-import { DAY, HOUR } from "../../src/protocol/time.js";
-import { calendarOf } from "../../src/signals/calendar.js";
+import { calendarOf } from "../../src/measures/calendar.js";
+import { DAY, HOUR } from "../../src/util/time.js";
 import { type Random, seeded } from "../../test/support/random.js";
 
 export const calendar = calendarOf({});

@@ -1,6 +1,6 @@
 import { operator, Runtime } from "../../src/index.js";
-import { formatTime } from "../../src/protocol/time.js";
 import { builtInRules } from "../../src/signals/built-in.js";
+import { formatTime } from "../../src/util/time.js";
 import { belongsTo, change, event, ownedBy, repository, team } from "../../test/support/facts.js";
 import { dayStart, type Review } from "./reviews.js";
 

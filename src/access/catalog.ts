@@ -1,9 +1,9 @@
 import type { Snapshot } from "../db/driver.js";
 import { sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
-import { remembered } from "../protocol/order.js";
+import { remembered } from "../util/collections.js";
 import type { Policy, Reader } from "./policy.js";
-import type { Terms } from "./terms.js";
+import type { Terms } from "./read-settings.js";
 
 const CACHED_READERS = 1000;
 

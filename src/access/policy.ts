@@ -3,10 +3,10 @@ import {
   CLASSIFICATIONS,
   type Classification,
   type Observation,
+  readerSchema,
   type SourceRef,
 } from "../protocol/observation.js";
 import { containerKey } from "../protocol/refs.js";
-import { readerSchema } from "../protocol/rule.js";
 
 export interface Reader {
   principals: readonly string[];

@@ -1,10 +1,10 @@
 import type { Snapshot } from "../db/driver.js";
 import { exists, raw, type Sql, sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
-import { required } from "../protocol/errors.js";
+import { required } from "../util/errors.js";
 import type { Mask } from "./catalog.js";
 import type { Policy } from "./policy.js";
-import type { Terms } from "./terms.js";
+import type { Terms } from "./read-settings.js";
 
 const HIDDEN = Buffer.from([0]);
 

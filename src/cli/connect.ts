@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sink } from "../client/sink.js";
 import { botsOf, type Connection, isPolled, tracksWork } from "../connectors/connection.js";
-import { describeFailure, intervalOf, pollOnce } from "../connectors/poll/connector.js";
-import type { Round } from "../connectors/poll/round.js";
+import type { Round } from "../connectors/kit/poll/run.js";
+import { describeFailure, intervalOf, pollOnce } from "../connectors/poll.js";
 import { producerFor } from "../connectors/producer.js";
-import { messageOf, quote } from "../protocol/errors.js";
 import { type Config, configDirectory, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
+import { messageOf, quote } from "../util/errors.js";
 import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
 import { unapplied } from "./rules.js";

@@ -1,16 +1,16 @@
 import { existsSync, statSync } from "node:fs";
 import { type Connection, isPolled, tracksWork } from "../connectors/connection.js";
-import { probe } from "../connectors/poll/connector.js";
+import { probe } from "../connectors/poll.js";
 import { describeDatabase } from "../db/open.js";
 import { type Identity, readIdentity } from "../identity/file.js";
 import { readKeys, statusOf } from "../identity/keys.js";
 import { Issuer } from "../identity/oidc.js";
 import { hasWayIn } from "../identity/resolve.js";
-import { messageOf } from "../protocol/errors.js";
 import { isLoopback } from "../protocol/schema.js";
 import { type Config, configDirectory, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { type Environment, readEnvironment, VARIABLES } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
+import { messageOf } from "../util/errors.js";
 import { unapplied } from "./rules.js";
 import { notifierFor } from "./serve.js";
 import { inert, plural, printJson } from "./terminal.js";

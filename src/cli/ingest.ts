@@ -1,8 +1,10 @@
 import type { Caller } from "../identity/caller.js";
-import { messageOf, type SensusError } from "../protocol/errors.js";
+import type { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
-import { type FileRecord, readRecords } from "../protocol/records.js";
+import type { FileRecord } from "../protocol/records.js";
+import { readRecords } from "../protocol/records.js";
 import type { Runtime } from "../runtime/runtime.js";
+import { messageOf } from "../util/errors.js";
 import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
 import { Progress, plural, printJson, warn } from "./terminal.js";

@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 const CHUNK_BYTES = 1024 * 1024;
 

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { Caller } from "../identity/caller.js";
-import type { OnProgress } from "../log/rebuild.js";
+import type { OnProgress } from "../maintenance/rebuild.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { openInput } from "./input.js";

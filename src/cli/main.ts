@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { messageOf } from "../protocol/errors.js";
 import { VERSION } from "../runtime/version.js";
+import { messageOf } from "../util/errors.js";
 import type { AckOptions } from "./ack.js";
 import type { ConnectOptions } from "./connect.js";
 import type { InitOptions } from "./init.js";

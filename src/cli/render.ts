@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
-import { isObject, type JsonObject } from "../protocol/json.js";
 import type { Answer } from "../tools/call.js";
+import { isObject, type JsonObject } from "../util/json.js";
 import { inert, plural } from "./terminal.js";
 
 const INDENT = "  ";

@@ -1,11 +1,11 @@
+import type { Plan } from "../commands/apply.js";
 import type { Caller } from "../identity/caller.js";
-import type { Plan } from "../log/apply.js";
-import { quote } from "../protocol/errors.js";
-import { distinct } from "../protocol/order.js";
 import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { withBuiltIns } from "../signals/built-in.js";
+import { distinct } from "../util/collections.js";
+import { quote } from "../util/errors.js";
 import { withRuntime } from "./local.js";
 import { renderTable } from "./render.js";
 import { inert, Progress, plural, printJson } from "./terminal.js";

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import { isPolled, tracksWork } from "../connectors/connection.js";
+import { Recorder } from "../connectors/kit/record/recorder.js";
 import { producerFor } from "../connectors/producer.js";
-import { Recorder } from "../connectors/record/recorder.js";
 import type { Hook } from "../http/hooks.js";
 import { createLogger } from "../http/log.js";
 import { startServer } from "../http/start.js";

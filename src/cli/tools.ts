@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { SensusError } from "../protocol/errors.js";
-import type { JsonObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { newRequestId } from "../protocol/refs.js";
 import { reportError } from "../runtime/report.js";
 import { TOOLS } from "../tools/index.js";
 import type { PropertySchema, Tool } from "../tools/tool.js";
+import type { JsonObject } from "../util/json.js";
 import { withRuntime } from "./local.js";
 
 import { printJson } from "./terminal.js";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type ErrorBody, SensusError } from "../protocol/errors.js";
-import { canonicalJson, digest } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type Observation, PROTOCOL, type SourceRef } from "../protocol/observation.js";
 import type { Sync, SyncStart } from "../protocol/sync.js";
-import { type Clock, formatTime, systemClock } from "../protocol/time.js";
+import { canonicalJson, digest } from "../util/json.js";
+import { type Clock, formatTime, systemClock } from "../util/time.js";
 import { Server, type ServerOptions } from "./server.js";
 import type { Sink } from "./sink.js";
 

@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 500;

@@ -1,9 +1,9 @@
 import type { CheckpointPage, CheckpointRead, CheckpointWrite } from "../protocol/checkpoint.js";
 import { type ErrorBody, SensusError } from "../protocol/errors.js";
-import { isObject } from "../protocol/json.js";
 import { DEFAULT_TENANT, type Observation } from "../protocol/observation.js";
 import type { Sync, SyncEndInput, SyncStartInput } from "../protocol/sync.js";
 import type { HeartbeatInput } from "../protocol/upkeep.js";
+import { isObject } from "../util/json.js";
 import { fetchPatiently, type Patience } from "./retry.js";
 import type { Result, Sink } from "./sink.js";
 

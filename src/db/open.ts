@@ -1,4 +1,5 @@
-import { messageOf, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 import type { Database } from "./driver.js";
 import { migrate } from "./migrate.js";
 

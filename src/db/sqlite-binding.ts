@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
-import { messageOf } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 /** better-sqlite3 13 ships binaries but crashes Node 20; 12 runs there but needs its install script. */
 const DRIVER = Number(process.versions.napi) >= 10 ? "better-sqlite3-13" : "better-sqlite3";

@@ -1,9 +1,9 @@
 import { probit } from "simple-statistics";
-import { numericDigest } from "../protocol/json.js";
+import { calendarOf } from "../measures/calendar.js";
 import { type EntityRef, PROTOCOL } from "../protocol/observation.js";
-import { DAY, formatTime, HOUR, type Micros } from "../protocol/time.js";
 import { RELATION, STATE, TYPE } from "../protocol/vocabulary.js";
-import { calendarOf } from "../signals/calendar.js";
+import { numericDigest } from "../util/json.js";
+import { DAY, formatTime, HOUR, type Micros } from "../util/time.js";
 
 const TEAMS = ["Payments", "Search", "Mobile", "Identity", "Platform"];
 const REPOSITORIES = ["api", "web"];

@@ -1,7 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { type Caller, type Role, requireRole } from "../identity/caller.js";
 import { ANONYMOUS, type Resolve } from "../identity/resolve.js";
-import { quote, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
+import { quote } from "../util/errors.js";
 
 const METADATA = "/.well-known/oauth-protected-resource";
 

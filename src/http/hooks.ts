@@ -3,12 +3,13 @@ import type { Producer } from "../client/producer.js";
 import type { WorkConnection } from "../connectors/connection.js";
 import { githubHooks } from "../connectors/github/hook.js";
 import { gitlabHooks } from "../connectors/gitlab/hook.js";
-import type { HookReceiver } from "../connectors/hook.js";
 import { jiraHooks } from "../connectors/jira/hook.js";
-import { Recorder } from "../connectors/record/recorder.js";
-import { quote, SensusError } from "../protocol/errors.js";
-import { parseJsonBytes } from "../protocol/json.js";
+import type { HookReceiver } from "../connectors/kit/hook.js";
+import { Recorder } from "../connectors/kit/record/recorder.js";
+import { SensusError } from "../protocol/errors.js";
+import { parseJsonBytes } from "../protocol/input.js";
 import { LIMITS } from "../protocol/limits.js";
+import { quote } from "../util/errors.js";
 import type { Admission } from "./admission.js";
 
 export interface Hook {

@@ -2,11 +2,11 @@ import { toNodeHandler } from "@modelcontextprotocol/node";
 import { type AuthInfo, createMcpHandler } from "@modelcontextprotocol/server";
 import type { FastifyInstance } from "fastify";
 import { createMcpServer, type McpSession } from "../mcp/server.js";
-import { required } from "../protocol/errors.js";
-import { parseJsonBytes } from "../protocol/json.js";
+import { parseJsonBytes } from "../protocol/input.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
+import { required } from "../util/errors.js";
 import type { Guard } from "./auth.js";
 
 export function mcpRoute(app: FastifyInstance, runtime: Runtime, guard: Guard, onFault: OnFault): void {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { STATUS_BY_CODE } from "../protocol/errors.js";
-import type { JsonObject } from "../protocol/json.js";
 import { VERSION } from "../runtime/version.js";
 import { TOOLS } from "../tools/index.js";
+import type { JsonObject } from "../util/json.js";
 import { ROUTES, type Route } from "./routes.js";
 
 const TOOL_ROUTE = "/v1/tools/:id";

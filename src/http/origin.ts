@@ -1,7 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from "@modelcontextprotocol/server";
-import { quote, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
 import { isLoopback } from "../protocol/schema.js";
+import { quote } from "../util/errors.js";
 
 /**
  * Keeps web pages out. On loopback, a foreign Host is a page that rebound its own name to this machine.

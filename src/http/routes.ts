@@ -4,7 +4,6 @@ import { checkpointReadSchema, checkpointWriteSchema } from "../protocol/checkpo
 import { erasureSchema } from "../protocol/erasure.js";
 import { LIMITS } from "../protocol/limits.js";
 import { observationSchema } from "../protocol/observation.js";
-import { ruleSchema } from "../protocol/rule.js";
 import { nameText, parse, parseShape } from "../protocol/schema.js";
 import { type Settings, settingsSchema } from "../protocol/settings.js";
 import { syncEndSchema, syncStartSchema } from "../protocol/sync.js";
@@ -12,6 +11,7 @@ import { acknowledgementSchema, heartbeatSchema } from "../protocol/upkeep.js";
 import type { IngestResult } from "../runtime/ingest.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { withBuiltIns } from "../signals/built-in.js";
+import { ruleSchema } from "../signals/rule.js";
 import { tokenCounter } from "../tools/tokens.js";
 
 export interface Call<Body = unknown> {

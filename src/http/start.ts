@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { AddressInfo } from "node:net";
-import { messageOf } from "../protocol/errors.js";
 import { keepSettled, type OnTrouble, repeatUntil } from "../runtime/background.js";
 import { tokenCounter } from "../tools/tokens.js";
+import { messageOf } from "../util/errors.js";
 import type { Notifier } from "../wake/notify.js";
 import { SILENT } from "./log.js";
 import { createServer, type ServerOptions } from "./server.js";

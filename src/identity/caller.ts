@@ -1,6 +1,7 @@
 import { DEFAULT_READER, type Reader, sourceId } from "../access/policy.js";
-import { quote, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
 import { DEFAULT_TENANT, type SourceRef } from "../protocol/observation.js";
+import { quote } from "../util/errors.js";
 
 export const ROLES = ["read", "write", "triage", "admin", "monitor"] as const;
 export type Role = (typeof ROLES)[number];

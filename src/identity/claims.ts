@@ -1,8 +1,10 @@
-import { quote, SensusError } from "../protocol/errors.js";
-import { findUnstorable, isObject, type JsonObject, ownValue } from "../protocol/json.js";
+import { SensusError } from "../protocol/errors.js";
+import { findUnstorable } from "../protocol/input.js";
 import { CLASSIFICATIONS, type Classification } from "../protocol/observation.js";
-import { distinct } from "../protocol/order.js";
 import { tenantName } from "../protocol/schema.js";
+import { distinct } from "../util/collections.js";
+import { quote } from "../util/errors.js";
+import { isObject, type JsonObject, ownValue } from "../util/json.js";
 import type { Caller } from "./caller.js";
 import type { Mapping } from "./file.js";
 

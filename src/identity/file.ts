@@ -1,10 +1,9 @@
 import { readFileSync } from "node:fs";
 import { z } from "zod";
-import { messageOf } from "../protocol/errors.js";
-import { decodeText } from "../protocol/json.js";
-import { CLASSIFICATIONS } from "../protocol/observation.js";
-import { readerSchema } from "../protocol/rule.js";
+import { CLASSIFICATIONS, readerSchema } from "../protocol/observation.js";
 import { headerSecret, httpUrl, isLoopback, nameText, parse, tenantName } from "../protocol/schema.js";
+import { messageOf } from "../util/errors.js";
+import { decodeText } from "../util/json.js";
 import { ROLES } from "./caller.js";
 
 /** With a symmetric one, whoever can check a token can also make one. */

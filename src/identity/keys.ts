@@ -2,12 +2,13 @@ import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import type { Database, Snapshot, Transaction } from "../db/driver.js";
 import { NOTHING, type Sql, sql } from "../db/sql.js";
-import { quote, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
-import { remembered } from "../protocol/order.js";
-import { readerSchema } from "../protocol/rule.js";
+import { readerSchema } from "../protocol/observation.js";
 import { idText, nameText, readFutureTime, tenantName } from "../protocol/schema.js";
-import { type Clock, formatTime, type Micros } from "../protocol/time.js";
+import { remembered } from "../util/collections.js";
+import { quote } from "../util/errors.js";
+import { type Clock, formatTime, type Micros } from "../util/time.js";
 import { type Caller, ROLES } from "./caller.js";
 import { hashSecret } from "./secret.js";
 

@@ -1,9 +1,10 @@
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { z } from "zod";
 import { fetchPatiently } from "../client/retry.js";
-import { messageOf, quote, SensusError } from "../protocol/errors.js";
-import type { JsonObject } from "../protocol/json.js";
+import { SensusError } from "../protocol/errors.js";
 import { httpUrl, parse } from "../protocol/schema.js";
+import { messageOf, quote } from "../util/errors.js";
+import type { JsonObject } from "../util/json.js";
 import type { Oidc } from "./file.js";
 
 const ISSUER_WAIT_MS = 5000;

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Database } from "../db/driver.js";
-import type { Clock } from "../protocol/time.js";
+import type { Clock } from "../util/time.js";
 import { type Caller, operator } from "./caller.js";
 import { callerFrom } from "./claims.js";
 import type { Identity } from "./file.js";

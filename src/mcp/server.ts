@@ -6,12 +6,12 @@ import {
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
 import type { Caller } from "../identity/caller.js";
-import { quote } from "../protocol/errors.js";
 import { newRequestId } from "../protocol/refs.js";
 import { type OnFault, reportError } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { VERSION } from "../runtime/version.js";
 import { INSTRUCTIONS, TOOLS } from "../tools/index.js";
+import { quote } from "../util/errors.js";
 
 const LISTED: ListedTool[] = TOOLS.map(({ name, description, inputSchema }) => ({
   name,

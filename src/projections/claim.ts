@@ -1,10 +1,11 @@
 import { sourceKey } from "../access/policy.js";
 import type { View } from "../access/view.js";
 import { raw, type Sql } from "../db/sql.js";
-import { canonicalJson } from "../protocol/json.js";
+import type { FactOrder } from "../log/facts.js";
+import { newestFirst } from "../log/facts.js";
 import type { SourceRef } from "../protocol/observation.js";
-import { groupBy } from "../protocol/order.js";
-import type { Micros } from "../protocol/time.js";
+import { groupBy } from "../util/collections.js";
+import { canonicalJson } from "../util/json.js";
 
 /** What a claim is about. The numbers are stored. */
 export const SLOT = {
@@ -28,13 +29,6 @@ export const SLOT = {
 
 export type Slot = (typeof SLOT)[keyof typeof SLOT];
 
-/** Where a fact stands among those of its source. `seq` is −1 when the source gave none. */
-export interface FactOrder {
-  at: Micros;
-  seq: number;
-  pos: number;
-}
-
 /** The latest thing said about one slot of one subject under one policy. */
 export interface Claim extends FactOrder {
   subject: number;
@@ -47,10 +41,6 @@ export interface Claim extends FactOrder {
 }
 
 export const CLAIM_COLUMNS: Sql = raw("c.subject, c.slot, c.name, c.item, c.policy, c.at, c.seq, c.pos, c.value");
-
-export function newestFirst(a: FactOrder, b: FactOrder): number {
-  return b.at - a.at || b.seq - a.seq || b.pos - a.pos;
-}
 
 /** Of the claims on one slot, each source's latest, with the winner first. `rankOf` orders sources before time does. */
 export function rankClaims<Row extends FactOrder & { policy: number }>(

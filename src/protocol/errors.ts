@@ -59,19 +59,3 @@ export function toSensusError(error: unknown): SensusError {
     cause: error,
   });
 }
-
-export function messageOf(error: unknown): string {
-  if (error instanceof AggregateError) return error.errors.map(messageOf).join("; ");
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** Quotes a caller's text inside a message, cut so that the message stays short. */
-export function quote(text: string): string {
-  return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text);
-}
-
-/** For what the runtime's own records promise is there. */
-export function required<Value>(value: Value | undefined, what: string): Value {
-  if (value === undefined) throw new Error(`Missing ${what}`);
-  return value;
-}

@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { quote } from "../util/errors.js";
+import { canonicalJson, type JsonObject } from "../util/json.js";
+import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime, reformatTime } from "../util/time.js";
 import { CONTROL_EVENTS, RECONCILER } from "./control.js";
-import { quote, SensusError } from "./errors.js";
-import { canonicalJson, type JsonObject } from "./json.js";
+import { SensusError } from "./errors.js";
 import { LIMITS } from "./limits.js";
 import { type Observation, observationSchema, PROTOCOL } from "./observation.js";
 import { invalid, parse, parseShape } from "./schema.js";
-import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime, reformatTime } from "./time.js";
 
 /** A valid observation with its times in UTC, ready for the log. */
 export interface Fact {

@@ -1,3 +1,5 @@
+import { YEARS } from "../util/time.js";
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 
@@ -25,9 +27,8 @@ export const LIMITS = {
   labelKeys: 500,
   dimensionKeys: 100,
   futureSkewMinutes: 15,
-  /** Microseconds are exact in a JavaScript number only between these years. */
-  firstYear: 1700,
-  lastYear: 2250,
+  firstYear: YEARS.first,
+  lastYear: YEARS.last,
 
   precedenceLines: 1000,
   syncIdleHours: 24,

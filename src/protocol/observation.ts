@@ -115,3 +115,8 @@ export interface SourceRef {
   system: string;
   instance: string;
 }
+
+export const readerSchema = z.strictObject({
+  principals: z.array(nameText).max(LIMITS.principals).default(["role:agent"]),
+  clearance: z.enum(CLASSIFICATIONS).default("internal"),
+});

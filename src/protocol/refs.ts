@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { digest } from "./json.js";
+import { digest } from "../util/json.js";
 import type { EntityRef, EvidenceRef } from "./observation.js";
 
 function observationPrefix(tenant: string): string {

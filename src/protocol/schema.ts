@@ -1,8 +1,11 @@
 import { z } from "zod";
-import { type ErrorCode, quote, SensusError } from "./errors.js";
-import { type Flaw, findUnstorable, isObject, type Scalar } from "./json.js";
+import { quote } from "../util/errors.js";
+import { isObject, type Scalar } from "../util/json.js";
+import { clampTime, DAY, type Micros, parseSpan, parseTime } from "../util/time.js";
+import { type ErrorCode, SensusError } from "./errors.js";
+import type { Flaw } from "./input.js";
+import { findUnstorable } from "./input.js";
 import { LIMITS } from "./limits.js";
-import { clampTime, DAY, type Micros, parseSpan, parseTime } from "./time.js";
 
 const ISSUES_SHOWN = 3;
 /** Listing every flaw of a larger input could take more memory than the input itself. */
@@ -164,3 +167,9 @@ export function readFutureTime(field: string, text: string, now: Micros): Micros
     throw invalidArgument(field, 'must be an RFC 3339 time in the future, or a span from now such as "3d"');
   return clampTime(time);
 }
+
+export const clockSchema = z.enum(["wall", "working"]).default("wall");
+
+export const stateValues = z.array(z.unknown()).min(1).max(LIMITS.argumentListItems);
+
+export type ClockKind = z.output<typeof clockSchema>;

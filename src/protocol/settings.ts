@@ -1,9 +1,8 @@
 import { z } from "zod";
+import { hasNoRepeats } from "../util/collections.js";
 import { LIMITS } from "./limits.js";
 import { accessSchema } from "./observation.js";
-import { hasNoRepeats } from "./order.js";
-import { clockSchema, stateValues } from "./rule.js";
-import { idText, nameText, spanText } from "./schema.js";
+import { clockSchema, idText, nameText, spanText, stateValues } from "./schema.js";
 
 const FIELD_STARTS = ["name", "lifecycle", "attributes.", "state."];
 

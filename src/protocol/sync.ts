@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { formatTime, parseTime } from "../util/time.js";
 import { LIMITS } from "./limits.js";
 import { sourceRefSchema } from "./observation.js";
 import { idText, nameText, textUpTo, typeText } from "./schema.js";
-import { formatTime, parseTime } from "./time.js";
 
 const time = z.string().transform((text, context) => {
   const instant = parseTime(text);

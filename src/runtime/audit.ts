@@ -2,8 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Snapshot, Transaction } from "../db/driver.js";
 import { sql } from "../db/sql.js";
 import type { Caller } from "../identity/caller.js";
-import type { JsonObject } from "../protocol/json.js";
-import { formatTime, type Micros } from "../protocol/time.js";
+import type { JsonObject } from "../util/json.js";
+import { formatTime, type Micros } from "../util/time.js";
 
 /** Who did what. It never holds a fact's content, or what was erased. */
 export interface AuditLine extends JsonObject {

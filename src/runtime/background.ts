@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { tenantsWithDueWork } from "../log/due.js";
-import { messageOf } from "../protocol/errors.js";
+import { tenantsWithDueWork } from "../commands/due.js";
+import { messageOf } from "../util/errors.js";
 import type { Runtime } from "./runtime.js";
 
 const PAUSE_MS = 1000;

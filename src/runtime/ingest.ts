@@ -1,14 +1,15 @@
 import { z } from "zod";
+import type { Outcome, Submission } from "../commands/append.js";
 import { type Caller, requireRole, requireSource, requireTenant, sourceRefusal } from "../identity/caller.js";
-import type { Outcome, Submission } from "../log/append.js";
-import type { Store } from "../log/store.js";
-import { required, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
-import { isObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import { remembered } from "../protocol/order.js";
 import { nameText, parse } from "../protocol/schema.js";
-import { formatTime } from "../protocol/time.js";
+import type { Store } from "../store/store.js";
+import { remembered } from "../util/collections.js";
+import { required } from "../util/errors.js";
+import { isObject } from "../util/json.js";
+import { formatTime } from "../util/time.js";
 
 export type IngestResult =
   | { observation_id: string; status: "accepted" | "duplicate"; received_at: string; generated_signals: string[] }

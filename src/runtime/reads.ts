@@ -2,7 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { tooSlow } from "../db/driver.js";
 import { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
-import { remembered } from "../protocol/order.js";
+import { remembered } from "../util/collections.js";
 
 /** Lets each tenant hold only a few of the database's connections, so that its reads cannot starve another's. */
 export class ReadTurns {

@@ -1,4 +1,5 @@
-import { type ErrorBody, messageOf, type SensusError, toSensusError } from "../protocol/errors.js";
+import { type ErrorBody, type SensusError, toSensusError } from "../protocol/errors.js";
+import { messageOf } from "../util/errors.js";
 
 export type OnFault = (fault: { request_id: string; code: string; cause: string }) => void;
 

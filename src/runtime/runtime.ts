@@ -2,28 +2,26 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EVERYTHING, type View } from "../access/view.js";
 import type { Sink } from "../client/sink.js";
+import { acknowledge } from "../commands/acknowledge.js";
+import { apply, type Declared, type Plan, planApply } from "../commands/apply.js";
+import { readCheckpoints, writeCheckpoints } from "../commands/checkpoints.js";
+import { scrub, settle } from "../commands/due.js";
+import { type ErasureResult, erase } from "../commands/erasure/erase.js";
+import { deleteRule, putRule } from "../commands/rules.js";
+import { putSettings } from "../commands/settings.js";
+import { takeHeartbeat } from "../commands/sources.js";
+import { abortSync, completeSync, startSync } from "../commands/syncs/lifecycle.js";
+import { readSync, unknownSync } from "../commands/syncs/read.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
 import { type Caller, type Role, requireRole, requireSource, requireTenant } from "../identity/caller.js";
 import { KEY_TRUSTED_MS, type Key, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
-import { acknowledge } from "../log/acknowledge.js";
-import { apply, type Declared, type Plan, planApply } from "../log/apply.js";
-import { backtest, type Episode } from "../log/backtest.js";
-import { readCheckpoints, writeCheckpoints } from "../log/checkpoints.js";
-import { scrub, settle } from "../log/due.js";
-import { type ErasureResult, erase } from "../log/erasure/erase.js";
-import type { Work } from "../log/queue.js";
-import { type OnProgress, rebuild } from "../log/rebuild.js";
-import { deleteRule, putRule } from "../log/rules.js";
-import { putSettings } from "../log/settings.js";
-import { takeHeartbeat } from "../log/sources.js";
-import { Store } from "../log/store.js";
-import { abortSync, completeSync, startSync } from "../log/syncs/lifecycle.js";
-import { readSync, unknownSync } from "../log/syncs/read.js";
-import { exportLog } from "../log/transfer/export.js";
-import { importLog } from "../log/transfer/import.js";
-import { type Verification, verify } from "../log/verify.js";
-import { standingFact, withReceipt } from "../projections/facts.js";
+import { standingFact, withReceipt } from "../log/facts.js";
+import { backtest, type Episode } from "../maintenance/backtest.js";
+import { type OnProgress, rebuild } from "../maintenance/rebuild.js";
+import { exportLog } from "../maintenance/transfer/export.js";
+import { importLog } from "../maintenance/transfer/import.js";
+import { type Verification, verify } from "../maintenance/verify.js";
 import {
   type CheckpointPage,
   type CheckpointRead,
@@ -32,18 +30,16 @@ import {
   checkpointWriteSchema,
 } from "../protocol/checkpoint.js";
 import { type Erasure, erasureSchema } from "../protocol/erasure.js";
-import { quote, SensusError, toSensusError } from "../protocol/errors.js";
-import { findUnstorable, type JsonObject } from "../protocol/json.js";
+import { SensusError, toSensusError } from "../protocol/errors.js";
+import { findUnstorable } from "../protocol/input.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Observation } from "../protocol/observation.js";
 import { readRecords } from "../protocol/records.js";
 import { newRequestId } from "../protocol/refs.js";
-import { type Rule, type RuleInput, ruleSchema } from "../protocol/rule.js";
 import { parse } from "../protocol/schema.js";
 import { type Settings, type SettingsInput, settingsSchema } from "../protocol/settings.js";
 import type { Signal } from "../protocol/signal.js";
 import { type Sync, type SyncEndInput, type SyncStartInput, syncEndSchema, syncStartSchema } from "../protocol/sync.js";
-import { type Clock, type Micros, systemClock } from "../protocol/time.js";
 import {
   type Acknowledgement,
   acknowledgementSchema,
@@ -51,10 +47,16 @@ import {
   heartbeatSchema,
 } from "../protocol/upkeep.js";
 import { requireSignal } from "../signals/read.js";
-import { readRules } from "../signals/rules.js";
+import { type Rule, type RuleInput, ruleSchema } from "../signals/rule.js";
 import { showSignal } from "../signals/show.js";
+import { readRules } from "../signals/stored-rules.js";
+import type { Work } from "../store/queue.js";
+import { Store } from "../store/store.js";
 import { type Answer, prepareCall } from "../tools/call.js";
 import { findTool } from "../tools/index.js";
+import { quote } from "../util/errors.js";
+import type { JsonObject } from "../util/json.js";
+import { type Clock, type Micros, systemClock } from "../util/time.js";
 import { type AuditLine, readAudit, recordAudit } from "./audit.js";
 import { DEFAULT_READ_TIMEOUT_MS } from "./environment.js";
 import { type IngestResult, ingest } from "./ingest.js";

@@ -1,5 +1,5 @@
-import { type Rule, type RuleInput, ruleSchema } from "../protocol/rule.js";
 import { REVIEW_WAIT, RUN_EVENT, SIGNAL, STATE, TYPE } from "../protocol/vocabulary.js";
+import { type Rule, type RuleInput, ruleSchema } from "./rule.js";
 
 type Definition = Omit<RuleInput, "rule_id" | "signal_type">;
 

@@ -1,12 +1,13 @@
 import type { View } from "../access/view.js";
 import { exists, ints, isIn, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../db/sql.js";
-import { lastReceivedAt } from "../projections/entries.js";
-import { subjectAt } from "../projections/subjects.js";
-import { quote, required, SensusError } from "../protocol/errors.js";
-import { findUnstorable } from "../protocol/json.js";
-import { distinct } from "../protocol/order.js";
+import { lastReceivedAt } from "../log/entries.js";
+import { subjectAt } from "../projections/read/subjects.js";
+import { SensusError } from "../protocol/errors.js";
+import { findUnstorable } from "../protocol/input.js";
 import { SEVERITIES, type Severity, type SignalStatus } from "../protocol/signal.js";
-import type { Micros } from "../protocol/time.js";
+import { distinct } from "../util/collections.js";
+import { quote, required } from "../util/errors.js";
+import type { Micros } from "../util/time.js";
 
 /** A Signal as one reader sees it. */
 export interface SignalRow {

@@ -1,17 +1,18 @@
 import type { View } from "../access/view.js";
+import { factById } from "../log/facts.js";
 import { SLOT } from "../projections/claim.js";
-import { readFields } from "../projections/entities.js";
-import { factById } from "../projections/facts.js";
-import { isSeen, subjectsByRef } from "../projections/subjects.js";
-import { required } from "../protocol/errors.js";
-import type { JsonObject } from "../protocol/json.js";
+import { readFields } from "../projections/read/entities.js";
+import { isSeen, subjectsByRef } from "../projections/read/subjects.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { EntityRef, EvidenceRef } from "../protocol/observation.js";
 import { observationRef } from "../protocol/refs.js";
 import type { Signal } from "../protocol/signal.js";
-import { formatTime } from "../protocol/time.js";
+import { required } from "../util/errors.js";
+import type { JsonObject } from "../util/json.js";
+import { formatTime } from "../util/time.js";
+import type { SignalEntry } from "./lifecycle/entry.js";
+import { shownEntriesAt } from "./lifecycle/project.js";
 import { readHistory, type SignalRow, type SignalTimes, severityOf } from "./read.js";
-import { type SignalEntry, shownEntriesAt } from "./transition.js";
 
 export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LIMITS } from "../protocol/limits.js";
 import { entityRefSchema } from "../protocol/observation.js";
 import { invalidArgument, nameText, textUpTo } from "../protocol/schema.js";
-import { ALL_TIME, clampTime, type Micros, parseSpan, parseTime, type Window } from "../protocol/time.js";
+import { ALL_TIME, clampTime, type Micros, parseSpan, parseTime, type Window } from "../util/time.js";
 
 export const entityArgument = z.union([textUpTo(LIMITS.refBytes), entityRefSchema], {
   error: (issue) =>

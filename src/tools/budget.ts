@@ -1,6 +1,6 @@
-import { isObject, type JsonObject } from "../protocol/json.js";
-import type { Key } from "../protocol/order.js";
 import { invalidArgument } from "../protocol/schema.js";
+import type { Key } from "../util/collections.js";
+import { isObject, type JsonObject } from "../util/json.js";
 import { clip, jsonBytes } from "./clip.js";
 import type { Draft, Entry, Section } from "./page.js";
 import { tokenCounter } from "./tokens.js";

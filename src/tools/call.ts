@@ -1,7 +1,7 @@
 import type { View } from "../access/view.js";
-import { canonicalJson, type JsonObject } from "../protocol/json.js";
-import { formatTime, type Micros } from "../protocol/time.js";
 import { readWatermark } from "../signals/read.js";
+import { canonicalJson, type JsonObject } from "../util/json.js";
+import { formatTime, type Micros } from "../util/time.js";
 import { type Fitted, fitToBudget } from "./budget.js";
 import { decodeCursor, encodeCursor } from "./cursor.js";
 import { Page } from "./page.js";

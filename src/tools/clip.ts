@@ -1,4 +1,4 @@
-import { isObject } from "../protocol/json.js";
+import { isObject } from "../util/json.js";
 
 interface Level {
   bytes: number;

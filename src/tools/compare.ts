@@ -1,24 +1,22 @@
 import { z } from "zod";
-import { newestFirst } from "../projections/claim.js";
-import { observationIdsAt } from "../projections/facts.js";
-import type { Series } from "../projections/fold.js";
-import { hasDimensions, type Sample } from "../projections/samples.js";
-import { required } from "../protocol/errors.js";
-import { canonicalJson, ownValue, type Scalar } from "../protocol/json.js";
+import { newestFirst, observationIdsAt } from "../log/facts.js";
+import { AGGREGATIONS, aggregate } from "../measures/aggregation.js";
+import { factsOf, readSeries, samplesIn } from "../measures/series.js";
+import { hasDimensions, type Sample } from "../projections/read/samples.js";
+import type { Series } from "../projections/write/fold.js";
 import { LIMITS } from "../protocol/limits.js";
-import { difference, tidy } from "../protocol/numbers.js";
-import { distinct, groupBy } from "../protocol/order.js";
 import { observationRef } from "../protocol/refs.js";
 import { dimensionsSchema, nameText, spanText } from "../protocol/schema.js";
-import { formatTime, parseSpan, type Window } from "../protocol/time.js";
-import { factsOf, readSeries, samplesIn } from "../signals/series.js";
+import { distinct, groupBy } from "../util/collections.js";
+import { required } from "../util/errors.js";
+import { canonicalJson, ownValue, type Scalar } from "../util/json.js";
+import { difference } from "../util/numbers.js";
+import { formatTime, parseSpan, type Window } from "../util/time.js";
 import { entityArgument, readWindow, windowArgument } from "./arguments.js";
 import { derivationRef } from "./derivation.js";
 import { shortKey } from "./page.js";
 import { readScope } from "./scope.js";
 import { defineTool } from "./tool.js";
-
-const AGGREGATIONS = ["average", "count", "sum", "min", "max", "p50", "p90", "p95", "p99"] as const;
 
 /** Up to this many samples are cited one by one; more get one derivation ref. */
 const CITED_SAMPLES = 4;
@@ -28,19 +26,6 @@ interface Row {
   unit: string;
   current: Sample[];
   baseline: Sample[];
-}
-
-function aggregate(samples: readonly Sample[], aggregation: (typeof AGGREGATIONS)[number]): number | null {
-  if (aggregation === "count") return samples.length;
-  if (samples.length === 0) return null;
-  // Sorted for sums too: the order of adding would otherwise show in the last digit.
-  const values = Float64Array.from(samples, ({ value }) => value).sort();
-  if (aggregation === "sum" || aggregation === "average") {
-    const sum = values.reduce((total, value) => total + value, 0);
-    return tidy(aggregation === "sum" ? sum : sum / values.length);
-  }
-  const percent = { min: 0, max: 100, p50: 50, p90: 90, p95: 95, p99: 99 }[aggregation];
-  return values[Math.max(Math.ceil((percent * values.length) / 100) - 1, 0)] ?? null;
 }
 
 /** A sample on the border of adjoining windows counts in the later. */

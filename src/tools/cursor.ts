@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { SensusError } from "../protocol/errors.js";
-import { digest } from "../protocol/json.js";
-import type { Key } from "../protocol/order.js";
 import { invalidArgument, parse } from "../protocol/schema.js";
-import type { Micros } from "../protocol/time.js";
+import type { Key } from "../util/collections.js";
+import { digest } from "../util/json.js";
+import type { Micros } from "../util/time.js";
 
 /** Holds only what earlier pages showed: no position and no interned id, which would count hidden facts. */
 export interface Cursor {

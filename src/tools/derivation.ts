@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
-import { newestFirst } from "../projections/claim.js";
-import type { Series } from "../projections/fold.js";
-import type { Sample } from "../projections/samples.js";
-import { ownValue, type Scalar } from "../protocol/json.js";
+import { newestFirst } from "../log/facts.js";
+import { readSeries, samplesIn } from "../measures/series.js";
+import type { Sample } from "../projections/read/samples.js";
+import type { Series } from "../projections/write/fold.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type EvidenceRef, entityRefSchema } from "../protocol/observation.js";
 import { mapOf, parse } from "../protocol/schema.js";
-import { readSeries, samplesIn } from "../signals/series.js";
+import { ownValue, type Scalar } from "../util/json.js";
 import { readScope } from "./scope.js";
 
 const PREFIX = "sensus://derivation/samples?";

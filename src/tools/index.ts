@@ -1,4 +1,5 @@
-import { quote, SensusError } from "../protocol/errors.js";
+import { SensusError } from "../protocol/errors.js";
+import { quote } from "../util/errors.js";
 import { compare } from "./compare.js";
 import { getEvidence } from "./get-evidence.js";
 import { inspect } from "./inspect/tool.js";

@@ -1,8 +1,8 @@
 import type { View } from "../access/view.js";
-import type { FactOrder } from "../projections/claim.js";
-import { factById } from "../projections/facts.js";
-import { canonicalJson, digest, type JsonObject } from "../protocol/json.js";
-import { compareKeys, type Key } from "../protocol/order.js";
+import type { FactOrder } from "../log/facts.js";
+import { factById } from "../log/facts.js";
+import { compareKeys, type Key } from "../util/collections.js";
+import { canonicalJson, digest, type JsonObject } from "../util/json.js";
 import { badCursor, type Cursor } from "./cursor.js";
 
 export interface Entry {

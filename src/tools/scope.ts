@@ -1,12 +1,12 @@
 import type { View } from "../access/view.js";
-import { heardOfSince } from "../projections/candidates.js";
-import { findSubject, unknownSubject } from "../projections/lookup.js";
-import { scopeMembers } from "../projections/scope.js";
-import type { Subject } from "../projections/subjects.js";
-import type { JsonObject } from "../protocol/json.js";
+import { heardOfSince } from "../projections/read/candidates.js";
+import { findSubject, unknownSubject } from "../projections/read/lookup.js";
+import { scopeMembers } from "../projections/read/scope.js";
+import type { Subject } from "../projections/read/subjects.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { plainRef } from "../protocol/refs.js";
-import type { Window } from "../protocol/time.js";
+import type { JsonObject } from "../util/json.js";
+import type { Window } from "../util/time.js";
 
 interface Listing {
   found: Subject | undefined;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { readTimeline } from "../projections/timeline.js";
-import { ALL_TIME } from "../protocol/time.js";
+import { readTimeline } from "../projections/read/timeline.js";
+import { ALL_TIME } from "../util/time.js";
 import { entityArgument, namesArgument, readWindow, windowArgument } from "./arguments.js";
 import { placeOfFact } from "./page.js";
 import { findListed } from "./scope.js";

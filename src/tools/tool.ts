@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
-import { isObject, type JsonObject } from "../protocol/json.js";
 import { parse } from "../protocol/schema.js";
-import type { Micros } from "../protocol/time.js";
+import { isObject, type JsonObject } from "../util/json.js";
+import type { Micros } from "../util/time.js";
 import { pagingArguments } from "./arguments.js";
 import type { Draft, Page } from "./page.js";
 

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { entityRefSchema } from "../protocol/observation.js";
-import { readerSchema } from "../protocol/rule.js";
+import { entityRefSchema, readerSchema } from "../protocol/observation.js";
 import { httpUrl, idText, nameText, variableName } from "../protocol/schema.js";
 import { SEVERITIES } from "../protocol/signal.js";
-import { parseSpan } from "../protocol/time.js";
+import { parseSpan } from "../util/time.js";
 
 export const notifySchema = z.strictObject({
   /** What has been delivered is remembered under this name. */

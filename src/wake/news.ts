@@ -1,6 +1,6 @@
-import type { JsonObject } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Answer } from "../tools/call.js";
+import type { JsonObject } from "../util/json.js";
 
 /** `observe`, on a local database or a server. */
 export type Observe = (args: JsonObject) => Promise<Answer>;

@@ -1,16 +1,16 @@
 import { Webhook } from "standardwebhooks";
 import type { View } from "../access/view.js";
 import { type Sql, sql } from "../db/sql.js";
-import type { Store } from "../log/store.js";
-import { requireSubject } from "../projections/lookup.js";
-import { messageOf } from "../protocol/errors.js";
-import { digest } from "../protocol/json.js";
-import { compareKeys } from "../protocol/order.js";
+import { requireSubject } from "../projections/read/lookup.js";
 import { SEVERITIES } from "../protocol/signal.js";
-import { formatTime, HOUR, MINUTE, type Micros, parseSpan, SECOND } from "../protocol/time.js";
 import { readWatermark, type SignalRow, severityOf } from "../signals/read.js";
+import type { Store } from "../store/store.js";
 import { isNews, readBriefing } from "../tools/observe/briefing.js";
 import { worstFirst } from "../tools/present/signal.js";
+import { compareKeys } from "../util/collections.js";
+import { messageOf } from "../util/errors.js";
+import { digest } from "../util/json.js";
+import { formatTime, HOUR, MINUTE, type Micros, parseSpan, SECOND } from "../util/time.js";
 import type { NotifyEntry } from "./config.js";
 
 const REPLY_WAIT_MS = 15_000;

@@ -2,14 +2,14 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { Backstage, descriptor } from "../stand-ins/backstage.js";
-import { repository } from "../stand-ins/forge.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { Jira } from "../stand-ins/jira.js";
-import { PRIVATE_TEXT } from "../stand-ins/server.js";
 import { connect, edgesOf, on, staleCauses, started } from "../support/connectors.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "../support/databases.js";
 import { times } from "../support/facts.js";
+import { Backstage, descriptor } from "../support/stand-ins/backstage.js";
+import { repository } from "../support/stand-ins/forge.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { Jira } from "../support/stand-ins/jira.js";
+import { PRIVATE_TEXT } from "../support/stand-ins/server.js";
 import { AGENT, CLEARED, holding, World } from "../support/world.js";
 
 const catalog = () => [

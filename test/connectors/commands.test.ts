@@ -1,15 +1,15 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Backstage, descriptor } from "../stand-ins/backstage.js";
-import { busyWeeks } from "../stand-ins/company.js";
-import { repository } from "../stand-ins/forge.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { EMAIL, Jira } from "../stand-ins/jira.js";
-import { TOKEN } from "../stand-ins/server.js";
 import { started } from "../support/connectors.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "../support/databases.js";
 import { launch, PROGRAM, sensus, startServer, variablesFor } from "../support/program.js";
+import { Backstage, descriptor } from "../support/stand-ins/backstage.js";
+import { busyWeeks } from "../support/stand-ins/company.js";
+import { repository } from "../support/stand-ins/forge.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { EMAIL, Jira } from "../support/stand-ins/jira.js";
+import { TOKEN } from "../support/stand-ins/server.js";
 
 const TOKENS = { GITLAB_TOKEN: TOKEN, JIRA_TOKEN: TOKEN, BACKSTAGE_TOKEN: TOKEN };
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { Jira, type JiraIssue } from "../stand-ins/jira.js";
-import { PRIVATE_TEXT } from "../stand-ins/server.js";
 import { connect, edgesOf, on, staleCauses, started } from "../support/connectors.js";
 import { onBothDatabases } from "../support/databases.js";
 import { times } from "../support/facts.js";
+import { Jira, type JiraIssue } from "../support/stand-ins/jira.js";
+import { PRIVATE_TEXT } from "../support/stand-ins/server.js";
 import { CLEARED, holding, World } from "../support/world.js";
 
 const ISSUES = { type: "software.work_item" };

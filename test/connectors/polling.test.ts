@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { apiBase } from "../../src/connectors/github/poll.js";
-import { COLLEAGUE, type Repository, repository } from "../stand-ins/forge.js";
-import { GitHub } from "../stand-ins/github.js";
-import { GitLab, globalIssueId } from "../stand-ins/gitlab.js";
-import { PRIVATE_TEXT, TOKEN } from "../stand-ins/server.js";
 import { connect, edgesOf, on, staleCauses, started } from "../support/connectors.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
 import { times } from "../support/facts.js";
+import { COLLEAGUE, type Repository, repository } from "../support/stand-ins/forge.js";
+import { GitHub } from "../support/stand-ins/github.js";
+import { GitLab, globalIssueId } from "../support/stand-ins/gitlab.js";
+import { PRIVATE_TEXT, TOKEN } from "../support/stand-ins/server.js";
 import { AGENT, CLEARED, holding, World } from "../support/world.js";
 
 const DAY_MS = 86_400_000;

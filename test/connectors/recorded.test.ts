@@ -1,15 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Backstage } from "../stand-ins/backstage.js";
-import { repository } from "../stand-ins/forge.js";
-import { GitHub } from "../stand-ins/github.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { Jira } from "../stand-ins/jira.js";
 import { connect, started, vouching } from "../support/connectors.js";
 import { newSqlite } from "../support/databases.js";
 import { RECORDED_PAYLOADS } from "../support/gitlab.js";
 import { serve } from "../support/http.js";
+import { Backstage } from "../support/stand-ins/backstage.js";
+import { repository } from "../support/stand-ins/forge.js";
+import { GitHub } from "../support/stand-ins/github.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { Jira } from "../support/stand-ins/jira.js";
 import { World } from "../support/world.js";
 
 const bytesOf = (file: string) => readFileSync(join(RECORDED_PAYLOADS, file));

@@ -1,12 +1,20 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { type Action, AUTHOR, type Change, COLLEAGUE, MARKED_BOT, PLAIN_BOT, repository } from "../stand-ins/forge.js";
-import { GitHub } from "../stand-ins/github.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { PRIVATE_TEXT } from "../stand-ins/server.js";
 import { connect, on, started } from "../support/connectors.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
 import { times } from "../support/facts.js";
+import {
+  type Action,
+  AUTHOR,
+  type Change,
+  COLLEAGUE,
+  MARKED_BOT,
+  PLAIN_BOT,
+  repository,
+} from "../support/stand-ins/forge.js";
+import { GitHub } from "../support/stand-ins/github.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { PRIVATE_TEXT } from "../support/stand-ins/server.js";
 import { CLEARED, World } from "../support/world.js";
 
 const VENDORS = [

@@ -1,13 +1,13 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
-import { signedIn } from "../../src/connectors/hook.js";
-import { repository } from "../stand-ins/forge.js";
-import { GitHub } from "../stand-ins/github.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { Jira } from "../stand-ins/jira.js";
+import { signedIn } from "../../src/connectors/kit/hook.js";
 import { on, vouching } from "../support/connectors.js";
 import { newSqlite } from "../support/databases.js";
 import { serve } from "../support/http.js";
+import { repository } from "../support/stand-ins/forge.js";
+import { GitHub } from "../support/stand-ins/github.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { Jira } from "../support/stand-ins/jira.js";
 import { World } from "../support/world.js";
 
 const createdAt = on("mon 09:00");

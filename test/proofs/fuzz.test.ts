@@ -1,12 +1,8 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../../src/index.js";
-import { canonicalJson, digest } from "../../src/protocol/json.js";
 import { findTool } from "../../src/tools/index.js";
-import { COLLEAGUE, repository as forgeRepository } from "../stand-ins/forge.js";
-import { GitHub } from "../stand-ins/github.js";
-import { GitLab } from "../stand-ins/gitlab.js";
-import { Jira } from "../stand-ins/jira.js";
+import { canonicalJson, digest } from "../../src/util/json.js";
 import { on, vouching } from "../support/connectors.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
 import {
@@ -28,6 +24,10 @@ import {
 } from "../support/facts.js";
 import { client, serve } from "../support/http.js";
 import { PROGRAM, startServer, variablesFor } from "../support/program.js";
+import { COLLEAGUE, repository as forgeRepository } from "../support/stand-ins/forge.js";
+import { GitHub } from "../support/stand-ins/github.js";
+import { GitLab } from "../support/stand-ins/gitlab.js";
+import { Jira } from "../support/stand-ins/jira.js";
 import { World } from "../support/world.js";
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 600);

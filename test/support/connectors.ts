@@ -1,12 +1,12 @@
 import { createHmac } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
 import { connectionSchema } from "../../src/connectors/connection.js";
-import { pollOnce } from "../../src/connectors/poll/connector.js";
+import { pollOnce } from "../../src/connectors/poll.js";
 import { producerFor } from "../../src/connectors/producer.js";
-import type { Delivery } from "../stand-ins/forge.js";
-import { EMAIL, Jira } from "../stand-ins/jira.js";
-import { type StandIn, TOKEN } from "../stand-ins/server.js";
 import { HOOK_SECRET, serve } from "./http.js";
+import type { Delivery } from "./stand-ins/forge.js";
+import { EMAIL, Jira } from "./stand-ins/jira.js";
+import { type StandIn, TOKEN } from "./stand-ins/server.js";
 import { AGENT, type World } from "./world.js";
 
 /** A time in the week before the fake clock's: "mon 09:00". */

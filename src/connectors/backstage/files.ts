@@ -2,9 +2,9 @@ import { readFile, stat } from "node:fs/promises";
 import { relative, resolve } from "node:path";
 import { glob } from "tinyglobby";
 import { parseAllDocuments } from "yaml";
-import { messageOf, quote } from "../../protocol/errors.js";
-import { decodeLines } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { messageOf, quote } from "../../util/errors.js";
+import { decodeLines } from "../../util/json.js";
 
 export interface Descriptor {
   /** Says where it is, in an error. */

@@ -1,12 +1,12 @@
-import { ownValue } from "../../protocol/json.js";
 import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
-import { groupBy } from "../../protocol/order.js";
 import { refKey } from "../../protocol/refs.js";
 import { RELATION, TYPE } from "../../protocol/vocabulary.js";
+import { groupBy } from "../../util/collections.js";
+import { ownValue } from "../../util/json.js";
 import type { Connection } from "../connection.js";
-import { repositoryRef } from "../forge.js";
-import type { Standing } from "../record/standing.js";
-import { aliasIn, belongsTo, cite, type Link } from "../report.js";
+import { repositoryRef } from "../kit/forge.js";
+import type { Standing } from "../kit/record/standing.js";
+import { aliasIn, belongsTo, cite, type Link } from "../kit/report.js";
 import type { Entity } from "./payload.js";
 
 const TYPES: Record<string, string> = {

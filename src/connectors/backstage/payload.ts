@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { list, text } from "../payload.js";
+import { list, text } from "../kit/payload.js";
 
 /** YAML reads a bare number as one, and Backstage wants text. */
 const word = z.union([text, z.number().transform(String)], "must be text");

@@ -1,12 +1,12 @@
-import { messageOf } from "../../protocol/errors.js";
 import type { Access, EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
+import { messageOf } from "../../util/errors.js";
 import type { CatalogConnection } from "../connection.js";
-import { read } from "../payload.js";
-import { Api, type Reach, SourceError } from "../poll/api.js";
-import type { Round } from "../poll/round.js";
-import { Batch } from "../record/batch.js";
-import { restate, type Told } from "../record/standing.js";
+import { read } from "../kit/payload.js";
+import { Api, type Reach, SourceError } from "../kit/poll/api.js";
+import type { Round } from "../kit/poll/run.js";
+import { Batch } from "../kit/record/batch.js";
+import { restate, type Told } from "../kit/record/standing.js";
 import { type Descriptor, readDescriptors } from "./files.js";
 import { isKept, type Statement, statementsOf } from "./mapping.js";
 import { type Entity, entity, entityPage, kindOnly } from "./payload.js";

@@ -1,9 +1,17 @@
-import { ownValue } from "../../protocol/json.js";
 import { TYPE } from "../../protocol/vocabulary.js";
-import { type Change, changeHooked, issueReport, numberedRef, reviewEvents, runReport, type Step } from "../forge.js";
-import { type HookReceiver, signedIn } from "../hook.js";
-import { read } from "../payload.js";
-import { type Report, sameAs } from "../report.js";
+import { ownValue } from "../../util/json.js";
+import {
+  type Change,
+  changeHooked,
+  issueReport,
+  numberedRef,
+  reviewEvents,
+  runReport,
+  type Step,
+} from "../kit/forge.js";
+import { type HookReceiver, signedIn } from "../kit/hook.js";
+import { read } from "../kit/payload.js";
+import { type Report, sameAs } from "../kit/report.js";
 import {
   citePull,
   commented,

@@ -1,6 +1,6 @@
-import { ownValue } from "../../protocol/json.js";
-import type { Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
+import { ownValue } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 import {
   type Change,
   changePolled,
@@ -11,9 +11,9 @@ import {
   type RunResult,
   repositoryRef,
   type Step,
-} from "../forge.js";
-import { read, textIn } from "../payload.js";
-import { type Account, type Cited, cite, type Place, type Report } from "../report.js";
+} from "../kit/forge.js";
+import { read, textIn } from "../kit/payload.js";
+import { type Account, type Cited, cite, type Place, type Report } from "../kit/report.js";
 import {
   type Comment,
   comment,

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { text, time } from "../payload.js";
+import { text, time } from "../kit/payload.js";
 
 /** Null for an account that was deleted. */
 const user = z.object({ id: z.int(), login: text, type: z.string().nullish() }).nullish();

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { Reply } from "../../client/retry.js";
-import { isObject } from "../../protocol/json.js";
-import { DAY, formatTime, type Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
+import { isObject } from "../../util/json.js";
+import { DAY, formatTime, type Micros } from "../../util/time.js";
 import type { ForgeConnection } from "../connection.js";
-import { issueReport, runReport } from "../forge.js";
-import { list, parseVendorTime, read, textIn } from "../payload.js";
-import { Api, hasStatus, type Query, type Reach, SourceError } from "../poll/api.js";
-import type { Directory, Feed, Listing, Site } from "../poll/feed.js";
+import { issueReport, runReport } from "../kit/forge.js";
+import { list, parseVendorTime, read, textIn } from "../kit/payload.js";
+import { Api, hasStatus, type Query, type Reach, SourceError } from "../kit/poll/api.js";
+import type { Directory, Feed, Listing, Site } from "../kit/poll/feed.js";
 import { pullReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, deploymentStatus, issue, pull, repository, workflowRun } from "./payload.js";
 

@@ -1,12 +1,20 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { Webhook } from "standardwebhooks";
 import { hashSecret, matchesSecret } from "../../identity/secret.js";
-import { messageOf } from "../../protocol/errors.js";
-import { isObject } from "../../protocol/json.js";
-import { type Change, changeHooked, issueReport, type Review, reviewEvents, runReport, type Step } from "../forge.js";
-import type { HookReceiver } from "../hook.js";
-import { read, textIn } from "../payload.js";
-import type { Report } from "../report.js";
+import { messageOf } from "../../util/errors.js";
+import { isObject } from "../../util/json.js";
+import {
+  type Change,
+  changeHooked,
+  issueReport,
+  type Review,
+  reviewEvents,
+  runReport,
+  type Step,
+} from "../kit/forge.js";
+import type { HookReceiver } from "../kit/hook.js";
+import { read, textIn } from "../kit/payload.js";
+import type { Report } from "../kit/report.js";
 import {
   comment,
   isDraftTitle,

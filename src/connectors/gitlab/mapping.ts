@@ -1,6 +1,6 @@
-import { ownValue } from "../../protocol/json.js";
-import type { Micros } from "../../protocol/time.js";
 import { alias, TYPE } from "../../protocol/vocabulary.js";
+import { ownValue } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 import {
   type Change,
   changePolled,
@@ -11,8 +11,8 @@ import {
   type RunResult,
   repositoryRef,
   type Step,
-} from "../forge.js";
-import { type Account, cite, type Place, type Report, sameAs, wholeSeconds } from "../report.js";
+} from "../kit/forge.js";
+import { type Account, cite, type Place, type Report, sameAs, wholeSeconds } from "../kit/report.js";
 import type { Deployment, GitLabIssue, MergeRequest, Note, Pipeline, Project, StateEvent, User } from "./payload.js";
 
 const LEVELS: Record<string, Place["visibility"]> = {

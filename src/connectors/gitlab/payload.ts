@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { text, time } from "../payload.js";
+import { text, time } from "../kit/payload.js";
 
 function changeOf<Value extends z.ZodType>(
   value: Value,

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { formatTime } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
+import { formatTime } from "../../util/time.js";
 import type { ForgeConnection } from "../connection.js";
-import { issueReport, runReport } from "../forge.js";
-import { read } from "../payload.js";
-import { Api, hasStatus, type Query, type Reach } from "../poll/api.js";
-import type { Directory, Feed, Listing, Site } from "../poll/feed.js";
+import { issueReport, runReport } from "../kit/forge.js";
+import { read } from "../kit/payload.js";
+import { Api, hasStatus, type Query, type Reach } from "../kit/poll/api.js";
+import type { Directory, Feed, Listing, Site } from "../kit/poll/feed.js";
 import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
 

@@ -1,6 +1,6 @@
 import type { JiraConnection } from "../connection.js";
-import { type HookReceiver, signedIn } from "../hook.js";
-import { read, textIn } from "../payload.js";
+import { type HookReceiver, signedIn } from "../kit/hook.js";
+import { read, textIn } from "../kit/payload.js";
 import { issueReport } from "./mapping.js";
 import { issueHook } from "./payload.js";
 

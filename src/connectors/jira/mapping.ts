@@ -1,9 +1,9 @@
-import { ownValue } from "../../protocol/json.js";
 import type { EntityRef } from "../../protocol/observation.js";
-import type { Micros } from "../../protocol/time.js";
 import { STATE, TYPE } from "../../protocol/vocabulary.js";
+import { ownValue } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 import type { JiraConnection } from "../connection.js";
-import { aliasIn, belongsTo, cite, type Place, type Report, type StateChange, sameAs } from "../report.js";
+import { aliasIn, belongsTo, cite, type Place, type Report, type StateChange, sameAs } from "../kit/report.js";
 import type { History, JiraIssue, Project, Status } from "./payload.js";
 
 const STAGES: Record<string, string> = { new: "todo", indeterminate: "in_progress", done: "done" };

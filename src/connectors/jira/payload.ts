@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { isObject } from "../../protocol/json.js";
-import { ALL_TIME } from "../../protocol/time.js";
-import { exactTime, list, text } from "../payload.js";
+import { isObject } from "../../util/json.js";
+import { ALL_TIME } from "../../util/time.js";
+import { exactTime, list, text } from "../kit/payload.js";
 
 const id = z.union([z.string(), z.int().transform(String)]);
 const epochMillis = z

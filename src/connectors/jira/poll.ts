@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { TYPE } from "../../protocol/vocabulary.js";
 import type { JiraConnection } from "../connection.js";
-import { list, read } from "../payload.js";
-import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../poll/api.js";
-import type { Directory, Site } from "../poll/feed.js";
+import { list, read } from "../kit/payload.js";
+import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../kit/poll/api.js";
+import type { Directory, Site } from "../kit/poll/feed.js";
 import { issueRef, issueReport, toPlace } from "./mapping.js";
 import { FIELDS, history, issue, offsetPage, project, type Status, status, tokenPage } from "./payload.js";
 

@@ -1,8 +1,9 @@
-import { newestFirst, SLOT } from "../../projections/claim.js";
-import { readNamedClaims } from "../../projections/entities.js";
-import { groupBy } from "../../protocol/order.js";
-import type { ConditionOf } from "../../protocol/rule.js";
-import { formatTime } from "../../protocol/time.js";
+import { newestFirst } from "../../log/facts.js";
+import { SLOT } from "../../projections/claim.js";
+import { readNamedClaims } from "../../projections/read/entities.js";
+import { groupBy } from "../../util/collections.js";
+import { formatTime } from "../../util/time.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { spanOn } from "./running.js";
 

@@ -1,12 +1,12 @@
 import type { View } from "../../access/view.js";
+import type { Calendar } from "../../measures/calendar.js";
 import type { Slot } from "../../projections/claim.js";
-import type { Series } from "../../projections/fold.js";
-import type { Reached } from "../../projections/scope.js";
-import type { Subject } from "../../projections/subjects.js";
-import type { JsonObject } from "../../protocol/json.js";
+import type { Reached } from "../../projections/read/scope.js";
+import type { Subject } from "../../projections/read/subjects.js";
+import type { Series } from "../../projections/write/fold.js";
 import type { Change } from "../../protocol/signal.js";
-import type { Micros } from "../../protocol/time.js";
-import type { Calendar } from "../calendar.js";
+import type { JsonObject } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 
 /** What one Signal would be about. */
 export interface Target {

@@ -1,11 +1,11 @@
 import type { View } from "../../access/view.js";
-import { newestFirst, SLOT } from "../../projections/claim.js";
-import { factsAt } from "../../projections/facts.js";
-import { satisfies } from "../../projections/predicate.js";
-import { readSteps, type Step } from "../../projections/timeline.js";
-import { ownValue } from "../../protocol/json.js";
-import type { ConditionOf } from "../../protocol/rule.js";
-import { parseSpan } from "../../protocol/time.js";
+import { factsAt, newestFirst } from "../../log/facts.js";
+import { SLOT } from "../../projections/claim.js";
+import { satisfies } from "../../projections/read/predicate.js";
+import { readSteps, type Step } from "../../projections/read/timeline.js";
+import { ownValue } from "../../util/json.js";
+import { parseSpan } from "../../util/time.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 
 async function matching(view: View, steps: readonly Step[], where: Record<string, unknown>): Promise<Set<number>> {

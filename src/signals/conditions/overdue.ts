@@ -1,6 +1,6 @@
-import type { ConditionOf } from "../../protocol/rule.js";
+import { findMeasure } from "../../measures/kinds/duration/intervals.js";
 import type { Settings } from "../../protocol/settings.js";
-import { findMeasure } from "../measures/runs.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { runningFor } from "./running.js";
 

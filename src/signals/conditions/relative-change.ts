@@ -1,5 +1,5 @@
-import { difference } from "../../protocol/numbers.js";
-import type { ConditionOf } from "../../protocol/rule.js";
+import { difference } from "../../util/numbers.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { changeBetween, onNewest } from "./samples.js";
 

@@ -1,9 +1,9 @@
+import { inputsOf, type Run, readOpenRuns } from "../../measures/kinds/duration/intervals.js";
 import { SLOT } from "../../projections/claim.js";
-import { readFields } from "../../projections/entities.js";
-import type { ClockKind } from "../../protocol/rule.js";
+import { readFields } from "../../projections/read/entities.js";
+import type { ClockKind } from "../../protocol/schema.js";
 import type { Measure } from "../../protocol/settings.js";
-import { formatTime } from "../../protocol/time.js";
-import { inputsOf, type Run, readOpenRuns } from "../measures/runs.js";
+import { formatTime } from "../../util/time.js";
 import type { Condition, Verdict } from "./condition.js";
 
 export function spanOn(span: string, clock: ClockKind): string {

@@ -1,10 +1,10 @@
-import { newestFirst } from "../../projections/claim.js";
-import type { Series } from "../../projections/fold.js";
-import { type Sample, seriesId } from "../../projections/samples.js";
-import { difference } from "../../protocol/numbers.js";
-import { remembered } from "../../protocol/order.js";
+import { newestFirst } from "../../log/facts.js";
+import { factsOf, newestSamples } from "../../measures/series.js";
+import { type Sample, seriesId } from "../../projections/read/samples.js";
+import type { Series } from "../../projections/write/fold.js";
 import type { Change } from "../../protocol/signal.js";
-import { factsOf, newestSamples } from "../series.js";
+import { remembered } from "../../util/collections.js";
+import { difference } from "../../util/numbers.js";
 import type { Condition, Situation, Target, Verdict } from "./condition.js";
 
 export type Samples = readonly [Sample, ...Sample[]];

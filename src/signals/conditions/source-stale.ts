@@ -1,9 +1,9 @@
 import { sourceId } from "../../access/policy.js";
+import type { Calendar } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
-import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/sources.js";
-import { distinct } from "../../protocol/order.js";
-import { formatTime, type Micros } from "../../protocol/time.js";
-import type { Calendar } from "../calendar.js";
+import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/read/sources.js";
+import { distinct } from "../../util/collections.js";
+import { formatTime, type Micros } from "../../util/time.js";
 import type { Condition, Situation, Target, Verdict } from "./condition.js";
 
 const DAYS_LOOKED_AT = 10;

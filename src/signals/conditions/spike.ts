@@ -1,5 +1,5 @@
-import { tidy } from "../../protocol/numbers.js";
-import type { ConditionOf } from "../../protocol/rule.js";
+import { tidy } from "../../util/numbers.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { changeBetween, newestOf, onSamples } from "./samples.js";
 

@@ -1,4 +1,4 @@
-import type { ConditionOf } from "../../protocol/rule.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { runningFor } from "./running.js";
 

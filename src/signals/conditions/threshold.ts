@@ -1,5 +1,5 @@
-import { satisfies } from "../../projections/predicate.js";
-import type { ConditionOf } from "../../protocol/rule.js";
+import { satisfies } from "../../projections/read/predicate.js";
+import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 import { onNewest } from "./samples.js";
 

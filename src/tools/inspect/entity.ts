@@ -1,17 +1,17 @@
 import { raw } from "../../db/sql.js";
-import type { JoinedEdge } from "../../projections/aliases.js";
 import { claimedValue, SLOT } from "../../projections/claim.js";
-import { type EntityFields, fieldPath } from "../../projections/entities.js";
-import type { Horizon } from "../../projections/history.js";
-import { findSubject, unknownSubject } from "../../projections/lookup.js";
-import { type Direction, edgeKey } from "../../projections/relations.js";
-import { type Subject, subjectsByRef } from "../../projections/subjects.js";
+import type { JoinedEdge } from "../../projections/read/aliases.js";
+import { type EntityFields, fieldPath } from "../../projections/read/entities.js";
+import type { Horizon } from "../../projections/read/history.js";
+import { findSubject, unknownSubject } from "../../projections/read/lookup.js";
+import { type Direction, edgeKey } from "../../projections/read/relations.js";
+import { type Subject, subjectsByRef } from "../../projections/read/subjects.js";
 import type { EntityRef } from "../../protocol/observation.js";
-import { groupBy, type Key } from "../../protocol/order.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
-import { formatTime } from "../../protocol/time.js";
 import { isAlias, TYPE } from "../../protocol/vocabulary.js";
-import { reviewOutlook } from "../../signals/conditions/shift/outlook.js";
+import { reviewOutlook } from "../../signals/conditions/shift/detectability.js";
+import { groupBy, type Key } from "../../util/collections.js";
+import { formatTime } from "../../util/time.js";
 import { type Draft, type Section, shortKey, textKey } from "../page.js";
 import { changeItem } from "../present/changes.js";
 import {

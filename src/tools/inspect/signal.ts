@@ -1,8 +1,8 @@
-import { required } from "../../protocol/errors.js";
-import { formatTime } from "../../protocol/time.js";
+import { shownEntriesAt } from "../../signals/lifecycle/project.js";
 import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
-import { shownEntriesAt } from "../../signals/transition.js";
+import { required } from "../../util/errors.js";
+import { formatTime } from "../../util/time.js";
 import type { Draft } from "../page.js";
 import type { ToolContext } from "../tool.js";
 

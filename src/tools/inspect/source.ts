@@ -1,14 +1,15 @@
 import type { View } from "../../access/view.js";
-import { type JoinedEdge, joinedEdges, joinFarEnds } from "../../projections/aliases.js";
-import { type Claim, newestFirst, SLOT } from "../../projections/claim.js";
-import { EntityFields, readFields } from "../../projections/entities.js";
-import type { Horizon } from "../../projections/history.js";
-import { readPast } from "../../projections/past.js";
-import { type Direction, type Edge, type EdgeKey, edgeKey, standingEdges } from "../../projections/relations.js";
-import { type Subject, subjectsAt } from "../../projections/subjects.js";
-import { required } from "../../protocol/errors.js";
-import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
-import { pastDerivedSamples } from "../../signals/series.js";
+import { newestFirst } from "../../log/facts.js";
+import { pastDerivedSamples } from "../../measures/series.js";
+import { type Claim, SLOT } from "../../projections/claim.js";
+import { type JoinedEdge, joinedEdges, joinFarEnds } from "../../projections/read/aliases.js";
+import { EntityFields, readFields } from "../../projections/read/entities.js";
+import type { Horizon } from "../../projections/read/history.js";
+import { readPast } from "../../projections/read/past.js";
+import { type Direction, type Edge, type EdgeKey, edgeKey, standingEdges } from "../../projections/read/relations.js";
+import { type Subject, subjectsAt } from "../../projections/read/subjects.js";
+import { compareKeys, groupBy, type Key } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
 import { changeKey, type MetricChange, metricChanges } from "../present/changes.js";
 
 type Chunks<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { positionAt } from "../../projections/entries.js";
-import { type Horizon, TODAY } from "../../projections/history.js";
+import { positionAt } from "../../log/entries.js";
+import { type Horizon, TODAY } from "../../projections/read/history.js";
 import { SensusError } from "../../protocol/errors.js";
 import { idText, invalidArgument } from "../../protocol/schema.js";
 import { entityArgument, readInstant } from "../arguments.js";

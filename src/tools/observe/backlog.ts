@@ -1,16 +1,16 @@
 import type { View } from "../../access/view.js";
+import { calendarOf } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
-import { readFields } from "../../projections/entities.js";
-import { edgesOf } from "../../projections/relations.js";
-import { ancestries } from "../../projections/scope.js";
-import { byRef, type Subject, subjectsAt } from "../../projections/subjects.js";
-import type { JsonObject } from "../../protocol/json.js";
-import { distinct, groupBy } from "../../protocol/order.js";
+import { readFields } from "../../projections/read/entities.js";
+import { edgesOf } from "../../projections/read/relations.js";
+import { ancestries } from "../../projections/read/scope.js";
+import { byRef, type Subject, subjectsAt } from "../../projections/read/subjects.js";
 import { plainRef } from "../../protocol/refs.js";
-import type { Micros } from "../../protocol/time.js";
 import { RELATION, SIGNAL, TYPE } from "../../protocol/vocabulary.js";
-import { calendarOf } from "../../signals/calendar.js";
 import type { SignalRow } from "../../signals/read.js";
+import { distinct, groupBy } from "../../util/collections.js";
+import type { JsonObject } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 
 const DORMANT_AFTER = "20d";
 /** With more teams than this, theirs become one item, which lists this many. */

@@ -1,11 +1,11 @@
 import type { View } from "../../access/view.js";
-import { type Extent, membersOf } from "../../projections/scope.js";
-import { sourceSubjects } from "../../projections/sources.js";
-import { distinct } from "../../protocol/order.js";
+import { type Extent, membersOf } from "../../projections/read/scope.js";
+import { sourceSubjects } from "../../projections/read/sources.js";
 import { SEVERITIES } from "../../protocol/signal.js";
-import type { Micros } from "../../protocol/time.js";
 import { TYPE } from "../../protocol/vocabulary.js";
 import { countSignals, readSignals, type SignalRow, subjectsSignalled, UNRESOLVED } from "../../signals/read.js";
+import { distinct } from "../../util/collections.js";
+import type { Micros } from "../../util/time.js";
 
 export interface Briefing {
   /** Unresolved, or with `since` just those that are news. */

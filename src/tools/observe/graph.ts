@@ -1,9 +1,9 @@
-import { aliasesOf } from "../../projections/aliases.js";
-import type { GraphNode } from "../../projections/graph.js";
-import { edgesOf } from "../../projections/relations.js";
-import { required } from "../../protocol/errors.js";
+import { aliasesOf } from "../../projections/read/aliases.js";
+import type { GraphNode } from "../../projections/read/graph.js";
+import { edgesOf } from "../../projections/read/relations.js";
 import { plainRef } from "../../protocol/refs.js";
 import { RELATION } from "../../protocol/vocabulary.js";
+import { required } from "../../util/errors.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
 

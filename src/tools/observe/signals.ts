@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../protocol/json.js";
-import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
-import type { Micros } from "../../protocol/time.js";
 import type { SignalRow } from "../../signals/read.js";
+import { compareKeys, groupBy, type Key } from "../../util/collections.js";
+import type { JsonObject } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";

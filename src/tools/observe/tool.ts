@@ -1,12 +1,12 @@
 import { z } from "zod";
 import type { View } from "../../access/view.js";
+import { positionAt } from "../../log/entries.js";
 import { SLOT } from "../../projections/claim.js";
-import { type EntityFields, readFields } from "../../projections/entities.js";
-import { positionAt } from "../../projections/entries.js";
-import { type Expansion, expandGraph } from "../../projections/graph.js";
-import { requireSubject } from "../../projections/lookup.js";
-import type { Extent } from "../../projections/scope.js";
-import type { Subject } from "../../projections/subjects.js";
+import { type EntityFields, readFields } from "../../projections/read/entities.js";
+import { type Expansion, expandGraph } from "../../projections/read/graph.js";
+import { requireSubject } from "../../projections/read/lookup.js";
+import type { Extent } from "../../projections/read/scope.js";
+import type { Subject } from "../../projections/read/subjects.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { plainRef } from "../../protocol/refs.js";

@@ -1,14 +1,14 @@
 import type { View } from "../../access/view.js";
-import type { Series } from "../../projections/fold.js";
-import { type Horizon, TODAY } from "../../projections/history.js";
-import type { Sample } from "../../projections/samples.js";
-import type { Subject } from "../../projections/subjects.js";
-import type { JsonObject } from "../../protocol/json.js";
-import { difference } from "../../protocol/numbers.js";
-import { compareKeys, groupBy, type Key } from "../../protocol/order.js";
+import { newestSamples, readSeries } from "../../measures/series.js";
+import { type Horizon, TODAY } from "../../projections/read/history.js";
+import type { Sample } from "../../projections/read/samples.js";
+import type { Subject } from "../../projections/read/subjects.js";
+import type { Series } from "../../projections/write/fold.js";
 import { plainRef } from "../../protocol/refs.js";
-import { formatTime } from "../../protocol/time.js";
-import { newestSamples, readSeries } from "../../signals/series.js";
+import { compareKeys, groupBy, type Key } from "../../util/collections.js";
+import type { JsonObject } from "../../util/json.js";
+import { difference } from "../../util/numbers.js";
+import { formatTime } from "../../util/time.js";
 import { shortKey } from "../page.js";
 
 /** A series' newest sample, and the one before it. */

@@ -1,13 +1,13 @@
 import type { View } from "../../access/view.js";
-import { type Claim, claimedValue, newestFirst, SLOT } from "../../projections/claim.js";
-import { type EntityFields, fieldPath, type Ranking } from "../../projections/entities.js";
-import { factsAt, type StoredFact, stored } from "../../projections/facts.js";
-import { required } from "../../protocol/errors.js";
-import { canonicalJson, type JsonObject } from "../../protocol/json.js";
+import { factsAt, newestFirst, type StoredFact, stored } from "../../log/facts.js";
+import { type Claim, claimedValue, SLOT } from "../../projections/claim.js";
+import { type EntityFields, fieldPath, type Ranking } from "../../projections/read/entities.js";
 import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
-import { groupBy } from "../../protocol/order.js";
 import { observationRef } from "../../protocol/refs.js";
-import { formatTime } from "../../protocol/time.js";
+import { groupBy } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
+import { canonicalJson, type JsonObject } from "../../util/json.js";
+import { formatTime } from "../../util/time.js";
 
 /** The facts behind some claims. */
 export class Citations {

@@ -1,12 +1,12 @@
 import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
-import { readFields } from "../../projections/entities.js";
-import { required } from "../../protocol/errors.js";
-import type { JsonObject } from "../../protocol/json.js";
-import type { Key } from "../../protocol/order.js";
-import { formatTime } from "../../protocol/time.js";
+import { readFields } from "../../projections/read/entities.js";
 import { TYPE } from "../../protocol/vocabulary.js";
 import { type SignalRow, severityOf, withTimes } from "../../signals/read.js";
+import type { Key } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
+import type { JsonObject } from "../../util/json.js";
+import { formatTime } from "../../util/time.js";
 
 const STATUS_ORDER = { open: 0, acknowledged: 1, resolved: 2 } as const;
 

@@ -1,7 +1,7 @@
 import { SLOT } from "../../projections/claim.js";
-import { parseField, readFields } from "../../projections/entities.js";
-import { searchEntities, searchKey } from "../../projections/search.js";
-import type { Key } from "../../protocol/order.js";
+import { parseField, readFields } from "../../projections/read/entities.js";
+import { searchEntities, searchKey } from "../../projections/read/search.js";
+import type { Key } from "../../util/collections.js";
 import { type Section, textKey } from "../page.js";
 import { briefEntity, Citations, describingClaims, valuesIn } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";

@@ -1,9 +1,9 @@
 import { sortKey } from "../../projections/claim.js";
-import { containsText, type Predicate, satisfies } from "../../projections/predicate.js";
-import { quote } from "../../protocol/errors.js";
-import type { Key } from "../../protocol/order.js";
+import { containsText, type Predicate, satisfies } from "../../projections/read/predicate.js";
 import { invalid } from "../../protocol/schema.js";
-import type { Micros } from "../../protocol/time.js";
+import type { Key } from "../../util/collections.js";
+import { quote } from "../../util/errors.js";
+import type { Micros } from "../../util/time.js";
 import { readInstant } from "../arguments.js";
 
 /** A `query` with its scope resolved. */

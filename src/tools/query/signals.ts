@@ -1,9 +1,7 @@
-import { type Predicate, satisfies } from "../../projections/predicate.js";
-import { required } from "../../protocol/errors.js";
-import type { Key } from "../../protocol/order.js";
+import { type Predicate, satisfies } from "../../projections/read/predicate.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
-import { formatTime } from "../../protocol/time.js";
+import { shownEntriesAt } from "../../signals/lifecycle/project.js";
 import {
   readSignals,
   type SignalFilter,
@@ -12,7 +10,9 @@ import {
   UNRESOLVED,
   withTimes,
 } from "../../signals/read.js";
-import { shownEntriesAt } from "../../signals/transition.js";
+import type { Key } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
+import { formatTime } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";

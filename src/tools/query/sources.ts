@@ -1,9 +1,9 @@
 import { sourceId } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
-import { lastFactFrom, readHealth, sourceSubjects } from "../../projections/sources.js";
-import type { Key } from "../../protocol/order.js";
-import { formatTime, type Micros } from "../../protocol/time.js";
+import { lastFactFrom, readHealth, sourceSubjects } from "../../projections/read/sources.js";
 import { readSignals, UNRESOLVED } from "../../signals/read.js";
+import type { Key } from "../../util/collections.js";
+import { formatTime, type Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { OPERATORS } from "../../projections/predicate.js";
+import { OPERATORS } from "../../projections/read/predicate.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { idText, nameText } from "../../protocol/schema.js";
 import { entityArgument } from "../arguments.js";

@@ -1,7 +1,7 @@
 import type { View } from "../../access/view.js";
-import { readVocabulary, type Term, valuesInUse } from "../../projections/vocabulary.js";
-import type { Key } from "../../protocol/order.js";
-import { findMeasure, inputsOf, measuresOf } from "../../signals/measures/runs.js";
+import { findMeasure, inputsOf, measuresOf } from "../../measures/kinds/duration/intervals.js";
+import { readVocabulary, type Term, valuesInUse } from "../../projections/read/vocabulary.js";
+import type { Key } from "../../util/collections.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";

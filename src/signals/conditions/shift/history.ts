@@ -1,10 +1,10 @@
+import { readRuns, timerFor } from "../../../measures/kinds/duration/intervals.js";
 import { SLOT } from "../../../projections/claim.js";
-import { readFields } from "../../../projections/entities.js";
-import { TODAY } from "../../../projections/history.js";
-import { storedSamplesIn } from "../../../projections/samples.js";
-import { groupBy } from "../../../protocol/order.js";
-import type { Micros } from "../../../protocol/time.js";
-import { readRuns, timerFor } from "../../measures/runs.js";
+import { readFields } from "../../../projections/read/entities.js";
+import { TODAY } from "../../../projections/read/history.js";
+import { storedSamplesIn } from "../../../projections/read/samples.js";
+import { groupBy } from "../../../util/collections.js";
+import type { Micros } from "../../../util/time.js";
 import type { Cited, Situation, Target } from "../condition.js";
 import { HISTORY_DAYS } from "./scan.js";
 import type { Reading } from "./votes.js";

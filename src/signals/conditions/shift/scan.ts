@@ -1,6 +1,6 @@
-import { distinct, groupBy } from "../../../protocol/order.js";
-import { barFor } from "./bar.js";
+import { distinct, groupBy } from "../../../util/collections.js";
 import { castVotes, type Reading, type Vote } from "./votes.js";
+import { barFor } from "./z-threshold.js";
 
 // All in working days. `npm run bench` shows what these values give.
 export const HISTORY_DAYS = 130;

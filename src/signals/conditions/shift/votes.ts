@@ -1,5 +1,5 @@
 import { probit } from "simple-statistics";
-import { groupBy } from "../../../protocol/order.js";
+import { groupBy } from "../../../util/collections.js";
 
 /** A sample, or a wait dated by its start. */
 export interface Reading {

@@ -1,0 +1,37 @@
+import type { Reader } from "../access/policy.js";
+import { SensusError } from "../protocol/errors.js";
+import { readFutureTime } from "../protocol/schema.js";
+import type { Acknowledgement } from "../protocol/upkeep.js";
+import type { SignalEntry } from "../signals/lifecycle/entry.js";
+import { signalEntriesAt } from "../signals/lifecycle/project.js";
+import { requireSignal } from "../signals/read.js";
+import type { Commit } from "../store/commit.js";
+import { quote, required } from "../util/errors.js";
+
+/** Acknowledges a Signal that the reader may see or, with nothing to record, opens it again. */
+export async function acknowledge(
+  commit: Commit,
+  reader: Reader,
+  id: string,
+  given: Acknowledgement | undefined,
+): Promise<void> {
+  const row = await requireSignal(await commit.viewAs(reader), id);
+  if (!given && row.status !== "acknowledged") return;
+  if (row.status === "resolved")
+    throw new SensusError("CONFLICT", `The Signal ${quote(id)} is resolved, so there is nothing to acknowledge.`);
+  const { ack, note, ...standing } = required(
+    (await signalEntriesAt(commit.view, [row.pos])).get(row.pos),
+    "a Signal's entry",
+  );
+  const until = given?.until === undefined ? undefined : readFutureTime("until", given.until, commit.now);
+  const change: Partial<SignalEntry> = given
+    ? {
+        status: "acknowledged",
+        event: "acknowledged",
+        ack: { until, severity: standing.rule.severity },
+        note: given.note,
+      }
+    : { status: "open", event: "resumed" };
+  commit.appendEntry("transition", { ...standing, ...change, revision: false }, row.subject);
+  if (until !== undefined) commit.recheck(row.subject, until);
+}

@@ -1,0 +1,128 @@
+import type { Reader } from "../access/policy.js";
+import { ERASED } from "../log/entries.js";
+import { factsById, type LoggedFact } from "../log/facts.js";
+import { correctionIn } from "../protocol/control.js";
+import { SensusError } from "../protocol/errors.js";
+import { type Fact, sameContent } from "../protocol/fact.js";
+import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
+import type { Judgement } from "../signals/lifecycle/reconcile.js";
+import { readableSignalIds } from "../signals/read.js";
+import type { Reach } from "../store/changes.js";
+import { type Commit, newFact } from "../store/commit.js";
+import { distinct, groupBy } from "../util/collections.js";
+import { quote } from "../util/errors.js";
+import type { Micros } from "../util/time.js";
+import { admitCorrection } from "./corrections.js";
+import { noteDeliveries } from "./sources.js";
+import { Membership } from "./syncs/members.js";
+
+export interface Submission extends Fact {
+  /** Its sender, whose receipt names only the Signals that they may read. Without one it names none. */
+  reader?: Reader;
+  /** The sync that it is a member of. */
+  syncId?: string | undefined;
+  /** Why its sender may not correct a source's facts, if not. */
+  refusalFor?: ((source: SourceRef) => SensusError | undefined) | undefined;
+}
+
+export interface Receipt {
+  status: "accepted" | "duplicate";
+  receivedAt: Micros;
+  /** The Signals that this fact changed. */
+  signals: string[];
+}
+
+/** A refusal concerns one fact and costs no other. */
+export type Outcome = Receipt | SensusError;
+
+export function* refsIn(observations: Iterable<Observation>): Generator<EntityRef> {
+  for (const observation of observations) {
+    yield observation.subject;
+    if (observation.kind === "relation.observed") yield observation.data.target;
+  }
+}
+
+/** What was erased cannot be compared, and must not come back, so its id alone makes a duplicate. */
+function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusError | undefined {
+  if (earlier.erased !== ERASED.nothing || (earlier.observation && sameContent(earlier.observation, observation)))
+    return undefined;
+  return new SensusError(
+    "CONFLICT",
+    `observation_id ${quote(earlier.id)} already names an observation with other content. Give the new fact an id of its own.`,
+  );
+}
+
+async function store(commit: Commit, fact: Submission): Promise<LoggedFact | SensusError> {
+  const correction = correctionIn(fact.observation);
+  const policy = correction && (await admitCorrection(commit, fact.observation, correction, fact.refusalFor));
+  return policy instanceof SensusError ? policy : commit.appendFact(newFact(fact, policy));
+}
+
+interface Reaching {
+  receipt: Receipt;
+  reader: Reader;
+  reached: Reach[];
+}
+
+/** Puts on each receipt the Signals that its fact changed. */
+async function nameSignals(
+  commit: Commit,
+  reaching: readonly Reaching[],
+  judgements: readonly Judgement[],
+): Promise<void> {
+  if (judgements.length === 0) return;
+  await commit.flush();
+  const changed = groupBy(judgements, ({ subject }) => subject);
+  const concerned = reaching.filter(({ reached }) => reached.some(({ subject }) => changed.has(subject)));
+  const ids = judgements.map(({ entry }) => entry.signal_id);
+  for (const own of groupBy(concerned, ({ reader }) => JSON.stringify(reader)).values()) {
+    const readable = await readableSignalIds(await commit.viewAs(own[0].reader), ids);
+    for (const { receipt, reached } of own) {
+      const entries = reached.flatMap(({ subject, series }) =>
+        (changed.get(subject) ?? []).filter(({ entry }) => series === "all" || series === entry.series),
+      );
+      receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id)).filter((id) => readable.has(id));
+    }
+  }
+}
+
+/** Appends facts as if one after another, and gives an outcome for each. */
+export async function appendFacts(commit: Commit, submissions: readonly Submission[]): Promise<Outcome[]> {
+  const observations = submissions.map(({ observation }) => observation);
+  const [known, members] = await Promise.all([
+    factsById(
+      commit.view,
+      observations.map(({ observation_id }) => observation_id),
+    ),
+    Membership.load(commit, distinct(submissions.map(({ syncId }) => syncId))),
+    commit.subjects.load(commit.view, refsIn(observations)),
+  ]);
+  const { reaches } = commit.changes;
+  const reaching: Reaching[] = [];
+  const outcomes: Outcome[] = [];
+  for (const submission of submissions) {
+    const { observation, syncId, reader } = submission;
+    const reachedBefore = reaches.length;
+    const earlier = known.get(observation.observation_id);
+    const refusal = members.check(syncId, observation) ?? (earlier && checkRedelivery(earlier, observation));
+    const fact = refusal ?? earlier ?? (await store(commit, submission));
+    if (fact instanceof SensusError) {
+      outcomes.push(fact);
+      continue;
+    }
+    known.set(fact.id, fact);
+    members.add(syncId, fact, earlier !== undefined);
+    const receipt: Receipt = { status: earlier ? "duplicate" : "accepted", receivedAt: fact.receivedAt, signals: [] };
+    if (reader && reaches.length > reachedBefore)
+      reaching.push({ receipt, reader, reached: reaches.slice(reachedBefore) });
+    outcomes.push(receipt);
+  }
+  members.flush();
+  await noteDeliveries(
+    commit,
+    observations.filter((_, index) => !(outcomes[index] instanceof SensusError)).map(({ source }) => source),
+  );
+
+  await nameSignals(commit, reaching, await commit.judgeChanges());
+  return outcomes;
+}

@@ -1,0 +1,89 @@
+import { EVERYTHING, type View } from "../access/view.js";
+import { exists, sql } from "../db/sql.js";
+import { tenantName } from "../protocol/schema.js";
+import { Touched } from "../signals/evaluate/touched.js";
+import type { Commit } from "../store/commit.js";
+import { type Task, unschedule } from "../store/scheduler.js";
+import type { Store } from "../store/store.js";
+import type { Micros } from "../util/time.js";
+import { abortSync } from "./syncs/lifecycle.js";
+
+/** Few, since one may be a team with a long history. */
+const SUBJECTS_PER_SLICE = 200;
+
+interface DueTask {
+  task: Task;
+  /** The last subject that is done. */
+  progress: number;
+}
+
+function dueTasks(view: View, until: Micros, limit: number): Promise<DueTask[]> {
+  return view.all(
+    sql`SELECT d.task, d.progress FROM due_by_time d WHERE ${view.own("d")} AND d.due_at <= ${until} ORDER BY d.due_at LIMIT ${limit}`,
+  );
+}
+
+async function judgeSlice(commit: Commit, { task, progress }: DueTask, onlyRule: string | undefined): Promise<void> {
+  const { transaction, tenant } = commit;
+  const last = Math.min(progress + SUBJECTS_PER_SLICE, tenant.subject_count);
+  await commit.judge(
+    Touched.due(
+      Array.from({ length: last - progress }, (_, index) => progress + index + 1),
+      onlyRule,
+    ),
+  );
+  if (last === tenant.subject_count) unschedule(commit, task);
+  else transaction.run(sql`UPDATE due SET progress = ${last} WHERE tenant = ${tenant.id} AND task = ${task}`);
+}
+
+function parts({ task }: DueTask): string[] {
+  return task.split(/:(.*)/s);
+}
+
+/** Whether there was anything to do. Timers go first, so that a long sweep does not hold them up. */
+async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
+  const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter(({ task }) => task !== "scrub:");
+  const timers = due.filter(({ task }) => task.startsWith("subject:"));
+  if (timers.length > 0) {
+    unschedule(commit, ...timers.map(({ task }) => task));
+    await commit.judge(Touched.due(timers.map((timer) => Number(parts(timer)[1]))));
+  } else if (due[0]) {
+    const [kind, argument = ""] = parts(due[0]);
+    if (kind === "sync") await abortSync(commit, argument);
+    else await judgeSlice(commit, due[0], kind === "rule" ? argument : undefined);
+  }
+  return due.length > 0;
+}
+
+/** Clears erased content out of the database's files. False if other connections kept that from finishing. */
+export async function scrub(store: Store, tenant: string, waitMs: number): Promise<boolean> {
+  const erasures = await store.read(tenant, EVERYTHING, async (view) => {
+    const isDue = await view.first(sql`SELECT 1 AS due FROM due d WHERE ${view.own("d")} AND d.task = 'scrub:'`);
+    return isDue ? view.tenant.erasures : undefined;
+  });
+  if (erasures === undefined) return true;
+  if (!(await store.database.scrub(waitMs))) return false;
+  await store.write(tenant, async (commit) => {
+    // An erasure that came in between still needs its own.
+    if (commit.tenant.erasures === erasures) unschedule(commit, "scrub:");
+  });
+  return true;
+}
+
+/** Does the work that is due now, and not what falls due meanwhile, so that it ends. With none, it only reads. */
+export async function settle(store: Store, tenant: string, stop?: AbortSignal): Promise<void> {
+  const until = store.clock();
+  if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, until, 1))).length === 0) return;
+  await store.writeInSlices(tenant, async (commit) => !stop?.aborted && runSlice(commit, until));
+  await scrub(store, tenant, 0);
+}
+
+/** Not those that an import is still building. */
+export async function tenantsWithDueWork({ database, clock }: Store): Promise<string[]> {
+  const rows = await database.read((snapshot) =>
+    snapshot.all<{ name: string }>(
+      sql`SELECT t.name FROM tenants t WHERE ${exists("due_by_time", "d", sql`d.tenant = t.id AND d.due_at <= ${clock()}`)}`,
+    ),
+  );
+  return rows.map(({ name }) => name).filter((name) => tenantName.safeParse(name).success);
+}

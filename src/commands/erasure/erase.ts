@@ -1,0 +1,152 @@
+import { randomUUID } from "node:crypto";
+import { exists, ints, raw, sql } from "../../db/sql.js";
+import { ERASED, entryAt } from "../../log/entries.js";
+import { factById, type LoggedFact, stored, toLoggedFact } from "../../log/facts.js";
+import { SLOT } from "../../projections/claim.js";
+import { subjectsByRef } from "../../projections/read/subjects.js";
+import { PROJECTIONS } from "../../projections/write/tables.js";
+import { RECONCILER } from "../../protocol/control.js";
+import { ERASED_TYPE, type Erasure } from "../../protocol/erasure.js";
+import { SensusError } from "../../protocol/errors.js";
+import { toBody } from "../../protocol/fact.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import { invalidArgument } from "../../protocol/schema.js";
+import type { Commit } from "../../store/commit.js";
+import { schedule } from "../../store/scheduler.js";
+import { quote } from "../../util/errors.js";
+import { forgetCheckpoints } from "../checkpoints.js";
+import { blanked } from "./blank.js";
+import { rewriteEntry, searchLog } from "./rewrite.js";
+import { type Erased, eraseFromSignals } from "./signals.js";
+
+export interface ErasureResult {
+  /** Facts whose content is gone. */
+  erased: number;
+  /** Other facts that named the subject. */
+  blanked: number;
+}
+
+function newStandIn(): EntityRef {
+  return { type: ERASED_TYPE, id: randomUUID() };
+}
+
+class Eraser implements Erased {
+  readonly ids = new Set<string>();
+  private readonly subjects = new Set<number>();
+  readonly forgotten = new Set<number>();
+  blanked = 0;
+  private readonly targets = new Set<number>();
+
+  constructor(private readonly commit: Commit) {}
+
+  async eraseFact(id: string): Promise<void> {
+    const fact = await factById(this.commit.view, id);
+    if (!fact) throw new SensusError("NOT_FOUND", `No observation has the id ${quote(id)}.`);
+    if (!fact.observation) return;
+    if (fact.remains.source.system === RECONCILER.system) {
+      throw invalidArgument(
+        "observation_id",
+        "is a sync's deletion, which has no content of its own. Erase its subject instead",
+      );
+    }
+    await this.rewrite([fact], (one) => this.tombstone(one));
+  }
+
+  async eraseSubject(ref: EntityRef): Promise<void> {
+    const { view } = this.commit;
+    const subject = (await subjectsByRef(view, [ref], raw("TRUE")))[0]?.subject ?? 0;
+    const standIn = newStandIn();
+    const mayName = sql`(l.subject = ${subject} OR replace(l.body, ${JSON.stringify(ref.id)}, '') <> l.body)`;
+    for await (const rows of searchLog(this.commit, sql`l.observation_id IS NOT NULL AND ${mayName}`)) {
+      await this.rewrite(
+        rows.map((row) => toLoggedFact(view, row)),
+        (fact) => (fact.subject === subject ? this.tombstone(fact) : this.blank(fact, ref, standIn)),
+      );
+    }
+    if (subject) this.forget(subject, standIn);
+    forgetCheckpoints(this.commit, ref);
+  }
+
+  /** A subject's id is content too, so it goes with the last fact that has it. */
+  async forgetUnused(): Promise<void> {
+    const { view } = this.commit;
+    const candidates = [...new Set([...this.subjects, ...this.targets])].filter(
+      (subject) => !this.forgotten.has(subject),
+    );
+    await this.commit.flush();
+    const hasContent = sql`EXISTS (
+      SELECT 1 FROM history h ${entryAt(view, "h.pos")}
+      WHERE ${view.live("h")} AND h.subject = w.value AND l.observation_id IS NOT NULL AND l.erased <> ${ERASED.all} LIMIT 1 OFFSET 0)`;
+    const isCorrectedTarget = sql`w.value IN (
+      SELECT l.target FROM corrections x ${entryAt(view, "x.target")} WHERE ${view.live("x")} AND l.target IS NOT NULL)`;
+    const unused = await view.all<{ value: number }>(sql`
+      SELECT w.value FROM ${ints(candidates)} w
+      WHERE NOT ${exists("claims", "k", sql`${view.live("k")} AND k.subject = w.value AND k.slot = ${SLOT.seen}`)}
+        AND NOT ${exists("claims_by_target", "k", sql`${view.live("k")} AND k.item = w.value`)} AND NOT ${hasContent}
+        AND NOT (${isCorrectedTarget})`);
+    for (const { value } of unused) this.forget(value, newStandIn());
+  }
+
+  private async rewrite(facts: readonly LoggedFact[], change: (fact: LoggedFact) => LoggedFact): Promise<void> {
+    const pairs = facts.map((fact) => [fact, change(fact)] as const).filter(([before, after]) => before !== after);
+    await this.commit.projector.replace(
+      pairs.map(([before]) => before),
+      pairs.map(([, after]) => after),
+    );
+    for (const [, fact] of pairs) {
+      rewriteEntry(this.commit, fact, fact.observation ? toBody(fact.observation) : JSON.stringify(fact.remains));
+    }
+  }
+
+  private tombstone(fact: LoggedFact): LoggedFact {
+    this.ids.add(fact.id);
+    this.subjects.add(fact.subject);
+    if (fact.target) this.targets.add(fact.target);
+    return { ...fact, observation: undefined, target: 0, erased: ERASED.all };
+  }
+
+  private blank(fact: LoggedFact, ref: EntityRef, standIn: EntityRef): LoggedFact {
+    const before = stored(fact).observation;
+    const observation = blanked(before, ref, standIn);
+    if (JSON.stringify(observation) === JSON.stringify(before)) return fact;
+    this.blanked++;
+    return { ...fact, observation, erased: ERASED.mentions };
+  }
+
+  private forget(subject: number, { type, id }: EntityRef): void {
+    const { transaction, tenant } = this.commit;
+    transaction.run(
+      sql`UPDATE subjects SET type = ${type}, id = ${id} WHERE tenant = ${tenant.id} AND subject = ${subject}`,
+    );
+    this.forgotten.add(subject);
+  }
+}
+
+/** Removes content from the log, the projections and Signals. Tombstones stay, with each fact's id and effect. */
+export async function erase(commit: Commit, { subject, observation_id }: Erasure): Promise<ErasureResult> {
+  const { transaction, tenant } = commit;
+  const eraser = new Eraser(commit);
+  if (subject) await eraser.eraseSubject(subject);
+  else await eraser.eraseFact(observation_id ?? "");
+  const result = { erased: eraser.ids.size, blanked: eraser.blanked };
+  if (result.erased + result.blanked === 0) return result;
+
+  await eraser.forgetUnused();
+  // Their facts are judged again below, and must not bring their ids back into a Signal.
+  for (const forgotten of eraser.forgotten) commit.changes.touched.known.delete(forgotten);
+  await eraseFromSignals(commit, eraser, subject);
+  // A rebuild's rows may hold the content too. One that is under way starts again.
+  for (const { table } of PROJECTIONS) {
+    for (const side of ["<", ">"]) {
+      transaction.run(
+        sql`DELETE FROM ${raw(table)} WHERE tenant = ${tenant.id} AND generation ${raw(side)} ${tenant.generation}`,
+      );
+    }
+  }
+  tenant.next_generation = 0;
+  tenant.erasures++;
+  commit.appendEntry("erasure", result);
+  schedule(commit, "scrub:");
+  await commit.judgeChanges();
+  return result;
+}

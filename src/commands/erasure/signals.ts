@@ -1,0 +1,51 @@
+import { sql } from "../../db/sql.js";
+import { ENTRY, ERASED } from "../../log/entries.js";
+import { GUARDS, SIGNALS, TRANSITIONS } from "../../projections/write/tables.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import type { SignalEntry } from "../../signals/lifecycle/entry.js";
+import { withoutEvidence } from "../../signals/lifecycle/entry.js";
+import type { Commit } from "../../store/commit.js";
+import { withoutRef } from "./blank.js";
+import { rewriteEntry, searchLog } from "./rewrite.js";
+
+export interface Erased {
+  ids: Set<string>;
+
+  /** The subjects that are gone altogether. */
+  forgotten: Set<number>;
+}
+
+/** Takes what erased facts said out of Signals' frozen text. The Signals of a forgotten subject go whole. */
+export async function eraseFromSignals(
+  commit: Commit,
+  { ids, forgotten }: Erased,
+  ref: EntityRef | undefined,
+): Promise<void> {
+  const { projector, transaction, tenant } = commit;
+  for await (const rows of searchLog(commit, sql`l.kind = ${ENTRY.transition}`)) {
+    for (const { pos, subject, body } of rows) {
+      const entry: SignalEntry = JSON.parse(body);
+      if (forgotten.has(subject ?? 0)) {
+        rewriteEntry(commit, { pos, erased: ERASED.all }, "{}");
+        projector.writer.remove(SIGNALS, [subject, entry.series, entry.signal_id]);
+        projector.writer.remove(TRANSITIONS, [entry.signal_id]);
+        projector.writer.remove(GUARDS, [pos]);
+        continue;
+      }
+      const stripped = withoutEvidence(entry, ids);
+      // A note may quote what was erased, and the details may name an erased repository.
+      const details = ref && (withoutRef(stripped.details, ref) as SignalEntry["details"]);
+      const rest = {
+        ...stripped,
+        details: details ?? stripped.details,
+        note: stripped === entry ? entry.note : undefined,
+      };
+      if (JSON.stringify(rest) === body) continue;
+      rewriteEntry(commit, { pos, erased: ERASED.nothing }, JSON.stringify(rest));
+      transaction.run(sql`
+        UPDATE signals SET title = ${rest.title}
+        WHERE tenant = ${tenant.id} AND generation = ${tenant.generation}
+          AND subject = ${subject} AND series = ${entry.series} AND signal_id = ${entry.signal_id} AND pos = ${pos}`);
+    }
+  }
+}

@@ -1,0 +1,19 @@
+import { randomUUID } from "node:crypto";
+import { type Fact, parseFact } from "../protocol/fact.js";
+import { PROTOCOL, type SourceRef } from "../protocol/observation.js";
+import type { Commit } from "../store/commit.js";
+import { formatTime } from "../util/time.js";
+
+/** A fact that the runtime itself states, now. Its id is random, so that no producer can have taken it. */
+export function runtimeFact({ tenant, receivedAt }: Commit, source: SourceRef, content: object): Fact {
+  const now = formatTime(receivedAt);
+  return parseFact({
+    spec_version: PROTOCOL,
+    observation_id: randomUUID(),
+    tenant_id: tenant.name,
+    occurred_at: now,
+    observed_at: now,
+    source,
+    ...content,
+  });
+}

@@ -1,0 +1,70 @@
+import { sourceId } from "../access/policy.js";
+import { sql } from "../db/sql.js";
+import { SLOT } from "../projections/claim.js";
+import { DELIVERIES, HEALTH_EVENT, type Health, readDeliveries, readHealth } from "../projections/read/sources.js";
+import type { EntityRef, SourceRef } from "../protocol/observation.js";
+import type { Heartbeat } from "../protocol/upkeep.js";
+import { TYPE } from "../protocol/vocabulary.js";
+import { type Commit, newFact } from "../store/commit.js";
+import { distinct } from "../util/collections.js";
+import { DAY, HOUR, SECOND } from "../util/time.js";
+import { runtimeFact } from "./runtime-fact.js";
+
+/** A busy source is noted this often and not with every commit. */
+const NOTED_EVERY = SECOND / 4;
+const KEPT_FOR = 45 * DAY;
+
+function asSubject(id: string): EntityRef {
+  return { type: TYPE.source, id };
+}
+
+/** Gives a source's interned id, and has its staleness judged with this commit. */
+export async function watchSource(commit: Commit, id: string): Promise<number> {
+  await commit.subjects.load(commit.view, [asSubject(id)]);
+  const subject = commit.subjects.idOf(asSubject(id));
+  commit.changes.touched.known.set(subject, { subject, ...asSubject(id) });
+  commit.changes.touched.addNamed(SLOT.control, HEALTH_EVENT, subject);
+  return subject;
+}
+
+function recordHeard({ transaction, tenant, now }: Commit, id: string): void {
+  transaction.insert(DELIVERIES, [tenant.id], [[id, Math.floor(now / HOUR), now]]);
+  transaction.run(
+    sql`DELETE FROM deliveries WHERE tenant = ${tenant.id} AND source = ${id} AND hour < ${Math.floor((now - KEPT_FOR) / HOUR)}`,
+  );
+}
+
+export async function noteDeliveries(commit: Commit, sources: readonly SourceRef[]): Promise<void> {
+  const { notedAt } = commit.cache;
+  for (const id of distinct(sources.map(sourceId))) {
+    if (Math.abs(commit.now - (notedAt.get(id) ?? 0)) < NOTED_EVERY) continue;
+    notedAt.set(id, commit.now);
+    recordHeard(commit, id);
+    await watchSource(commit, id);
+  }
+}
+
+/** A source that the settings expect and that has never been heard from is given its time from now. */
+export async function expectSource(commit: Commit, source: SourceRef): Promise<void> {
+  const id = sourceId(source);
+  if ((await readDeliveries(commit.view, id)).length === 0) recordHeard(commit, id);
+  await watchSource(commit, id);
+}
+
+/** Only a change of health is a fact in the log. */
+export async function takeHeartbeat(commit: Commit, { source, expect_every, error }: Heartbeat): Promise<void> {
+  const id = sourceId(source);
+  recordHeard(commit, id);
+  const before = await readHealth(commit.view, await watchSource(commit, id));
+  const health: Health = { expect_every, error: error || undefined };
+  if (before?.expect_every !== health.expect_every || before.error !== health.error) {
+    const content = {
+      kind: "event.occurred",
+      subject: asSubject(id),
+      data: { type: HEALTH_EVENT, attributes: health },
+    };
+    const fact = runtimeFact(commit, { system: "sensus", instance: "runtime" }, content);
+    await commit.appendFact(newFact(fact));
+  }
+  await commit.judgeChanges();
+}

@@ -1,0 +1,173 @@
+import { EVERYTHING, type View } from "../access/view.js";
+import { settle } from "../commands/due.js";
+import { appendRule, checkRules } from "../commands/rules.js";
+import type { Database } from "../db/driver.js";
+import { openDatabase } from "../db/open.js";
+import { exists, isIn, sql, texts } from "../db/sql.js";
+import { entryAt } from "../log/entries.js";
+import { factsAt, stored } from "../log/facts.js";
+import { findMeasure, inputsOf } from "../measures/kinds/duration/intervals.js";
+import { SLOT } from "../projections/claim.js";
+import { readFields } from "../projections/read/entities.js";
+import { RECONCILER } from "../protocol/control.js";
+import { SensusError } from "../protocol/errors.js";
+import { type Fact, toBody } from "../protocol/fact.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { EntityRef } from "../protocol/observation.js";
+import type { Settings } from "../protocol/settings.js";
+import { builtInRules } from "../signals/built-in.js";
+import type { SignalEntry } from "../signals/lifecycle/entry.js";
+import type { Rule } from "../signals/rule.js";
+import { conditionOf } from "../signals/stored-rules.js";
+import { Store } from "../store/store.js";
+import { formatTime, HOUR, type Micros } from "../util/time.js";
+import type { OnProgress } from "./rebuild.js";
+
+/** One stretch for which a Signal would have been open. */
+export interface Episode {
+  subject: EntityRef;
+  title: string;
+  opened_at: string;
+  resolved_at?: string;
+}
+
+interface Place {
+  pos: number;
+  at: Micros;
+}
+
+/** The standing facts that a rule could read, in the order in which they happened. */
+function relevantFacts(view: View, rule: Rule, settings: Settings): Promise<Place[]> {
+  const { metric, roll_up_to } = rule.applies_to;
+  const measure = findMeasure(settings, metric);
+  const watched = measure ? inputsOf(measure) : conditionOf(rule, settings).watches;
+  const isWatched = sql`h.slot = ${watched?.slot ?? -1} AND ${isIn("h.name", texts(watched?.names ?? []))}`;
+  const ofMetric = sql`${view.live("k")} AND k.subject = m.subject AND k.slot = ${SLOT.series} AND k.name = ${metric ?? ""} AND k.item = m.series`;
+  return view.all(sql`
+    SELECT h.pos, h.at FROM history h ${entryAt(view, "h.pos")}
+    WHERE ${view.sees("h")} AND (${isWatched} OR h.slot = ${roll_up_to ? SLOT.relation : -1}
+      OR (h.slot = ${SLOT.attribute} AND replace(l.body, '"lifecycle"', '') <> l.body))
+    UNION ALL
+    SELECT m.pos, m.at FROM samples m WHERE ${view.sees("m")} AND (${metric ?? ""} = '*' OR ${exists("claims", "k", ofMetric)})
+    ORDER BY 2, 1`);
+}
+
+/** Without their access, since the reader's view has chosen them. A sync's deletion counts only if it still stands. */
+async function loadFacts(view: View, places: readonly Place[]): Promise<Fact[]> {
+  const facts = (
+    await factsAt(
+      view,
+      places.map(({ pos }) => pos),
+    )
+  )
+    .map(stored)
+    .sort((a, b) => a.at - b.at || a.pos - b.pos);
+  const sweeps = facts.filter(({ remains }) => remains.source.system === RECONCILER.system);
+  const fieldsOf = await readFields(
+    view,
+    sweeps.map(({ subject }) => subject),
+    SLOT.lifecycle,
+    SLOT.lifecycle,
+  );
+  return facts
+    .filter((fact) => !sweeps.includes(fact) || fieldsOf(fact.subject).deleted)
+    .map(({ observation: { access, labels, ...observation }, at }) => ({
+      observation,
+      occurredAt: at,
+      body: toBody(observation),
+    }));
+}
+
+async function readEpisodes(view: View): Promise<Episode[]> {
+  const rows = await view.all<{ received_at: Micros; body: string }>(sql`
+    SELECT t.received_at, l.body FROM transitions t ${entryAt(view, "t.pos")} WHERE ${view.live("t")} ORDER BY t.pos`);
+  const episodes = new Map<string, Episode>();
+  for (const { received_at, body } of rows) {
+    const { signal_id, episode, subject, title, status }: SignalEntry = JSON.parse(body);
+    const key = `${signal_id} ${episode}`;
+    // The runtime's clock may be a few microseconds on from the fact's.
+    const time = formatTime(received_at - (received_at % 1000));
+    const known = episodes.get(key) ?? { subject, title, opened_at: time };
+    episodes.set(key, status === "resolved" ? { ...known, resolved_at: time } : known);
+  }
+  return [...episodes.values()];
+}
+
+/** A runtime in memory, whose clock follows the facts. */
+class Rehearsal {
+  now: Micros = 0;
+  readonly store: Store;
+
+  constructor(
+    database: Database,
+    readonly tenant: string,
+  ) {
+    this.store = new Store(database, () => this.now, 0);
+  }
+
+  /** Lets each timer fire at its own time. */
+  async passTimeUntil(time: Micros): Promise<void> {
+    for (;;) {
+      const next = await this.store.read(this.tenant, EVERYTHING, (view) =>
+        view.first<{ due_at: Micros }>(
+          sql`SELECT d.due_at FROM due_by_time d WHERE ${view.own("d")} ORDER BY d.due_at LIMIT 1`,
+        ),
+      );
+      if (!next || next.due_at > time) break;
+      this.now = Math.max(this.now, next.due_at);
+      await settle(this.store, this.tenant);
+    }
+    this.now = Math.max(this.now, time);
+  }
+}
+
+/** Facts of one instant share a commit, and so do a day's for a rule that counts whole days. */
+function nextCommit(facts: Fact[], isDeferred: boolean): Fact[] {
+  const stretchOf = ({ occurredAt }: Fact): number => (isDeferred ? Math.floor(occurredAt / (24 * HOUR)) : occurredAt);
+  const end = facts.findIndex((fact) => stretchOf(fact) !== stretchOf(facts[0] as Fact));
+  return facts.splice(0, end < 0 ? facts.length : end);
+}
+
+/** What a rule would have raised, had the facts that the view shows arrived as they happened. It stores nothing. */
+export async function backtest(
+  view: View,
+  rule: Rule,
+  settings: Settings,
+  now: Micros,
+  onProgress: OnProgress = () => {},
+): Promise<Episode[]> {
+  if (rule.condition.kind === "source_stale")
+    throw new SensusError(
+      "INVALID_ARGUMENT",
+      "source_stale rests on deliveries and not on facts, so it has no backtest.",
+    );
+  checkRules([rule], settings, 1);
+  const places = await relevantFacts(view, rule, settings);
+  const total = places.length;
+  const rehearsal = new Rehearsal(await openDatabase({ path: ":memory:" }), view.tenant.name);
+  const { store, tenant } = rehearsal;
+  const isDeferred = Boolean(conditionOf(rule, settings).isDeferred);
+  try {
+    rehearsal.now = places[0]?.at ?? now;
+    await store.write(tenant, async (commit) => {
+      commit.appendEntry("settings", { ...settings, default_access: { classification: "public" }, sources: undefined });
+      for (const builtIn of builtInRules())
+        appendRule(commit, { rule_id: builtIn.rule_id, rule: { ...builtIn, enabled: false } });
+      appendRule(commit, { rule_id: rule.rule_id, rule: { ...rule, enabled: true } });
+    });
+    while (places.length > 0) {
+      const facts = await loadFacts(view, places.splice(0, LIMITS.batchObservations));
+      while (facts.length > 0) {
+        const together = nextCommit(facts, isDeferred);
+        await rehearsal.passTimeUntil((together[0]?.occurredAt ?? 0) - 1);
+        rehearsal.now = Math.max(rehearsal.now, together.at(-1)?.occurredAt ?? 0);
+        await store.append(tenant, together);
+      }
+      onProgress(total - places.length, total);
+    }
+    await rehearsal.passTimeUntil(now);
+    return await store.read(tenant, EVERYTHING, readEpisodes);
+  } finally {
+    await store.close();
+  }
+}

@@ -1,0 +1,162 @@
+import { DateTime, Info, type Zone } from "luxon";
+import type { ClockKind } from "../protocol/schema.js";
+import { type CalendarSettings, calendarSchema, type Settings, WEEKDAYS } from "../protocol/settings.js";
+import { required } from "../util/errors.js";
+import { DAY, MINUTE, type Micros, parseSpan } from "../util/time.js";
+
+/** One date in the calendar's time zone. A day off opens and closes at once. */
+interface Day {
+  starts: Micros;
+  opens: Micros;
+  closes: Micros;
+  /** The working time and the working days before it, from the first date that was asked about. */
+  worked: Micros;
+  number: number;
+}
+
+/** How a rule or a measure counts time. */
+export interface Stopwatch {
+  between(from: Micros, to: Micros): Micros;
+  /** When a span such as `2d` has passed. */
+  after(from: Micros, span: string): Micros;
+  readonly dayLength: Micros;
+}
+
+function lengthOf(span: string, dayLength: Micros): Micros {
+  const length = required(parseSpan(span), "a span");
+  return span.endsWith("d") ? (length / DAY) * dayLength : length;
+}
+
+const WALL: Stopwatch = {
+  between: (from, to) => to - from,
+  after: (from, span) => from + lengthOf(span, DAY),
+  dayLength: DAY,
+};
+
+/** Working time. On it, a span's `d` is one working day. */
+export class Calendar implements Stopwatch {
+  readonly dayLength: Micros;
+  private readonly days = new Map<number, Day>();
+  private readonly minutes: [opens: number, closes: number];
+  private readonly holidays: ReadonlySet<string>;
+  private readonly zone: Zone;
+  private first = 0;
+  private last = 0;
+
+  constructor(private readonly settings: CalendarSettings) {
+    const [opens = 0, closes = 0] = settings.hours
+      .split("-")
+      .map((time) => Number(time.slice(0, 2)) * 60 + Number(time.slice(3)));
+    this.minutes = [opens, closes];
+    this.dayLength = (closes - opens) * MINUTE;
+    this.holidays = new Set(settings.holidays);
+    this.zone = Info.normalizeZone(settings.time_zone);
+  }
+
+  on(clock: ClockKind): Stopwatch {
+    return clock === "working" ? this : WALL;
+  }
+
+  between(from: Micros, to: Micros): Micros {
+    return this.workedBy(to) - this.workedBy(from);
+  }
+
+  after(from: Micros, span: string): Micros {
+    const goal = this.workedBy(from) + lengthOf(span, this.dayLength);
+    for (let date = this.dateOf(from); ; date++) {
+      const { opens, closes, worked } = this.day(date);
+      if (worked + closes - opens >= goal) return opens + goal - worked;
+    }
+  }
+
+  /** Working days count up by one. A day off has the number of the next working day. */
+  dayNumber(time: Micros): number {
+    return this.day(this.dateOf(time)).number;
+  }
+
+  /** The local midnight that ends the last working day before the numbered one. */
+  startOfDay(number: number, near: Micros): Micros {
+    let date = this.dateOf(near);
+    while (this.day(date).number < number) date++;
+    while (this.day(date - 1).number >= number) date--;
+    return this.day(date).starts;
+  }
+
+  /** The first working date from this time on, as `2026-05-04`. */
+  workingDate(time: Micros): string {
+    const next = this.startOfDay(this.dayNumber(time) + 1, time);
+    return new Date((this.dateOf(next) - 1) * (DAY / 1000)).toISOString().slice(0, 10);
+  }
+
+  private workedBy(time: Micros): Micros {
+    const { opens, closes, worked } = this.day(this.dateOf(time));
+    return worked + Math.min(Math.max(time - opens, 0), closes - opens);
+  }
+
+  /** Dates count days from 1970-01-01. A local date is never more than one from UTC's. */
+  private dateOf(time: Micros): number {
+    const date = Math.floor(time / DAY);
+    if (time < this.day(date).starts) return date - 1;
+    return time < this.day(date + 1).starts ? date : date + 1;
+  }
+
+  private day(date: number): Day {
+    const known = this.days.get(date);
+    if (known) return known;
+    if (this.days.size === 0) {
+      [this.first, this.last] = [date, date];
+      this.days.set(date, { ...this.hoursOn(date), worked: 0, number: 0 });
+    }
+    for (; this.last < date; this.last++) {
+      const { opens, closes, worked, number } = this.day(this.last);
+      this.days.set(this.last + 1, {
+        ...this.hoursOn(this.last + 1),
+        worked: worked + closes - opens,
+        number: number + Number(closes > opens),
+      });
+    }
+    for (; this.first > date; this.first--) {
+      const [hours, next] = [this.hoursOn(this.first - 1), this.day(this.first)];
+      const length = hours.closes - hours.opens;
+      this.days.set(this.first - 1, {
+        ...hours,
+        worked: next.worked - length,
+        number: next.number - Number(length > 0),
+      });
+    }
+    return this.day(date);
+  }
+
+  private hoursOn(date: number): Pick<Day, "starts" | "opens" | "closes"> {
+    const midnight = new Date(date * (DAY / 1000));
+    const offset = this.zone.offset(midnight.getTime() - DAY / 1000);
+    // The zone's own arithmetic is slow, and only needed near a change of offset.
+    const isSteady = offset === this.zone.offset(midnight.getTime() + (2 * DAY) / 1000);
+    const at = (minutes: number): Micros =>
+      isSteady
+        ? date * DAY + Math.round((minutes - offset) * MINUTE)
+        : DateTime.fromJSDate(midnight, { zone: "utc" })
+            .plus({ minutes })
+            .setZone(this.zone, { keepLocalTime: true })
+            .toMillis() * 1000;
+    const weekday = WEEKDAYS[(midnight.getUTCDay() + 6) % 7];
+    const isWorking =
+      this.settings.days.some((day) => day === weekday) && !this.holidays.has(midnight.toISOString().slice(0, 10));
+    const starts = at(0);
+    return isWorking
+      ? { starts, opens: at(this.minutes[0]), closes: at(this.minutes[1]) }
+      : { starts, opens: starts, closes: starts };
+  }
+}
+
+const CACHED_CALENDARS = 200;
+const calendars = new Map<string, Calendar>();
+
+export function calendarOf({ calendar }: Settings): Calendar {
+  const key = JSON.stringify(calendar ?? {});
+  if (!calendars.has(key)) {
+    if (calendars.size >= CACHED_CALENDARS) calendars.clear();
+    calendars.set(key, new Calendar(calendarSchema.parse(calendar ?? {})));
+  }
+  return calendars.get(key) as Calendar;
+}

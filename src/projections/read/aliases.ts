@@ -1,0 +1,74 @@
+import type { View } from "../../access/view.js";
+import { isAlias, RELATION } from "../../protocol/vocabulary.js";
+import { distinct, groupBy } from "../../util/collections.js";
+import { type Direction, type Edge, type EdgeWalk, edgesInOrder, edgesOf, farEnd } from "./relations.js";
+import { type Subject, subjectsAt } from "./subjects.js";
+
+// An alias lets one source point at what only another knows the id of. Each states its own half of the edge, under
+// its own access and in any order, and the halves are joined here, for readers who may see both.
+
+/** An edge with the entity that its far end stands for. Its key stays that of the stored edge. */
+export interface JoinedEdge extends Edge {
+  far: Subject;
+}
+
+/** For each alias, the entity that took it last. */
+async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<number, Subject>> {
+  if (aliases.length === 0) return new Map();
+  const taken = await edgesOf(view, distinct(aliases.map(({ subject }) => subject)), "incoming", [RELATION.sameAs]);
+  const entities = await subjectsAt(
+    view,
+    taken.map(({ subject }) => subject),
+  );
+  const byId = new Map(entities.filter((entity) => !isAlias(entity)).map((entity) => [entity.subject, entity]));
+  const oldestFirst = taken.sort((a, b) => a.at - b.at || a.pos - b.pos);
+  return new Map(
+    oldestFirst.flatMap(({ item, subject }) => (byId.has(subject) ? [[item, byId.get(subject) as Subject]] : [])),
+  );
+}
+
+/** Puts each alias's entity in its place, and drops one that nothing bears. */
+export async function withoutAliases(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
+  const bearers = await bearersOf(view, subjects.filter(isAlias));
+  const entities = subjects.flatMap((one) => (isAlias(one) ? (bearers.get(one.subject) ?? []) : one));
+  return Array.from(groupBy(entities, ({ subject }) => subject).values(), ([one]) => one);
+}
+
+/** The aliases that these subjects bear, each with its bearer. */
+export async function aliasesOf(view: View, subjects: readonly number[]): Promise<Map<number, number>> {
+  const twins = await edgesOf(view, subjects, "outgoing", [RELATION.sameAs]);
+  const aliases = (
+    await subjectsAt(
+      view,
+      twins.map(({ item }) => item),
+    )
+  ).filter(isAlias);
+  const own = new Set(subjects);
+  return new Map(
+    [...(await bearersOf(view, aliases))].flatMap(([alias, { subject }]) =>
+      own.has(subject) ? [[alias, subject]] : [],
+    ),
+  );
+}
+
+export async function joinFarEnds(view: View, edges: readonly Edge[], direction: Direction): Promise<JoinedEdge[]> {
+  const bearers = await bearersOf(
+    view,
+    edges.filter(isAlias).map((edge) => farEnd(edge, direction)),
+  );
+  return edges.flatMap((edge) => {
+    const end = farEnd(edge, direction);
+    if (isAlias(end) && direction === "outgoing" && edge.name === RELATION.sameAs) return [];
+    const far = isAlias(end) ? bearers.get(end.subject) : end;
+    return far ? [{ ...edge, far }] : [];
+  });
+}
+
+/** Like `edgesInOrder`, with the aliases at both ends standing for their entities. */
+export async function* joinedEdges(view: View, walk: EdgeWalk): AsyncGenerator<JoinedEdge[]> {
+  const aliases = await aliasesOf(view, walk.subjects);
+  for await (const edges of edgesInOrder(view, { ...walk, subjects: [...walk.subjects, ...aliases.keys()] })) {
+    const shown = edges.filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item));
+    yield await joinFarEnds(view, shown, walk.direction);
+  }
+}

@@ -1,0 +1,134 @@
+import type { View } from "../../access/view.js";
+import { BoundRows, ints, lookUp, sql } from "../../db/sql.js";
+import { newestFirst } from "../../log/facts.js";
+import { RECONCILER } from "../../protocol/control.js";
+import type { SourceRef } from "../../protocol/observation.js";
+import { compareText, distinct, groupBy } from "../../util/collections.js";
+import { CLAIM_COLUMNS, type Claim, claimedValue, rankClaims, SLOT, type Slot } from "../claim.js";
+
+/** A field of an entity, under the name that `query` knows it by. */
+export interface Field {
+  slot: Slot;
+  name: string;
+}
+
+const PLAIN_FIELDS = new Map<string, Slot>([
+  ["updated_at", SLOT.seen],
+  ["name", SLOT.name],
+  ["lifecycle", SLOT.lifecycle],
+]);
+const FIELD_PREFIXES = new Map<string, Slot>([
+  ["attributes.", SLOT.attribute],
+  ["state.", SLOT.state],
+]);
+const PATH_BY_SLOT = new Map([...PLAIN_FIELDS, ...FIELD_PREFIXES].map(([path, slot]) => [slot, path]));
+
+export function parseField(path: string): Field | undefined {
+  const plain = PLAIN_FIELDS.get(path);
+  if (plain !== undefined) return { slot: plain, name: "" };
+  const prefix = path.slice(0, path.indexOf(".") + 1);
+  const slot = FIELD_PREFIXES.get(prefix);
+  return slot === undefined ? undefined : { slot, name: path.slice(prefix.length) };
+}
+
+export function fieldPath({ slot, name }: Field): string {
+  return PATH_BY_SLOT.get(slot) + name;
+}
+
+/** Each source's latest claim on one field, the winner first. */
+export type Ranking = [Claim, ...Claim[]];
+
+/** What one reader makes of the claims about one subject. */
+export class EntityFields {
+  private readonly rankings = new Map<string, Ranking>();
+
+  /** The report that ended a sync's deletion, if one did. */
+  readonly returnedBy: Claim | undefined;
+
+  /** With `lifecycle`, the claims must take in `reported`. */
+  constructor(view: View, claims: readonly Claim[]) {
+    const isSweep = (source: SourceRef): boolean => source.system === RECONCILER.system;
+    const sweeps = claims.filter(({ slot, policy }) => slot === SLOT.lifecycle && isSweep(view.policy(policy).source));
+    const sweptAt = Math.max(...sweeps.map(({ pos }) => pos));
+    // Even an absence after the deletion shows that a report came in between.
+    const isReturn = ({ slot, pos }: Claim): boolean => slot === SLOT.reported && pos > sweptAt;
+    this.returnedBy = sweeps.length > 0 ? claims.filter(isReturn).sort(newestFirst)[0] : undefined;
+
+    const standing = claims.filter(
+      (claim) => claim.slot !== SLOT.reported && !(this.returnedBy && sweeps.includes(claim)),
+    );
+    for (const [path, group] of groupBy(standing, fieldPath)) {
+      const rankOf = group.length > 1 && path !== "updated_at" ? view.terms.rankFor(path) : undefined;
+      // Until the entity is reported again, a sync's deletion outranks every source.
+      this.rankings.set(path, rankClaims(view, group, rankOf && ((source) => (isSweep(source) ? -1 : rankOf(source)))));
+    }
+  }
+
+  ranking(path: string): Ranking | undefined {
+    return this.rankings.get(path);
+  }
+
+  value(path: string): unknown {
+    const value = claimedValue(this.rankings.get(path)?.[0]);
+    return path === "lifecycle" ? (value ?? "active") : value;
+  }
+
+  get exists(): boolean {
+    return this.rankings.has("updated_at");
+  }
+
+  get deleted(): boolean {
+    return this.value("lifecycle") === "deleted";
+  }
+
+  /** In the order of their paths. */
+  inSlots(...slots: Slot[]): Ranking[] {
+    const rankings = [...this.rankings.values()].filter(([winner]) => slots.includes(winner.slot));
+    return rankings.sort(([a], [b]) => a.slot - b.slot || compareText(a.name, b.name));
+  }
+}
+
+export type FieldsOf = (subject: number) => EntityFields;
+
+export function assembleFields(view: View, claims: readonly Claim[]): FieldsOf {
+  const bySubject = groupBy(claims, (claim) => claim.subject);
+  const assembled = new Map(Array.from(bySubject, ([subject, own]) => [subject, new EntityFields(view, own)]));
+  return (subject) => assembled.get(subject) ?? new EntityFields(view, []);
+}
+
+/** The claims in the slots `from` to `to`, which are neighbours in the table's key. */
+export async function readClaims(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<Claim[]> {
+  const wanted = ints(new Set(subjects));
+  if (wanted.rows.length === 0) return [];
+  return view.all(sql`
+    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
+    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.value AND c.slot BETWEEN ${from} AND ${to}`)}`);
+}
+
+export async function readFields(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<FieldsOf> {
+  return assembleFields(view, await readClaims(view, subjects, from, to === SLOT.lifecycle ? SLOT.reported : to));
+}
+
+export async function readNamedClaims(
+  view: View,
+  subjects: readonly number[],
+  fields: readonly Field[],
+): Promise<Claim[]> {
+  const pairs = distinct(subjects).flatMap((subject) => fields.map(({ slot, name }) => [subject, slot, name]));
+  const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
+  return view.all(sql`
+    SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
+    ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`)}`);
+}
+
+/** Just the named fields, for testing many subjects without reading their other values. */
+export async function readNamedFields(
+  view: View,
+  subjects: readonly number[],
+  fields: readonly Field[],
+): Promise<FieldsOf> {
+  const needed = fields.flatMap((field): Field[] =>
+    field.slot === SLOT.lifecycle ? [field, { slot: SLOT.reported, name: "" }] : [field],
+  );
+  return assembleFields(view, await readNamedClaims(view, subjects, needed));
+}

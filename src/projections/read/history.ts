@@ -1,0 +1,51 @@
+import type { View } from "../../access/view.js";
+import { BoundRows, raw, type Sql, sql } from "../../db/sql.js";
+import { ALL_TIME, type Micros } from "../../util/time.js";
+import { type Claim, SLOT } from "../claim.js";
+import { TRACK } from "../write/fold.js";
+
+/** Only what had happened by a time, and was in the log by a position. */
+export interface Horizon {
+  at: Micros;
+  pos: number;
+}
+
+export const TODAY: Horizon = { at: ALL_TIME.to, pos: Number.MAX_SAFE_INTEGER };
+
+export function upTo(alias: string, { at, pos }: Horizon): Sql {
+  return sql`${raw(alias)}.at <= ${at} AND ${raw(alias)}.pos <= ${pos}`;
+}
+
+export type SlotKey = Pick<Claim, "subject" | "slot" | "name" | "item" | "policy">;
+
+/** The positions of the newest standing facts that speak to these slots. Entity facts are listed under `attribute`. */
+export async function newestPositions(
+  view: View,
+  keys: readonly SlotKey[],
+  horizon: Horizon = TODAY,
+): Promise<number[]> {
+  if (keys.length === 0) return [];
+  const trackOf = (slot: number): number =>
+    slot === SLOT.state || slot === SLOT.event ? TRACK.timeline : TRACK.structure;
+  const wanted = new BoundRows(
+    { subject: "int", track: "int", slot: "int", name: "text", item: "int", policy: "int" },
+    keys.map(({ subject, slot, name, item, policy }) => [subject, trackOf(slot), slot, name, item, policy]),
+  );
+  const newest = (table: string, condition: string): Sql => sql`(
+    SELECT h.pos FROM ${raw(table)} h
+    WHERE ${view.sees("h")} AND h.subject = w.subject AND ${raw(condition)} AND h.policy = w.policy AND ${upTo("h", horizon)}
+    ORDER BY h.at DESC, h.seq DESC, h.pos DESC LIMIT 1)`;
+  const rows = await view.all<{ pos: number | null }>(sql`
+    SELECT CASE WHEN w.slot = ${SLOT.series} THEN ${newest("samples", "h.series = w.item")}
+      ELSE ${newest("history", "h.track = w.track AND h.slot = w.slot AND h.name = w.name AND h.item = w.item")} END AS pos
+    FROM ${wanted} w`);
+  return rows.flatMap(({ pos }) => pos ?? []);
+}
+
+/** The positions on one track of a subject's history, newest first. */
+export async function trackPositions(view: View, subject: number, track: number, condition: Sql): Promise<number[]> {
+  const rows = await view.all<{ pos: number }>(sql`
+    SELECT h.pos FROM history h WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${track} AND ${condition}
+    ORDER BY h.at DESC, h.seq DESC, h.pos DESC`);
+  return rows.map(({ pos }) => pos);
+}

@@ -1,0 +1,96 @@
+import type { View } from "../../access/view.js";
+import { texts } from "../../db/sql.js";
+import { SensusError } from "../../protocol/errors.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import { plainRef } from "../../protocol/refs.js";
+import { distinct } from "../../util/collections.js";
+import { quote } from "../../util/errors.js";
+import { SLOT } from "../claim.js";
+import { withoutAliases } from "./aliases.js";
+import { type KeyTest, subjectsPassing, textTest, valueTest } from "./candidates.js";
+import { type Field, fieldPath, readFields, readNamedFields } from "./entities.js";
+import { byRef, isKnown, type Subject, subjectsAt, subjectsByRef, subjectsWithId } from "./subjects.js";
+
+const LABELS: readonly Field[] = [
+  { slot: SLOT.name, name: "" },
+  { slot: SLOT.attribute, name: "key" },
+];
+const MATCHES_SHOWN = 5;
+
+async function labelled(
+  view: View,
+  testFor: (field: Field) => KeyTest,
+  accepts: (label: string) => boolean,
+): Promise<Subject[]> {
+  const candidates = distinct((await Promise.all(LABELS.map((field) => subjectsPassing(view, testFor(field))))).flat());
+  if (candidates.length === 0) return [];
+  const fieldsOf = await readNamedFields(view, candidates, LABELS);
+  const labelsOf = (subject: number): unknown[] => LABELS.map((field) => fieldsOf(subject).value(fieldPath(field)));
+  const matches = candidates.filter((subject) =>
+    labelsOf(subject).some((label) => typeof label === "string" && accepts(label)),
+  );
+  return subjectsAt(view, matches);
+}
+
+/** `acme/api!12` by any path that the repository has had, whichever its change was last heard of under. */
+async function subjectsNumbered(view: View, text: string): Promise<Subject[]> {
+  const [, path, number] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];
+  if (!path) return [];
+  const places = await withoutAliases(view, await subjectsWithId(view, texts([path.toLowerCase()])));
+  return subjectsWithId(view, texts(places.map(({ id }) => id + number)));
+}
+
+/** An id or alias counts before a name or key, and the exact spelling before another case. */
+async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
+  const byId = await withoutAliases(view, await subjectsWithId(view, texts([text])));
+  if (byId.length > 0) return byId;
+  const exact = await labelled(
+    view,
+    (field) => valueTest(field, [text]),
+    (label) => label === text,
+  );
+  if (exact.length > 0) return exact;
+  const numbered = await subjectsNumbered(view, text);
+  if (numbered.length > 0) return numbered;
+  return labelled(
+    view,
+    (field) => textTest(field, text),
+    (label) => label.toLowerCase() === text.toLowerCase(),
+  );
+}
+
+/** The one subject that a ref or a name means to this reader, if any. */
+export async function findSubject(view: View, wanted: EntityRef | string): Promise<Subject | undefined> {
+  if (typeof wanted !== "string")
+    return (await withoutAliases(view, await subjectsByRef(view, [wanted], isKnown(view))))[0];
+  const all = await subjectsCalled(view, wanted);
+  if (all.length <= 1) return all[0];
+  const fieldsOf = await readFields(
+    view,
+    all.map(({ subject }) => subject),
+    SLOT.lifecycle,
+    SLOT.lifecycle,
+  );
+  // A name that a deleted entity left behind means its successor.
+  const standing = all.filter(({ subject }) => !fieldsOf(subject).deleted);
+  if (standing.length === 1) return standing[0];
+  const matches = all.sort(byRef).slice(0, MATCHES_SHOWN).map(plainRef);
+  const listed = matches.map(({ type, id }) => `${type} ${quote(id)}`).join(", ");
+  throw new SensusError(
+    "INVALID_ARGUMENT",
+    `${quote(wanted)} matches ${all.length} entities: ${listed}${all.length > matches.length ? " and more" : ""}. Pass {"type","id"} for the one that you mean.`,
+    { details: { matches } },
+  );
+}
+
+export function unknownSubject(wanted: EntityRef | string, when = ""): SensusError {
+  const what =
+    typeof wanted === "string" ? `has the id, name or key ${quote(wanted)}` : `is ${wanted.type} ${quote(wanted.id)}`;
+  return new SensusError("NOT_FOUND", `No entity that you may see ${what}${when}. Search names with query's text.`);
+}
+
+export async function requireSubject(view: View, wanted: EntityRef | string): Promise<Subject> {
+  const subject = await findSubject(view, wanted);
+  if (!subject) throw unknownSubject(wanted);
+  return subject;
+}

@@ -1,0 +1,47 @@
+import { compareText } from "../../util/collections.js";
+import { canonicalJson } from "../../util/json.js";
+
+export const OPERATORS = ["eq", "neq", "in", "gt", "gte", "lt", "lte", "exists"] as const;
+export type Operator = (typeof OPERATORS)[number];
+
+export interface Predicate {
+  field: string;
+  op: Operator;
+  value?: unknown;
+}
+
+function equal(a: unknown, b: unknown): boolean {
+  return typeof a === "object" && typeof b === "object" ? canonicalJson(a) === canonicalJson(b) : a === b;
+}
+
+/** NaN, which fails every test, unless both are numbers or both are text. */
+function order(a: unknown, b: unknown): number {
+  if (typeof a === "number" && typeof b === "number") return a - b;
+  return typeof a === "string" && typeof b === "string" ? compareText(a, b) : Number.NaN;
+}
+
+/** A missing field, `undefined`, fails every comparison. */
+export function satisfies(actual: unknown, { op, value }: Omit<Predicate, "field">): boolean {
+  if (op === "exists") return (actual !== undefined) === (value !== false);
+  if (actual === undefined) return false;
+  switch (op) {
+    case "eq":
+      return equal(actual, value);
+    case "neq":
+      return !equal(actual, value);
+    case "in":
+      return (value as unknown[]).some((option) => equal(actual, option));
+    case "gt":
+      return order(actual, value) > 0;
+    case "gte":
+      return order(actual, value) >= 0;
+    case "lt":
+      return order(actual, value) < 0;
+    case "lte":
+      return order(actual, value) <= 0;
+  }
+}
+
+export function containsText(haystack: unknown, needle: string): boolean {
+  return typeof haystack === "string" && haystack.toLowerCase().includes(needle.toLowerCase());
+}

@@ -1,0 +1,94 @@
+import type { View } from "../../access/view.js";
+import { BoundRows, ints, lookUp, NOTHING, raw, type Sql, sql } from "../../db/sql.js";
+import type { FactOrder } from "../../log/facts.js";
+import type { Dimensions } from "../../protocol/observation.js";
+import { groupBy } from "../../util/collections.js";
+import { ownValue } from "../../util/json.js";
+import { ALL_TIME, type Micros, type Window } from "../../util/time.js";
+import { SLOT } from "../claim.js";
+import type { Series } from "../write/fold.js";
+import { type Horizon, TODAY, upTo } from "./history.js";
+
+export interface Sample extends FactOrder {
+  subject: number;
+  value: number;
+  /** 1 if it sums up an interval or many values. */
+  aggregated: number;
+  /** A derived sample has the position of its stop, and these besides. */
+  start?: { pos: number; subject: number };
+  basis?: { pos: number; subject: number }[];
+}
+
+/** `series` is an index into the list that was asked for. */
+export interface SeriesSample extends Sample {
+  series: number;
+}
+
+export function seriesId({ subject, key }: Pick<Series, "subject" | "key">): string {
+  return `${subject} ${key}`;
+}
+
+export function hasDimensions({ dimensions }: Series, wanted: Dimensions | undefined): boolean {
+  return Object.entries(wanted ?? {}).every(([key, value]) => ownValue(dimensions, key) === value);
+}
+
+/** The series of some subjects, of one metric, or both. */
+export async function readStoredSeries(
+  view: View,
+  within: readonly number[] | undefined,
+  metric?: string,
+): Promise<Series[]> {
+  const named = metric === undefined ? NOTHING : sql`AND c.name = ${metric}`;
+  const wanted = sql`${view.sees("c")} AND c.slot = ${SLOT.series} ${named}`;
+  const from = within
+    ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${wanted} AND c.subject = w.value`)}`
+    : sql`claims_by_value c WHERE ${wanted}`;
+  const rows = await view.all<{ subject: number; key: number; metric: string; value: string }>(sql`
+    SELECT c.subject, c.item AS key, c.name AS metric, c.value FROM ${from}`);
+  return Array.from(groupBy(rows, seriesId).values(), ([{ value, ...series }]) => ({
+    ...series,
+    ...JSON.parse(value),
+  }));
+}
+
+function listed(series: readonly Series[]): BoundRows {
+  return new BoundRows(
+    { n: "int", subject: "int", series: "int" },
+    series.flatMap(({ subject, key, measure }, n) => (measure ? [] : [[n, subject, key]])),
+  );
+}
+
+function inSeries(view: View, alias: string): Sql {
+  return sql`${view.sees(alias)} AND ${raw(alias)}.subject = w.subject AND ${raw(alias)}.series = w.series`;
+}
+
+async function samplesBetween(
+  view: View,
+  series: readonly Series[],
+  from: Micros | Sql,
+  to: Horizon,
+): Promise<SeriesSample[]> {
+  const wanted = listed(series);
+  if (wanted.rows.length === 0) return [];
+  return view.all(sql`
+    SELECT w.n AS series, m.at, m.seq, m.pos, m.subject, m.value, m.aggregated FROM ${wanted} w
+    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
+}
+
+/** Each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
+export function newestStoredSamples(
+  view: View,
+  series: readonly Series[],
+  count: number,
+  horizon: Horizon = TODAY,
+): Promise<SeriesSample[]> {
+  const from = sql`coalesce((
+    SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND ${upTo("k", horizon)}
+    ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
+  ), ${ALL_TIME.from})`;
+  return samplesBetween(view, series, from, horizon);
+}
+
+export function storedSamplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
+  return samplesBetween(view, series, from, { ...TODAY, at: to });
+}

@@ -1,0 +1,113 @@
+import type { View } from "../../access/view.js";
+import { type Sql, sql } from "../../db/sql.js";
+import { RELATION } from "../../protocol/vocabulary.js";
+import { distinct, groupBy } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
+import { edgesUpTo } from "./relations.js";
+
+const ROLL_UP: readonly string[] = [RELATION.ownedBy, RELATION.belongsTo, RELATION.sameAs];
+
+const FIRST_LIMIT = 500;
+
+export function rollsUp(relation: string): boolean {
+  return ROLL_UP.includes(relation);
+}
+
+/** The edge over which a walk first came to a subject, and the position of the fact behind it. */
+export interface Link {
+  parent: number;
+  pos: number;
+}
+
+/** The subjects that a walk found. Its roots have no link. */
+export type Reached = Map<number, Link | undefined>;
+
+interface Step extends Link {
+  found: number;
+}
+
+type Way = "up" | "down";
+
+/**
+ * Every edge met on a walk along ownership as it stands today, nearest first, as far as the reader may see.
+ * `same_as` joins both ways. It gives up at a level of more than `limit` edges.
+ */
+async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<Step[] | undefined> {
+  const [outgoing, incoming] = way === "up" ? [ROLL_UP, [RELATION.sameAs]] : [[RELATION.sameAs], ROLL_UP];
+  const seen = new Set(roots);
+  const levels: Step[][] = [];
+  for (let frontier = [...seen]; frontier.length > 0; ) {
+    const [leaving, arriving] = await Promise.all([
+      edgesUpTo(view, frontier, "outgoing", outgoing, limit),
+      edgesUpTo(view, frontier, "incoming", incoming, limit),
+    ]);
+    if (!leaving || !arriving) return undefined;
+    const steps = [
+      ...leaving.map(({ subject, item, pos }) => ({ found: item, parent: subject, pos })),
+      ...arriving.map(({ subject, item, pos }) => ({ found: subject, parent: item, pos })),
+    ];
+    levels.push(steps);
+    frontier = steps.map(({ found }) => found).filter((found) => !seen.has(found) && seen.add(found));
+  }
+  return levels.flat();
+}
+
+async function walkAll(view: View, roots: Iterable<number>, way: Way): Promise<Step[]> {
+  return required(await walk(view, roots, way, Number.POSITIVE_INFINITY), "a whole walk");
+}
+
+export async function reach(view: View, roots: Iterable<number>, way: Way): Promise<Reached> {
+  const reached: Reached = new Map(Array.from(roots, (root) => [root, undefined]));
+  for (const step of await walkAll(view, reached.keys(), way))
+    if (!reached.has(step.found)) reached.set(step.found, step);
+  return reached;
+}
+
+/** A subject and all that `next` leads to from it, nearest first. */
+function closure(start: number, next: (subject: number) => number[] | undefined): Set<number> {
+  const found = new Set([start]);
+  for (const subject of found) for (const further of next(subject) ?? []) found.add(further);
+  return found;
+}
+
+/** Gives for any of these subjects itself and all above it, nearest first, from one walk. */
+export async function ancestries(view: View, subjects: readonly number[]): Promise<(subject: number) => number[]> {
+  const from = groupBy(await walkAll(view, subjects, "up"), ({ parent }) => parent);
+  return (subject) => [...closure(subject, (one) => from.get(one)?.map(({ found }) => found))];
+}
+
+/** The links from a subject back to the walk's root. */
+export function pathOf(reached: Reached, subject: number): Link[] {
+  const path: Link[] = [];
+  for (let link = reached.get(subject); link; link = reached.get(link.parent)) path.push(link);
+  return path;
+}
+
+/**
+ * The subject and all that reaches it. `candidates` selects each `subject` that could matter to the caller: where those
+ * are fewer than the members, such as a week's changes beside a team's years of them, other members are left out.
+ */
+export async function scopeMembers(view: View, root: number, candidates?: Sql): Promise<number[]> {
+  for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
+    const below = await walk(view, [root], "down", limit);
+    if (below) return distinct([root, ...below.map(({ found }) => found)]);
+    const rows = await view.all<{ subject: number }>(sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
+    if (rows.length > limit) continue;
+    const into = groupBy(
+      await walkAll(
+        view,
+        rows.map(({ subject }) => subject),
+        "up",
+      ),
+      ({ found }) => found,
+    );
+    return [...closure(root, (one) => into.get(one)?.map(({ parent }) => parent))];
+  }
+}
+
+/** One subject with all that it covers, or just these subjects. */
+export type Extent = { root: number } | { members: readonly number[] };
+
+export async function membersOf(view: View, extent: Extent, candidates?: Sql): Promise<readonly number[]> {
+  return "root" in extent ? scopeMembers(view, extent.root, candidates) : extent.members;
+}

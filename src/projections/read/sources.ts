@@ -1,0 +1,73 @@
+import { sourceId } from "../../access/policy.js";
+import type { View } from "../../access/view.js";
+import type { BulkInsert } from "../../db/driver.js";
+import { ints, isIn, sql } from "../../db/sql.js";
+import { factsAt } from "../../log/facts.js";
+import { TYPE } from "../../protocol/vocabulary.js";
+import type { Micros } from "../../util/time.js";
+import { SLOT } from "../claim.js";
+import { TRACK } from "../write/fold.js";
+import { SUBJECT_COLUMNS, type Subject } from "./subjects.js";
+
+/** The runtime's own event about a source, whenever its heartbeats say something new. */
+export const HEALTH_EVENT = "sensus.source_health";
+
+export interface Health {
+  expect_every: string;
+  error?: string | undefined;
+}
+
+/** When each source was last heard in each hour. Duplicates and heartbeats count, so this is not in the log. */
+export const DELIVERIES: BulkInsert = {
+  table: "deliveries",
+  shared: ["tenant"],
+  columns: { source: "text", hour: "int", heard_at: "int" },
+  onConflict: "ON CONFLICT (tenant, source, hour) DO UPDATE SET heard_at = excluded.heard_at",
+};
+
+export async function readDeliveries(view: View, source: string): Promise<Micros[]> {
+  const rows = await view.all<{ heard_at: Micros }>(
+    sql`SELECT d.heard_at FROM deliveries d WHERE ${view.own("d")} AND d.source = ${source}`,
+  );
+  return rows.map(({ heard_at }) => heard_at);
+}
+
+export async function readHealth(
+  view: View,
+  subject: number,
+): Promise<(Health & { pos: number; subject: number }) | undefined> {
+  const rows = await view.all<{ pos: number }>(sql`
+    SELECT h.pos FROM history h
+    WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.control} AND h.name = ${HEALTH_EVENT}
+    ORDER BY h.at DESC, h.seq DESC, h.pos DESC LIMIT 1`);
+  const [fact] = await factsAt(
+    view,
+    rows.map(({ pos }) => pos),
+  );
+  const observation = fact?.observation;
+  return fact && observation?.kind === "event.occurred"
+    ? { ...(observation.data.attributes as unknown as Health), pos: fact.pos, subject }
+    : undefined;
+}
+
+/** The newest fact from a source that the reader may see. */
+export async function lastFactFrom(
+  view: View,
+  source: string,
+): Promise<{ pos: number; subject: number; receivedAt: Micros } | undefined> {
+  const all = Array.from({ length: view.tenant.policy_count }, (_, index) => index + 1);
+  const own = ints(all.filter((policy) => sourceId(view.policy(policy).source) === source));
+  const row = await view.first<{ pos: number; subject: number; received_at: Micros }>(sql`
+    SELECT l.pos, l.subject, l.received_at FROM log l
+    WHERE ${view.own("l")} AND l.observation_id IS NOT NULL AND ${isIn("l.policy", own)} AND ${view.readable("l")}
+      AND l.pos <= (SELECT max(p.last_pos) FROM policies p WHERE ${view.own("p")} AND ${isIn("p.policy", own)} AND ${view.allows("p.policy")})
+    ORDER BY l.pos DESC LIMIT 1`);
+  return row && { pos: row.pos, subject: row.subject, receivedAt: row.received_at };
+}
+
+/** Whether or not the reader may know of them. */
+export function sourceSubjects(view: View): Promise<Subject[]> {
+  return view.all(
+    sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${TYPE.source}`,
+  );
+}

@@ -1,0 +1,119 @@
+import type { View } from "../../access/view.js";
+import { BoundRows, exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
+import { ENTRY, entryAt, LOG_COLUMNS } from "../../log/entries.js";
+import type { FactOrder } from "../../log/facts.js";
+import { type FactRow, newestFirst, type StoredFact, stored, toLoggedFact } from "../../log/facts.js";
+import { groupBy } from "../../util/collections.js";
+import type { Micros } from "../../util/time.js";
+import { ALL_TIME, type Window } from "../../util/time.js";
+import { SLOT, type Slot } from "../claim.js";
+import { TRACK } from "../write/fold.js";
+import { heardOfSince } from "./candidates.js";
+import { type Horizon, TODAY, upTo } from "./history.js";
+
+interface TimelineRead {
+  subject: number;
+  window: Window;
+  types?: readonly string[] | undefined;
+  after?: FactOrder | undefined;
+  limit: number;
+  isNewestFirst?: boolean | undefined;
+}
+
+/** A subject's events and state changes, in the order that decides which is the later. */
+export async function readTimeline(
+  view: View,
+  { subject, window, types, after, limit, isNewestFirst }: TimelineRead,
+): Promise<StoredFact[]> {
+  const edge = isNewestFirst ? { at: window.to + 1, seq: -1, pos: 0 } : { at: window.from, seq: -1, pos: 0 };
+  const { at, seq, pos } = after && after.at >= window.from && after.at <= window.to ? after : edge;
+  const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
+  const rows = await view.all<FactRow>(sql`
+    SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
+    WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
+      AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
+      ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
+    ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
+  return rows.map((row) => stored(toLoggedFact(view, row)));
+}
+
+export interface ActivityRead {
+  within: readonly number[] | undefined;
+  window: Window | undefined;
+  /** Only what the log got after this position. */
+  afterPos: number | undefined;
+}
+
+function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead): Sql {
+  const history = (condition: Sql): Sql =>
+    lookUp(
+      "history",
+      "h",
+      sql`${view.sees("h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
+    );
+  if (afterPos !== undefined) {
+    return sql`log l ${history(sql`h.subject = l.subject AND h.at = l.at AND h.pos = l.pos`)}
+      WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
+        AND l.at BETWEEN ${window.from} AND ${window.to} ${within ? sql`AND ${isIn("l.subject", ints(within))}` : NOTHING}`;
+  }
+  const lately = sql`(SELECT DISTINCT r.subject AS value FROM (${heardOfSince(view, window.from)}) r)`;
+  return sql`${within ? ints(within) : lately} w
+    ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
+}
+
+/** How many events there were of each type. */
+export function countEvents(view: View, read: ActivityRead): Promise<{ type: string; count: number }[]> {
+  return view.all(sql`SELECT h.name AS type, count(*) AS count FROM ${events(view, read)} GROUP BY h.name`);
+}
+
+/** An event or a state change, without its content. */
+export interface Step extends FactOrder {
+  subject: number;
+  policy: number;
+  name: string;
+  detail: number;
+}
+
+interface StepRead {
+  slot: Slot;
+  names: readonly string[];
+  /** For all subjects, or for each its own. */
+  from?: Micros | ((subject: number) => Micros);
+  horizon?: Horizon;
+  /** Skips the subjects with no fact since then. */
+  heardSince?: Micros | undefined;
+  /** Only each subject's so many newest, and any that tie with them.  */
+  newest?: number | undefined;
+}
+
+/** Each subject's events of some types, or its facts about some state fields, oldest first. */
+export async function readSteps(
+  view: View,
+  subjects: Iterable<number>,
+  { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince, newest }: StepRead,
+): Promise<Map<number, Step[]>> {
+  const rows = Array.from(new Set(subjects), (subject) => [subject, typeof from === "number" ? from : from(subject)]);
+  const wanted = new BoundRows({ value: "int", start: "int" }, rows);
+  if (wanted.rows.length === 0) return new Map();
+  const isActive = exists(
+    "claims",
+    "k",
+    sql`${view.sees("k")} AND k.subject = v.value AND k.slot = ${SLOT.seen} AND k.at >= ${heardSince ?? 0}`,
+  );
+  const active = heardSince === undefined ? wanted : sql`(SELECT v.value, v.start FROM ${wanted} v WHERE ${isActive})`;
+  const isStep = (alias: string): Sql => {
+    const row = raw(alias);
+    return sql`${view.sees(alias)} AND ${row}.subject = w.value AND ${row}.track = ${TRACK.timeline} AND ${upTo(alias, horizon)}
+      AND ${row}.slot = ${slot} AND ${isIn(`${alias}.name`, texts(names))}`;
+  };
+  const start =
+    newest === undefined
+      ? raw("w.start")
+      : sql`coalesce((SELECT n.at FROM history n WHERE ${isStep("n")} ORDER BY n.at DESC LIMIT 1 OFFSET ${newest - 1}), w.start)`;
+  const steps = await view.all<Step>(sql`
+    SELECT h.subject, h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
+    ${lookUp("history", "h", sql`${isStep("h")} AND h.at >= ${start}`)}`);
+  const bySubject = groupBy(steps, ({ subject }) => subject);
+  for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
+  return bySubject;
+}

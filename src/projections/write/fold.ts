@@ -1,0 +1,211 @@
+import { sourceKey } from "../../access/policy.js";
+import type { FactOrder, LoggedFact } from "../../log/facts.js";
+import { RECONCILER } from "../../protocol/control.js";
+import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } from "../../protocol/observation.js";
+import { refKey } from "../../protocol/refs.js";
+import type { Measure } from "../../protocol/settings.js";
+import { isAlias } from "../../protocol/vocabulary.js";
+import { canonicalJson, numericDigest } from "../../util/json.js";
+import type { Micros } from "../../util/time.js";
+import { type Claim, type Report, SLOT, type Slot, sortKey } from "../claim.js";
+
+/** A subject's history holds every entry about it that is no sample, so that a replay can find them. */
+export const TRACK = { timeline: 0, structure: 1, withdrawn: 2 } as const;
+
+export interface Series {
+  subject: number;
+  key: number;
+  metric: string;
+  unit: string;
+  dimensions: Dimensions;
+  /** Set if its samples are derived and not stored. */
+  measure?: Measure;
+}
+
+export interface NewClaim extends Claim {
+  sortKey: string;
+}
+
+export interface HistoryRow extends FactOrder {
+  subject: number;
+  policy: number;
+  track: number;
+  slot: Slot;
+  name: string;
+  item: number;
+  /** A digest of a state's value or an event's actor, or 0, so that measures need not read the facts. */
+  detail: number;
+}
+
+/** All that one log entry adds to the projections. */
+export interface Rows {
+  claims: NewClaim[];
+  history: HistoryRow[];
+  sample?: FactOrder & { series: Series; subject: number; policy: number; value: number; aggregated: number };
+  evidence: { key: number; resolvable: number; at: Micros; pos: number }[];
+}
+
+/** A log entry: a source still has, or no longer has, the subject that it reported in this observation. */
+export interface Presence {
+  source: SourceRef;
+  observation_id: string;
+  present: boolean;
+}
+
+type Place = Pick<LoggedFact, "subject" | "policy" | "pos" | "receivedAt">;
+
+export function evidenceKey(ref: string, version?: string): number {
+  return numericDigest(version === undefined ? ref : `${ref}\0${version}`);
+}
+
+const DIGESTS_KEPT = 10_000;
+const LONGEST_KEPT = 200;
+const digests = new Map<string, number>();
+
+/** The same few states, actors and series come again and again. */
+function rememberedDigest(value: unknown): number {
+  const text = JSON.stringify(value);
+  let key = digests.get(text);
+  if (key === undefined) {
+    key = numericDigest(canonicalJson(value));
+    if (digests.size >= DIGESTS_KEPT) digests.clear();
+    if (text.length <= LONGEST_KEPT) digests.set(text, key);
+  }
+  return key;
+}
+
+export function detailOf(value: unknown): number {
+  return value === undefined ? 0 : rememberedDigest(value);
+}
+
+export function seriesKey(metric: string, unit: string, dimensions: Dimensions): number {
+  return rememberedDigest([metric, unit, dimensions]);
+}
+
+function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): Series {
+  const { metric, unit, dimensions = {} } = data;
+  return { subject, key: seriesKey(metric, unit, dimensions), metric, unit, dimensions };
+}
+
+/** Presence follows the order of the log, so its time is that of receipt. */
+function presenceClaim(
+  { subject, policy, pos, receivedAt }: Place,
+  { source, observation_id, present }: Presence,
+): NewClaim {
+  const [value, key] = [JSON.stringify([observation_id, present] satisfies Report), present ? sourceKey(source) : ""];
+  return { subject, slot: SLOT.reported, name: "", item: 0, policy, at: receivedAt, seq: 0, pos, value, sortKey: key };
+}
+
+export function foldPresence(place: Place, presence: Presence): Rows {
+  const claim = presenceClaim(place, presence);
+  return { claims: [claim], history: [{ ...claim, track: TRACK.structure, detail: 0 }], evidence: [] };
+}
+
+class FactRows implements Rows {
+  readonly claims: NewClaim[] = [];
+  readonly history: HistoryRow[] = [];
+  readonly evidence: Rows["evidence"] = [];
+  sample: Rows["sample"];
+
+  constructor(private readonly fact: LoggedFact) {}
+
+  claim(slot: Slot, name: string, value: unknown, item = 0, key = sortKey(value)): void {
+    const { subject, policy, at, seq, pos } = this.fact;
+    const json = value === undefined ? null : JSON.stringify(value);
+    this.claims.push({ subject, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
+  }
+
+  list(track: number, slot: Slot, name = "", item = 0, detail = 0): void {
+    const { subject, policy, at, seq, pos } = this.fact;
+    this.history.push({ subject, policy, at, seq, pos, track, slot, name, item, detail });
+  }
+
+  cite({ ref, version, resolver }: EvidenceRef): void {
+    const { at, pos } = this.fact;
+    const resolvable = resolver ? 1 : 0;
+    this.evidence.push({ key: evidenceKey(ref), resolvable, at, pos });
+    if (version !== undefined) this.evidence.push({ key: evidenceKey(ref, version), resolvable, at, pos });
+  }
+}
+
+function foldContent(
+  rows: FactRows,
+  { subject, policy, target, at, seq, pos }: LoggedFact,
+  observation: Observation,
+): void {
+  if (observation.kind !== "relation.observed" || !isAlias(observation.subject)) rows.claim(SLOT.seen, "", at);
+  switch (observation.kind) {
+    case "entity.observed": {
+      const { name, lifecycle, attributes = {} } = observation.data;
+      if (name !== undefined) rows.claim(SLOT.name, "", name);
+      if (lifecycle !== undefined) rows.claim(SLOT.lifecycle, "", lifecycle);
+      for (const [key, value] of Object.entries(attributes)) {
+        if (value !== undefined) rows.claim(SLOT.attribute, key, value ?? undefined);
+      }
+      rows.list(TRACK.structure, SLOT.attribute);
+      return;
+    }
+    case "relation.observed": {
+      const { relation, status, attributes = {} } = observation.data;
+      if (status === "active") rows.claim(SLOT.relation, relation, attributes, target, "active");
+      else rows.claim(SLOT.relation, relation, undefined, target);
+      rows.list(TRACK.structure, SLOT.relation, relation, target);
+      return;
+    }
+    case "state.observed": {
+      const { field, operation, value } = observation.data;
+      rows.claim(SLOT.state, field, operation === "set" ? value : undefined);
+      rows.list(TRACK.timeline, SLOT.state, field, 0, detailOf(operation === "set" ? value : undefined));
+      return;
+    }
+    case "event.occurred": {
+      const { type, actor } = observation.data;
+      rows.claim(SLOT.event, type, true);
+      rows.list(TRACK.timeline, SLOT.event, type, 0, detailOf(actor && refKey(actor)));
+      return;
+    }
+    case "metric.observed": {
+      const series = seriesOf(subject, observation);
+      const { metric, unit, dimensions, key } = series;
+      // Sorted by unit, so that the vocabulary finds a metric's units in the index.
+      rows.claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
+      const { value, interval, aggregation = "gauge" } = observation.data;
+      rows.sample = {
+        series,
+        subject,
+        policy,
+        at,
+        seq,
+        pos,
+        value,
+        aggregated: Number(Boolean(interval) || aggregation !== "gauge"),
+      };
+    }
+  }
+}
+
+/**
+ * The fold: a pure function of one fact. Claims are then kept or dropped by their order alone.
+ * A corrected or erased fact still counts as a report, and an erased one keeps its gate.
+ */
+export function foldFact(fact: LoggedFact): Rows {
+  const { kind, id, observation, remains, correctedAt } = fact;
+  const rows = new FactRows(fact);
+  if (kind === "entity.observed" && remains.source.system !== RECONCILER.system) {
+    rows.claims.push(presenceClaim(fact, { source: remains.source, observation_id: id, present: true }));
+  }
+  if (remains.gate && !correctedAt) {
+    rows.claim(SLOT.gate, "", remains.gate, 0, "gate");
+    rows.list(TRACK.structure, SLOT.gate);
+  }
+  if (!observation || correctedAt) {
+    rows.list(TRACK.withdrawn, SLOT.seen);
+    return rows;
+  }
+  for (const cited of observation.evidence ?? []) rows.cite(cited);
+  // A control event is about other facts or a source, so it does not make its subject exist.
+  if (observation.kind === "event.occurred" && observation.data.type.startsWith("sensus.")) {
+    rows.list(TRACK.timeline, SLOT.control, observation.data.type);
+  } else foldContent(rows, fact, observation);
+  return rows;
+}

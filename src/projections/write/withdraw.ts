@@ -1,0 +1,76 @@
+import type { View } from "../../access/view.js";
+import { ints, isIn, lookUp, sql } from "../../db/sql.js";
+import type { LoggedFact } from "../../log/facts.js";
+import { factsAt } from "../../log/facts.js";
+import { groupBy } from "../../util/collections.js";
+import { CLAIM_COLUMNS, type Claim, SLOT } from "../claim.js";
+import { newestPositions, trackPositions } from "../read/history.js";
+import { foldFact, type NewClaim, TRACK } from "./fold.js";
+import { CLAIMS } from "./tables.js";
+import { claimKey, type ProjectionWriter } from "./writer.js";
+
+const FIRST_CHUNK = 16;
+const LARGEST_CHUNK = 1024;
+
+function isEntityField({ slot }: Claim): boolean {
+  return slot === SLOT.name || slot === SLOT.lifecycle || slot === SLOT.attribute;
+}
+
+async function claimsOfFactsAt(view: View, positions: readonly number[]): Promise<NewClaim[]> {
+  return (await factsAt(view, positions)).flatMap((fact) => foldFact(fact).claims);
+}
+
+/** Any entity fact may speak to any field, so they are folded newest first until every gap is filled. */
+async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [Claim, ...Claim[]]): Promise<void> {
+  const [{ subject, policy }] = gaps;
+  const open = new Set(gaps.map(claimKey));
+  const positions = await trackPositions(
+    view,
+    subject,
+    TRACK.structure,
+    sql`h.slot = ${SLOT.attribute} AND h.policy = ${policy}`,
+  );
+  for (let size = FIRST_CHUNK; open.size > 0 && positions.length > 0; size = Math.min(size * 4, LARGEST_CHUNK)) {
+    const fillers = (await claimsOfFactsAt(view, positions.splice(0, size))).filter(
+      (claim) => isEntityField(claim) && open.has(claimKey(claim)),
+    );
+    for (const claim of fillers) {
+      writer.offer(claim);
+      open.delete(claimKey(claim));
+    }
+  }
+}
+
+/** A subject's newest fact holds a claim, unless it is an entity fact that says nothing. */
+async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Promise<void> {
+  const holders = await view.all<{ pos: number }>(sql`
+    SELECT c.pos FROM ${ints([gap.subject])} w ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
+    WHERE c.policy = ${gap.policy} AND c.slot <> ${SLOT.reported} AND c.slot <> ${SLOT.gate}
+    ORDER BY c.at DESC, c.seq DESC, c.pos DESC LIMIT 1`);
+  const positions = [
+    ...holders.map(({ pos }) => pos),
+    ...(await newestPositions(view, [{ ...gap, slot: SLOT.attribute }])),
+  ];
+  for (const claim of await claimsOfFactsAt(view, positions)) writer.offer(claim);
+}
+
+/**
+ * Takes facts out of the flushed projections. Each claim that one of them held goes to the next fact in line,
+ * so the cost follows what they said and not how much their subjects have.
+ */
+export async function withdraw(view: View, writer: ProjectionWriter, facts: readonly LoggedFact[]): Promise<void> {
+  for (const fact of facts) writer.removeOwnRows(foldFact(fact));
+  const gaps = await view.all<Claim>(sql`
+    SELECT ${CLAIM_COLUMNS} FROM ${ints(new Set(facts.map(({ subject }) => subject)))} w
+    ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
+    WHERE c.slot <> ${SLOT.reported} AND ${isIn("c.pos", ints(facts.map(({ pos }) => pos)))}`);
+  for (const { subject, slot, name, item, policy } of gaps) writer.remove(CLAIMS, [subject, slot, name, item, policy]);
+
+  const ownSlots = gaps.filter((gap) => gap.slot !== SLOT.seen && !isEntityField(gap));
+  for (const claim of await claimsOfFactsAt(view, await newestPositions(view, ownSlots))) writer.offer(claim);
+  for (const fields of groupBy(gaps.filter(isEntityField), ({ subject, policy }) => `${subject} ${policy}`).values()) {
+    await refillEntityFields(view, writer, fields);
+  }
+  writer.flush();
+  for (const gap of gaps.filter(({ slot }) => slot === SLOT.seen)) await refillSeen(view, writer, gap);
+}

@@ -1,0 +1,40 @@
+import { messageOf } from "../util/errors.js";
+import type { JsonObject } from "../util/json.js";
+import { decodeText } from "../util/json.js";
+import { SensusError } from "./errors.js";
+import { LIMITS } from "./limits.js";
+
+export function parseJsonBytes(bytes: Uint8Array): unknown {
+  try {
+    return JSON.parse(decodeText(bytes));
+  } catch (error) {
+    throw new SensusError("INVALID_JSON", `Not valid JSON in UTF-8: ${messageOf(error)}`);
+  }
+}
+
+export interface Flaw {
+  path: PropertyKey[];
+  message: string;
+}
+
+/** Finds the first thing that the databases could not store faithfully. `seen` counts the values on the way. */
+export function findUnstorable(value: unknown, seen: { values: number } = { values: 0 }, depth = 0): Flaw | undefined {
+  if (++seen.values > LIMITS.jsonValues)
+    return { path: [], message: `is past the limit of ${LIMITS.jsonValues} values in all` };
+  if (typeof value === "string") return textFlaw(value);
+  if (typeof value === "number" && !Number.isFinite(value)) return { path: [], message: "is too large a number" };
+  if (typeof value !== "object" || value === null) return undefined;
+  if (depth >= LIMITS.nestingDepth) return { path: [], message: `is nested over ${LIMITS.nestingDepth} levels deep` };
+  const isList = Array.isArray(value);
+  for (const key of isList ? value.keys() : Object.keys(value)) {
+    const flaw = (!isList && textFlaw(key as string)) || findUnstorable((value as JsonObject)[key], seen, depth + 1);
+    if (flaw) return { path: [key, ...flaw.path], message: flaw.message };
+  }
+  return undefined;
+}
+
+function textFlaw(text: string): Flaw | undefined {
+  if (text.includes("\0")) return { path: [], message: "holds a NUL character; remove it" };
+  if (!text.isWellFormed()) return { path: [], message: "holds a lone surrogate; send whole characters" };
+  return undefined;
+}

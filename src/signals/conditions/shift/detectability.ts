@@ -1,0 +1,64 @@
+import type { View } from "../../../access/view.js";
+import { calendarOf } from "../../../measures/calendar.js";
+import { readSeries } from "../../../measures/series.js";
+import { heardOfSince } from "../../../projections/read/candidates.js";
+import { scopeMembers } from "../../../projections/read/scope.js";
+import { REVIEW_WAIT } from "../../../protocol/vocabulary.js";
+import type { JsonObject } from "../../../util/json.js";
+import { rounded } from "../../../util/numbers.js";
+import type { Micros } from "../../../util/time.js";
+import { readHistories } from "./history.js";
+import { findShift, HISTORY_DAYS, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
+import { castVotes, medianOf, type Reading } from "./votes.js";
+import { HIGHEST_BAR } from "./z-threshold.js";
+
+const RECENT_DAYS = 10;
+const SLOWDOWNS = [1.5, 2, 3, 4, 6, 10, 20];
+/** A slowdown whose expected z is this far above the threshold is caught about four times in five. */
+const MARGIN_Z = 0.84;
+
+/** The z that the usual number of days of these waits, each so many times longer, would be expected to reach. */
+function expectedZ(usual: readonly Reading[], days: number, factor: number): number {
+  // A copy of the history, slowed and moved to later days, shows how far the scores would move.
+  const slowed = usual.map((reading) => ({ ...reading, day: reading.day + 10_000, value: reading.value * factor }));
+  const votes = residuals(castVotes([...usual, ...slowed])).flat();
+  const gap =
+    (2 * votes.reduce((sum, { day, score }) => sum + (day > 5000 + (usual[0]?.day ?? 0) ? score : 0), 0)) /
+    (votes.length / 2);
+  const spread = votes.reduce((sum, { score }) => sum + score ** 2, 0) / votes.length - gap ** 2 / 4;
+  const [before, during] = [votes.length / 2, (votes.length / 2 / days) * USUAL_DAYS];
+  const share = during / (before + during);
+  // The test's own variance takes in the gap, which is what bounds z when votes are few.
+  return gap * Math.sqrt((before * share) / (spread + share * (1 - share) * gap ** 2));
+}
+
+/** A team's recent and usual review wait, and the smallest slowdown that would likely be noticed within 20 working days. */
+export async function reviewOutlook(view: View, subject: number, now: Micros): Promise<JsonObject> {
+  const calendar = calendarOf(view.terms.settings);
+  const today = calendar.dayNumber(now);
+  const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
+  const found = await readSeries(view, await scopeMembers(view, subject, lately), REVIEW_WAIT);
+  const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
+  const [history] = await readHistories([{ series: found.filter((series) => series.unit === unit) }], {
+    view,
+    now,
+    calendar,
+  });
+  const readings = history?.(today) ?? [];
+  const split = (history && findShift(history, today, 1)?.onset) ?? today - RECENT_DAYS;
+  const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
+  const days = split - usual.reduce((first, { day }) => Math.min(first, day), split);
+  const factor = hasBaseline(usual, split)
+    ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_BAR + MARGIN_Z)
+    : undefined;
+  const median = (some: readonly Reading[]): number | undefined =>
+    some.length > 0 ? rounded(medianOf(some).value) : undefined;
+  return {
+    recent: median(recent),
+    usual: median(usual),
+    unit,
+    recent_reviews: recent.length,
+    usual_reviews: usual.length,
+    smallest_detectable_slowdown: factor ? `${factor}x` : "too few reviews to judge",
+  };
+}

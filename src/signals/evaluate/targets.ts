@@ -1,0 +1,133 @@
+import type { View } from "../../access/view.js";
+import { findMeasure, inputsOf } from "../../measures/kinds/duration/intervals.js";
+import { readSeries } from "../../measures/series.js";
+import { hasDimensions, readStoredSeries, seriesId } from "../../projections/read/samples.js";
+import { reach } from "../../projections/read/scope.js";
+import { type Subject, subjectsAt } from "../../projections/read/subjects.js";
+import type { Series } from "../../projections/write/fold.js";
+import { TYPE } from "../../protocol/vocabulary.js";
+import { distinct, groupBy, remembered } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
+import type { Condition, Target } from "../conditions/condition.js";
+import type { Rule } from "../rule.js";
+import { readerOf } from "../stored-rules.js";
+import { canHold, coveredBy, repositoriesBelow } from "./roll-up.js";
+import type { Touched } from "./touched.js";
+
+/** Where one rule must be judged again. */
+export interface Concern {
+  /** All of the rule's Signals on these. */
+  subjects: Subject[];
+  /** Just the Signals of these series. */
+  series: Series[];
+}
+
+function appliesToType({ applies_to: { subject_types }, condition }: Rule, { type }: Subject): boolean {
+  if ((condition.kind === "source_stale") !== (type === TYPE.source)) return false;
+  return !subject_types?.length || subject_types.includes(type);
+}
+
+function appliesToSeries({ applies_to: { metric, unit, dimensions } }: Rule, series: Series): boolean {
+  return (
+    (metric === "*" || metric === series.metric) &&
+    (unit ?? series.unit) === series.unit &&
+    hasDimensions(series, dimensions)
+  );
+}
+
+/** Finds what each rule is concerned with in one set of changes. It reads as the runtime, and shares its look-ups. */
+export class Targeting {
+  private readonly holders = new Map<string, Promise<Subject[]>>();
+  private readonly series = new Map<string, Promise<Series[]>>();
+  private readonly lookUps = new Map<string, Promise<Subject[]>>();
+
+  constructor(
+    private readonly view: View,
+    private readonly touched: Touched,
+  ) {}
+
+  async refsOf(ids: readonly number[]): Promise<Subject[]> {
+    const { known } = this.touched;
+    const missing = ids.filter((id) => !known.has(id));
+    for (const found of await remembered(this.lookUps, missing.join(), () => subjectsAt(this.view, missing)))
+      known.set(found.subject, found);
+    return distinct(ids).map((id) => required(known.get(id), "a subject"));
+  }
+
+  async concernOf(rule: Rule, { watches }: Condition): Promise<Concern> {
+    const { touched, view } = this;
+    const { metric, roll_up_to } = rule.applies_to;
+    const measure = findMeasure(view.terms.settings, metric);
+    const sampled =
+      metric === undefined ? [] : [...touched.series.values()].filter((series) => appliesToSeries(rule, series));
+    const ids = [...touched.subjects, ...touched.withNamed(measure ? inputsOf(measure) : watches)];
+    // A sample of a measure's metric also decides whether the derived series counts.
+    if (measure || roll_up_to) ids.push(...sampled.splice(0).map(({ subject }) => subject));
+    if (!roll_up_to)
+      return {
+        subjects: await this.refsOf(ids),
+        series: sampled.filter(({ subject }) => !touched.subjects.has(subject)),
+      };
+    const candidates = touched.isDue
+      ? await this.refsOf(ids)
+      : await this.holdersOf(distinct([...ids, ...touched.moved]));
+    return { subjects: candidates.filter((subject) => canHold(roll_up_to, subject)), series: [] };
+  }
+
+  /** `view` is the rule's own. */
+  async targetsOf(rule: Rule, { subjects, series }: Concern, view: View): Promise<Target[]> {
+    const { metric, roll_up_to } = rule.applies_to;
+    if (!rule.enabled) return [];
+    if (roll_up_to)
+      return (await Promise.all(subjects.map((holder) => this.rolledUp(rule, roll_up_to, holder, view)))).flat();
+    const own = subjects.filter((subject) => appliesToType(rule, subject));
+    if (metric === undefined) return own.map((about) => ({ about, members: [about.subject], series: [] }));
+    const all = [
+      ...series,
+      ...(await this.seriesOf(
+        rule,
+        own.map(({ subject }) => subject),
+        view,
+      )),
+    ];
+    await this.refsOf(all.map(({ subject }) => subject));
+    return Array.from(groupBy(all, seriesId).values(), ([one]) => ({
+      about: required(this.touched.known.get(one.subject), "a subject"),
+      members: [one.subject],
+      series: [one],
+    })).filter(({ about }) => appliesToType(rule, about));
+  }
+
+  /** `*` stands for the metrics that sources send. */
+  private async seriesOf(rule: Rule, subjects: readonly number[], view: View): Promise<Series[]> {
+    const { metric } = rule.applies_to;
+    if (subjects.length === 0) return [];
+    const found = await remembered(this.series, JSON.stringify([readerOf(rule), metric, subjects]), () =>
+      metric === "*" ? readStoredSeries(view, subjects) : readSeries(view, subjects, metric),
+    );
+    return found.filter((series) => appliesToSeries(rule, series));
+  }
+
+  private async rolledUp(rule: Rule, rollUpTo: string, about: Subject, view: View): Promise<Target[]> {
+    const reached = await coveredBy(view, rollUpTo, about);
+    if (!reached) return [];
+    const typed = rule.applies_to.subject_types?.length ? await subjectsAt(view, reached.keys()) : undefined;
+    const members = typed?.filter((member) => appliesToType(rule, member)).map(({ subject }) => subject) ?? [
+      ...reached.keys(),
+    ];
+    if (rule.applies_to.metric === undefined) return [{ about, members, series: [], reached }];
+    const pooled = groupBy(await this.seriesOf(rule, members, view), ({ key }) => key);
+    return Array.from(pooled.values(), (series) => ({ about, members, series, reached }));
+  }
+
+  private holdersOf(ids: readonly number[]): Promise<Subject[]> {
+    return remembered(this.holders, ids.join(), async () => {
+      const { view, touched } = this;
+      const [reached, below] = await Promise.all([
+        reach(view, ids, "up"),
+        this.refsOf([...touched.rewired]).then((rewired) => repositoriesBelow(view, rewired)),
+      ]);
+      return this.refsOf([...reached.keys(), ...below.map(({ subject }) => subject)]);
+    });
+  }
+}

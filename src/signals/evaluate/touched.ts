@@ -1,0 +1,47 @@
+import type { Slot } from "../../projections/claim.js";
+import type { Subject } from "../../projections/read/subjects.js";
+import type { Series } from "../../projections/write/fold.js";
+import { remembered } from "../../util/collections.js";
+import type { Micros } from "../../util/time.js";
+
+/** What may have changed since the last verdicts. */
+export class Touched {
+  /** Series that got or lost a sample. */
+  readonly series = new Map<string, Series>();
+  /** Subjects of which every Signal is to be judged. */
+  readonly subjects = new Set<number>();
+  /** Subjects that may have joined or left a roll-up, or changed hands. */
+  readonly moved = new Set<number>();
+  /** The ends of those changes whose own relations changed. */
+  readonly rewired = new Set<number>();
+  /** Refs that are at hand, to save looking them up. */
+  readonly known = new Map<number, Subject>();
+  /** The time of the oldest fact among the changes. */
+  earliest: Micros = Number.POSITIVE_INFINITY;
+  private readonly named = new Map<string, Set<number>>();
+
+  /** `isDue` is for timers and rule changes, when nothing else has changed and deferred rules have their turn. */
+  constructor(
+    readonly isDue = false,
+    readonly onlyRule?: string,
+  ) {}
+
+  static due(subjects: Iterable<number>, onlyRule?: string): Touched {
+    const touched = new Touched(true, onlyRule);
+    for (const subject of subjects) touched.subjects.add(subject);
+    return touched;
+  }
+
+  get isEmpty(): boolean {
+    return this.series.size + this.subjects.size + this.moved.size + this.named.size === 0;
+  }
+
+  /** An event of this type, or a fact about this state field. */
+  addNamed(slot: Slot, name: string, subject: number): void {
+    remembered(this.named, `${slot} ${name}`, () => new Set<number>()).add(subject);
+  }
+
+  withNamed(watched: { slot: Slot; names: readonly string[] } | undefined): number[] {
+    return watched?.names.flatMap((name) => [...(this.named.get(`${watched.slot} ${name}`) ?? [])]) ?? [];
+  }
+}

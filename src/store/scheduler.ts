@@ -1,0 +1,40 @@
+import type { BulkInsert, Transaction } from "../db/driver.js";
+import { isOneOf, sql } from "../db/sql.js";
+import type { Tenant } from "../db/tenants.js";
+import type { Micros } from "../util/time.js";
+
+interface Writing {
+  transaction: Transaction;
+  tenant: Tenant;
+  now: Micros;
+}
+
+export const DUE: BulkInsert = {
+  table: "due",
+  shared: ["tenant"],
+  columns: { task: "text", due_at: "int", progress: "int" },
+  onConflict: "ON CONFLICT (tenant, task) DO UPDATE SET due_at = excluded.due_at WHERE excluded.due_at < due.due_at",
+};
+
+/** Work that is kept in the `due` table, so that it survives a restart. The argument follows a colon. */
+export type Task = `rule:${string}` | "rules:" | `sync:${string}` | `subject:${number}` | "scrub:";
+
+/** Scheduling a task again starts it afresh. */
+export function schedule({ transaction, tenant, now }: Writing, task: Task, dueAt: Micros = now): void {
+  transaction.run(sql`
+    INSERT INTO due (tenant, task, due_at, progress) VALUES (${tenant.id}, ${task}, ${dueAt}, 0)
+    ON CONFLICT (tenant, task) DO UPDATE SET due_at = excluded.due_at, progress = 0`);
+}
+
+export function unschedule({ transaction, tenant }: Writing, ...tasks: Task[]): void {
+  transaction.run(sql`DELETE FROM due WHERE tenant = ${tenant.id} AND ${isOneOf("task", tasks)}`);
+}
+
+/** A subject has one timer, at the earliest time asked for. One that is no longer needed fires once, to no effect. */
+export function setTimers({ transaction, tenant }: Writing, times: ReadonlyMap<number, Micros>): void {
+  transaction.insert(
+    DUE,
+    [tenant.id],
+    Array.from(times, ([subject, at]) => [`subject:${subject}`, at, 0]),
+  );
+}

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Reader } from "../access/policy.js";
+import { EVERYTHING, View } from "../access/view.js";
+import type { Outcome, Submission } from "../commands/append.js";
+import type { Database } from "../db/driver.js";
+import { readTenant } from "../db/tenants.js";
+import type { Clock } from "../util/time.js";
+import { Caches } from "./cache.js";
+import { Commit } from "./commit.js";
+import { type Work, WriteQueue } from "./queue.js";
+
+/** Long enough for another process that is polling for SQLite's lock to get it. */
+const SLICE_PAUSE_MS = 2;
+
+/** A database as tenants: each with one queue of writes, and reads that see one snapshot as one reader. */
+export class Store {
+  private readonly queues = new Map<string, WriteQueue>();
+  private readonly caches = new Caches();
+
+  constructor(
+    readonly database: Database,
+    readonly clock: Clock,
+    private readonly slicePauseMs = SLICE_PAUSE_MS,
+  ) {}
+
+  read<Result>(
+    name: string,
+    reader: Reader | typeof EVERYTHING,
+    work: (view: View) => Promise<Result>,
+    limitMs?: number,
+  ): Promise<Result> {
+    return this.database.read(async (snapshot) => {
+      const tenant = await readTenant(snapshot, name);
+      const cache = this.caches.of(tenant);
+      const terms = await cache.termsAt(snapshot, tenant);
+      const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, terms);
+      return work(new View(snapshot, tenant, cache.policies, terms, mask));
+    }, limitMs);
+  }
+
+  append(name: string, facts: readonly Submission[]): Promise<Outcome[]> {
+    return this.queueOf(name).append(facts);
+  }
+
+  write<Result>(name: string, work: Work<Result>): Promise<Result> {
+    return this.queueOf(name).run(work);
+  }
+
+  /** Repeats `slice` while it says that there is more, letting other writes in between. */
+  async writeInSlices(name: string, slice: Work<boolean>): Promise<void> {
+    while (await this.write(name, slice)) if (this.slicePauseMs > 0) await sleep(this.slicePauseMs);
+  }
+
+  /** Finishes the writes that were accepted. */
+  async close(): Promise<void> {
+    for (const queue of this.queues.values()) await queue.idle();
+    await this.database.close();
+  }
+
+  private queueOf(name: string): WriteQueue {
+    let queue = this.queues.get(name);
+    if (!queue) {
+      queue = new WriteQueue((work) =>
+        this.database.write(async (transaction) => {
+          const commit = await Commit.begin(transaction, name, this.caches, this.clock);
+          const result = await work(commit);
+          await commit.end();
+          return result;
+        }),
+      );
+      this.queues.set(name, queue);
+    }
+    return queue;
+  }
+}

@@ -1,0 +1,43 @@
+import { hash } from "node:crypto";
+
+export type Scalar = string | number | boolean;
+export type JsonObject = Record<string, unknown>;
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** Drops a byte order mark, and throws on bytes that are not UTF-8. */
+export function decodeText(bytes: Uint8Array): string {
+  return utf8.decode(bytes);
+}
+
+/** With every line ending as LF. The YAML parser takes a lone CR for text, so a leading comment would swallow a file. */
+export function decodeLines(bytes: Uint8Array): string {
+  return decodeText(bytes).replace(/\r\n?/g, "\n");
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads a user's key without reaching the prototype, where `constructor` and `__proto__` live. */
+export function ownValue<T>(map: Record<string, T> | undefined, key: string): T | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+/** JSON in which key order does not count. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isObject(value)) return JSON.stringify(value) ?? "null";
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join(",")}}`;
+}
+
+export function digest(text: string, hexDigits: number): string {
+  return hash("sha256", text, "hex").slice(0, hexDigits);
+}
+
+/** A 52-bit key for text that is too long to index. */
+export function numericDigest(text: string): number {
+  return Number.parseInt(digest(text, 13), 16);
+}

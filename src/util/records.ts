@@ -1,0 +1,148 @@
+/** One item of a file, with the line on which it starts: its bytes, or why it has none. */
+export type RawRecord = { line: number; bytes: Uint8Array } | { line: number; fault: "too large" | "unclosed array" };
+
+const code = (character: string): number => character.charCodeAt(0);
+const NEWLINE = code("\n");
+const QUOTE = code('"');
+const BACKSLASH = code("\\");
+const COMMA = code(",");
+const OPEN_LIST = code("[");
+const CLOSE_LIST = code("]");
+const OPEN_OBJECT = code("{");
+const CLOSE_OBJECT = code("}");
+/** White space, and the bytes of a byte order mark. */
+const BLANK = new Set([...Buffer.from(" \t\r\n\ufeff")]);
+
+/** Collects one record's bytes across chunks. Past the limit it only counts them, so memory stays flat. */
+class Pending {
+  line = 1;
+  private parts: Uint8Array[] = [];
+  private size = 0;
+
+  constructor(private readonly maxBytes: number) {}
+
+  add(bytes: Uint8Array): void {
+    this.size += bytes.length;
+    if (this.size <= this.maxBytes) this.parts.push(bytes);
+  }
+
+  /** Nothing, if it is blank. */
+  take(): RawRecord[] {
+    const { line, parts, size } = this;
+    this.parts = [];
+    this.size = 0;
+    if (size > this.maxBytes) return [{ line, fault: "too large" }];
+    const bytes = parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts);
+    return bytes.every((byte) => BLANK.has(byte)) ? [] : [{ line, bytes }];
+  }
+}
+
+interface Splitter {
+  push(chunk: Uint8Array): RawRecord[];
+  end(): RawRecord[];
+}
+
+class LineSplitter implements Splitter {
+  constructor(private readonly pending: Pending) {}
+
+  push(chunk: Uint8Array): RawRecord[] {
+    const records: RawRecord[] = [];
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      this.pending.add(chunk.subarray(start, end));
+      records.push(...this.pending.take());
+      this.pending.line++;
+      start = end + 1;
+    }
+    this.pending.add(chunk.subarray(start));
+    return records;
+  }
+
+  end(): RawRecord[] {
+    return this.pending.take();
+  }
+}
+
+/** Finds where an array's items end, and leaves the parsing to JSON.parse, so that one bad item costs no other. */
+class ArraySplitter implements Splitter {
+  private line: number;
+  private inArray = false;
+  private inItem = false;
+  private depth = 0;
+  private inString = false;
+  private escaped = false;
+
+  constructor(private readonly pending: Pending) {
+    this.line = pending.line;
+  }
+
+  push(chunk: Uint8Array): RawRecord[] {
+    const records: RawRecord[] = [];
+    let start = 0;
+    for (let index = 0; index < chunk.length; index++) {
+      const byte = chunk[index] as number;
+      if (!this.inItem && this.startsItem(byte)) {
+        this.inItem = true;
+        this.pending.line = this.line;
+        start = index;
+      }
+      const isBare = this.depth === 0;
+      if (this.inItem && this.endsItem(byte)) {
+        this.inItem = false;
+        // What ends an item without brackets is no part of it, unless it is a stray brace and so all there is.
+        this.pending.add(chunk.subarray(start, isBare && byte !== CLOSE_OBJECT ? index : index + 1));
+        records.push(...this.pending.take());
+      }
+      if (byte === NEWLINE) this.line++;
+    }
+    if (this.inItem) this.pending.add(chunk.subarray(start));
+    return records;
+  }
+
+  end(): RawRecord[] {
+    if (this.inItem) return this.pending.take();
+    return this.inArray ? [{ line: this.line, fault: "unclosed array" }] : [];
+  }
+
+  private startsItem(byte: number): boolean {
+    if (byte === (this.inArray ? CLOSE_LIST : OPEN_LIST)) {
+      this.inArray = !this.inArray;
+      return false;
+    }
+    return byte !== COMMA && !BLANK.has(byte);
+  }
+
+  /** An item ends with its closing bracket; anything that has none, such as a number, with its line or a comma. */
+  private endsItem(byte: number): boolean {
+    if (this.inString && byte !== NEWLINE) {
+      this.inString = this.escaped || byte !== QUOTE;
+      this.escaped = !this.escaped && byte === BACKSLASH;
+      return false;
+    }
+    this.inString = byte === QUOTE;
+    if (byte === OPEN_OBJECT || byte === OPEN_LIST) this.depth++;
+    else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
+      if (this.depth === 0 && byte === CLOSE_LIST) this.inArray = false;
+      this.depth = Math.max(this.depth - 1, 0);
+      return this.depth === 0;
+    }
+    return this.depth === 0 && (byte === COMMA || byte === NEWLINE);
+  }
+}
+
+/** Streams JSON Lines or a JSON array, giving the records that each chunk completes. */
+export async function* splitRecords(input: AsyncIterable<Uint8Array>, maxBytes: number): AsyncGenerator<RawRecord[]> {
+  const pending = new Pending(maxBytes);
+  let splitter: Splitter = new LineSplitter(pending);
+  let decided = false;
+  for await (const chunk of input) {
+    const first: number | undefined = decided ? undefined : chunk.find((byte) => !BLANK.has(byte));
+    if (first === OPEN_LIST) {
+      pending.take();
+      splitter = new ArraySplitter(pending);
+    }
+    decided ||= first !== undefined;
+    yield splitter.push(chunk);
+  }
+  yield splitter.end();
+}

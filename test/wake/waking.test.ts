@@ -1,0 +1,167 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { Webhook } from "standardwebhooks";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { notifySchema } from "../../src/wake/config.js";
+import { Notifier } from "../../src/wake/notify.js";
+import { newSqlite, onBothDatabases, scratchDirectory } from "../support/databases.js";
+import { above, belongsTo, change, RESTRICTED, repository, sample } from "../support/facts.js";
+import { client, serve } from "../support/http.js";
+import { launch, PROGRAM, sensus, startServer, variablesFor } from "../support/program.js";
+import { AGENT, World } from "../support/world.js";
+
+const [pr, api] = [change("pr"), repository("api")];
+const SECRET = `whsec_${Buffer.alloc(32, 7).toString("base64")}`;
+
+/** A receiver on loopback that checks signatures, and answers with the statuses queued for it. */
+async function receiver() {
+  const got: { id: string; signals: any[] }[] = [];
+  const statuses: number[] = [];
+  const server = createServer(async (request, response) => {
+    const { data }: any = new Webhook(SECRET).verify(await text(request), request.headers as any);
+    got.push({ id: String(request.headers["webhook-id"]), signals: data.signals });
+    response.writeHead(statuses.shift() ?? 204).end();
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void server.close());
+  return { got, statuses, url: `http://127.0.0.1:${(server.address() as any).port}` };
+}
+
+/** Appends its input to a file, and exits with the code that it is given. */
+const recorder = (file: string, code = 0) => [
+  process.execPath,
+  "-e",
+  `fs.appendFileSync(process.argv[1], fs.readFileSync(0)); process.exit(${code})`,
+  file,
+];
+const briefings = (file: string) =>
+  existsSync(file)
+    ? readFileSync(file, "utf8")
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line))
+    : [];
+
+onBothDatabases((newDatabase) => {
+  test("a burst becomes one signed delivery from one of two servers, without what resolved or is hidden or elsewhere", async () => {
+    const [database, { got, url }] = [await newDatabase(), await receiver()];
+    const worlds = [await World.open(database), await World.open(database)] as const;
+    const [world] = worlds;
+    await world.putRule(above(7));
+    await world.putRule(above(1, { rule_id: "minor", severity: "info" }));
+    await world.send(
+      ["a", "b", "brief", "secret", "old"].map((id) => belongsTo(change(id), api)),
+      sample(change("old"), 9),
+    );
+    const entry = notifySchema.parse({ name: "agent", url, secret_env: "X", scope: "api" });
+    const notifiers = worlds.map(({ runtime }) => new Notifier(runtime.store, "default", entry, SECRET));
+    const tick = async (seconds: number) => {
+      worlds[1].now = world.now += seconds * 1e6;
+      await Promise.all(notifiers.map((notifier) => notifier.step()));
+    };
+    await tick(0);
+    await world.send(
+      sample(change("a"), 9),
+      sample(change("brief"), 9),
+      sample(change("secret"), 9, RESTRICTED),
+      sample(pr, 9),
+    );
+    await tick(1);
+    await world.send(sample(change("b"), 9), sample(change("brief"), 0, { minute: 1 }));
+    await tick(20);
+    expect(got).toEqual([]);
+    for (const seconds of [10, 60, 60]) await tick(seconds);
+    expect(got.map(({ signals }) => signals.map(({ subject }) => subject.id).sort())).toEqual([["a", "b"]]);
+    expect(Object.keys(got[0]?.signals[0])).toEqual(["signal_id", "subject", "severity", "title"]);
+  });
+
+  test("a failed delivery is repeated with back-off, under the same id, across a restart", async () => {
+    const [world, { got, statuses, url }] = [await World.open(newDatabase()), await receiver()];
+    const entry = notifySchema.parse({ name: "agent", url, secret_env: "X", delay: "0s" });
+    const attemptsAfter = async (seconds: number) => {
+      world.wait(seconds);
+      await world.restart();
+      await new Notifier(world.runtime.store, "default", entry, SECRET)
+        .step()
+        .catch((error) => expect(error.message).toMatch(/answered (500|302)/));
+      return got.length;
+    };
+    await world.putRule(above(7));
+    await attemptsAfter(0);
+    await world.send(sample(pr, 9));
+    statuses.push(500, 302);
+    const counts = [];
+    for (const seconds of [0, 0, 4, 1, 9, 1, 999, 999]) counts.push(await attemptsAfter(seconds));
+    expect([counts, new Set(got.map(({ id }) => id)).size]).toEqual([[0, 1, 1, 2, 2, 3, 3, 3], 1]);
+  });
+});
+
+test.for(["the database", "a server"])(
+  "wake, against %s, runs its command only for news since its last success",
+  async (where) => {
+    const world = await World.open(newSqlite());
+    const directory = scratchDirectory();
+    const file = join(directory, "$(woken); here");
+    const env = {
+      XDG_STATE_HOME: directory,
+      ...(where === "a server" ? { SENSUS_API_KEY: "key" } : variablesFor(world.database)),
+    };
+    const target = where === "a server" ? ["--url", (await serve(world)).url] : [];
+    const wake = async (code?: number) =>
+      `${(await sensus(["wake", "--name", "morning", ...target, "--", ...recorder(file, code)], { env })).code} ${briefings(file).length}`;
+    await world.putRule(above(7));
+    expect(await wake()).toBe("0 0");
+    await world.send(sample(pr, 9));
+    expect([await wake(3), await wake(), await wake()]).toEqual(["3 1", "0 2", "0 2"]);
+    await world.runtime.heartbeat(AGENT, {
+      source: { system: "jira", instance: "acme" },
+      expect_every: "3000d",
+      error: "down",
+    });
+    expect([await wake(), await wake()]).toEqual(["0 3", "0 3"]);
+    expect(briefings(file)).toMatchObject([
+      { signals: [{ subject: pr }] },
+      { signals: [{ subject: pr }] },
+      { signals: [], stale_sources: [{ new: true }] },
+    ]);
+  },
+);
+
+test("with a real server and clock, a timer fires, wake --follow runs and a webhook goes out", async () => {
+  const [cwd, { got, url }] = [scratchDirectory(), await receiver()];
+  const rule = {
+    rule_id: "quiet",
+    name: "No ping",
+    signal_type: "ping.missing",
+    severity: "warning",
+    condition: { kind: "absence", event: "ping", for: "1s" },
+  };
+  writeFileSync(
+    join(cwd, "sensus.yaml"),
+    JSON.stringify({ rules: [rule], notify: [{ name: "agent", url, secret_env: "SECRET", delay: "1s" }] }),
+  );
+  expect((await sensus(["serve"], { cwd, env: { PORT: "0" } })).stderr).toContain("needs SECRET to hold its secret");
+  const env = { SECRET, SENSUS_API_KEY: "key", XDG_STATE_HOME: cwd };
+  const server = await startServer({ cwd, env });
+  const follower = launch([PROGRAM, "wake", "--name", "n", "--follow", "--every", "1s", "--", ...recorder("woken")], {
+    cwd,
+    env,
+  });
+  onTestFinished(async () => void (await Promise.all([server.stop(), follower.child.kill(), follower.exited])));
+  expect(server.output.stderr).toContain("Run sensus apply to add rule quiet");
+  await sensus(["apply"], { cwd, env });
+  const ping = {
+    ...sample(pr, 1),
+    kind: "event.occurred",
+    data: { type: "ping" },
+    occurred_at: new Date().toISOString(),
+  };
+  await client(server.url)("POST", "/v1/observations", ping);
+  await vi.waitFor(() => expect([got.length, briefings(join(cwd, "woken")).length]).toEqual([1, 1]), {
+    timeout: 30_000,
+  });
+  const { stdout } = await sensus(["ack", got[0]?.signals[0].signal_id, "--until", "3d", "--url", server.url], { env });
+  expect(stdout).toMatch(/is acknowledged until .*: No ping/);
+});
