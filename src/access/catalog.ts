@@ -1,9 +1,11 @@
 import type { Snapshot } from "../db/driver.js";
 import { sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
+import type { BoundedCache } from "../util/cache.js";
+import { boundedCache } from "../util/cache.js";
 import { remembered } from "../util/collections.js";
 import type { Policy, Reader } from "./policy.js";
-import type { Terms } from "./read-settings.js";
+import type { ReadSettings } from "./read-settings.js";
 
 const CACHED_READERS = 1000;
 
@@ -17,19 +19,19 @@ export interface Mask {
   hidesNothing: boolean;
 }
 
-export function maskOver(policies: readonly Policy[], reader: Reader, terms: Terms): Mask {
-  const passes = terms.testFor(reader);
+export function maskOver(policies: readonly Policy[], reader: Reader, readSettings: ReadSettings): Mask {
+  const passes = readSettings.testFor(reader);
   const bytes = Buffer.from(policies.map((policy) => Number(passes(policy))));
-  const isGatedOff = (policy: Policy, index: number): boolean =>
+  const isRestrictedOff = (policy: Policy, index: number): boolean =>
     policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
-  return { bytes, hidesSubjects: policies.some(isGatedOff), hidesNothing: !bytes.includes(0) };
+  return { bytes, hidesSubjects: policies.some(isRestrictedOff), hidesNothing: !bytes.includes(0) };
 }
 
 /** One tenant's committed policies. They never change and their ids count from 1, so only new ones are fetched. */
 export class PolicyCatalog {
   private readonly policies: Policy[] = [];
   private readonly ids = new Map<string, number>();
-  private masks = new WeakMap<Terms, Map<string, Mask>>();
+  private masks = new WeakMap<ReadSettings, BoundedCache<string, Mask>>();
 
   async catchUp(snapshot: Snapshot, tenant: Tenant): Promise<void> {
     if (tenant.policy_count <= this.policies.length) return;
@@ -51,15 +53,8 @@ export class PolicyCatalog {
     return this.policies[id - 1];
   }
 
-  maskFor(reader: Reader, terms: Terms): Mask {
-    const masks = remembered(this.masks, terms, () => new Map<string, Mask>());
-    const key = JSON.stringify(reader);
-    let mask = masks.get(key);
-    if (!mask) {
-      if (masks.size >= CACHED_READERS) masks.clear();
-      mask = maskOver(this.policies, reader, terms);
-      masks.set(key, mask);
-    }
-    return mask;
+  maskFor(reader: Reader, readSettings: ReadSettings): Mask {
+    const masks = remembered(this.masks, readSettings, () => boundedCache<string, Mask>(CACHED_READERS));
+    return remembered(masks, JSON.stringify(reader), () => maskOver(this.policies, reader, readSettings));
   }
 }

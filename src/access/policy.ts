@@ -21,7 +21,7 @@ export interface Policy {
   access?: Access | undefined;
   /** The key of `labels.container`. */
   container?: string | undefined;
-  /** The key of the subject whose gates apply. */
+  /** The key of the subject whose restrictions apply. */
   about?: string | undefined;
   /** A correction is only for the readers of its target. */
   requires?: Policy | undefined;

@@ -1,25 +1,25 @@
-import type { Gate } from "../protocol/control.js";
+import type { AccessRestriction } from "../protocol/control.js";
 import type { SourceRef } from "../protocol/observation.js";
 import type { Settings } from "../protocol/settings.js";
 import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.js";
 
-export interface StandingGate extends Gate {
+export interface RestrictionInForce extends AccessRestriction {
   source: SourceRef;
   /** The interned id of the subject that set it. */
   setOn: number;
 }
 
-/** What applies when reading, to old facts as to new: the tenant's settings, and the gates in force. */
-export class Terms {
+/** What applies when reading, to old facts as to new: the tenant's settings, and the restrictions in force. */
+export class ReadSettings {
   constructor(
     readonly settings: Settings = {},
-    readonly gates: readonly StandingGate[] = [],
+    readonly restrictions: readonly RestrictionInForce[] = [],
   ) {}
 
   /** Gives the test of whether this reader may read under a policy. */
   testFor(reader: Reader): (policy: Policy) => boolean {
     const fallback = this.settings.default_access;
-    const shut = this.gates.filter(({ access }) => access && !admits(access, reader, fallback));
+    const shut = this.restrictions.filter(({ access }) => access && !admits(access, reader, fallback));
     const closed = new Set(
       shut.flatMap(({ source, subject, container }) => [sourceKey(source) + subject, sourceKey(source) + container]),
     );

@@ -1,10 +1,11 @@
 import type { Snapshot } from "../db/driver.js";
 import { exists, raw, type Sql, sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
+import type { Settings } from "../protocol/settings.js";
 import { required } from "../util/errors.js";
 import type { Mask } from "./catalog.js";
 import type { Policy } from "./policy.js";
-import type { Terms } from "./read-settings.js";
+import type { ReadSettings } from "./read-settings.js";
 
 const HIDDEN = Buffer.from([0]);
 
@@ -21,13 +22,17 @@ export class View {
     private readonly snapshot: Snapshot,
     readonly tenant: Tenant,
     private readonly policies: Policies,
-    readonly terms: Terms,
+    readonly readSettings: ReadSettings,
     private readonly mask: Mask | typeof EVERYTHING,
   ) {}
 
+  get settings(): Settings {
+    return this.readSettings.settings;
+  }
+
   /** The same sight of another generation of projections, which may be in another database. */
   ofGeneration(generation: number, snapshot: Snapshot = this.snapshot): View {
-    return new View(snapshot, { ...this.tenant, generation }, this.policies, this.terms, this.mask);
+    return new View(snapshot, { ...this.tenant, generation }, this.policies, this.readSettings, this.mask);
   }
 
   all<Row>(query: Sql): Promise<Row[]> {

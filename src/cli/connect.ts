@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sink } from "../client/sink.js";
 import { botsOf, type Connection, isPolled, tracksWork } from "../connectors/connection.js";
-import type { Round } from "../connectors/kit/poll/run.js";
+import type { PollRun } from "../connectors/kit/poll/run.js";
 import { describeFailure, intervalOf, pollOnce } from "../connectors/poll.js";
 import { producerFor } from "../connectors/producer.js";
 import { type Config, configDirectory, readConfig } from "../runtime/config.js";
@@ -32,13 +32,13 @@ function chosen({ connections }: Config, name: string | undefined): Connection[]
   throw new Error(`${named.map((one) => one.name).join(", ")} cannot be polled without url and token_env.`);
 }
 
-function describeRound({ name }: Connection, { counts }: Round, isDone: boolean): string {
+function describeRound({ name }: Connection, { counts }: PollRun, isDone: boolean): string {
   const { places, placesDone, items, facts, requests } = counts;
   const where = places === 0 ? [] : [`${isDone ? "" : `${placesDone} of `}${plural(places, "project")}`];
   return `${name}: ${[...where, `${plural(items, "item")} read`, plural(facts, "new fact"), plural(requests, "request")].join(", ")}`;
 }
 
-function report(connection: Connection, round: Round, isFirst: boolean): void {
+function report(connection: Connection, round: PollRun, isFirst: boolean): void {
   const { name } = connection;
   const say = (line: string): void => void process.stdout.write(`${inert(line)}\n`);
   if (isFirst || round.counts.facts > 0) say(describeRound(connection, round, true));
@@ -62,7 +62,7 @@ export async function connect(name: string | undefined, options: ConnectOptions)
   const connections = chosen(config, name);
   const signal = stopSignal();
   const progress = new Progress();
-  const underWay = new Map<Connection, Round>();
+  const underWay = new Map<Connection, PollRun>();
   const showProgress = (): void =>
     progress.update(() => Array.from(underWay, ([one, round]) => describeRound(one, round, false)).join("; "));
 

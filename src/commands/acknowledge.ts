@@ -32,6 +32,6 @@ export async function acknowledge(
         note: given.note,
       }
     : { status: "open", event: "resumed" };
-  commit.appendEntry("transition", { ...standing, ...change, revision: false }, row.subject);
-  if (until !== undefined) commit.recheck(row.subject, until);
+  commit.appendEntry("transition", { ...standing, ...change, revision: false }, row.subjectId);
+  if (until !== undefined) commit.recheck(row.subjectId, until);
 }

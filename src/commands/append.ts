@@ -7,7 +7,7 @@ import { type Fact, sameContent } from "../protocol/fact.js";
 import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
 import type { Judgement } from "../signals/lifecycle/reconcile.js";
 import { readableSignalIds } from "../signals/read.js";
-import type { Reach } from "../store/changes.js";
+import type { ChangedSignals } from "../store/changes.js";
 import { type Commit, newFact } from "../store/commit.js";
 import { distinct, groupBy } from "../util/collections.js";
 import { quote } from "../util/errors.js";
@@ -61,7 +61,7 @@ async function store(commit: Commit, fact: Submission): Promise<LoggedFact | Sen
 interface Reaching {
   receipt: Receipt;
   reader: Reader;
-  reached: Reach[];
+  reached: ChangedSignals[];
 }
 
 /** Puts on each receipt the Signals that its fact changed. */
@@ -72,14 +72,14 @@ async function nameSignals(
 ): Promise<void> {
   if (judgements.length === 0) return;
   await commit.flush();
-  const changed = groupBy(judgements, ({ subject }) => subject);
-  const concerned = reaching.filter(({ reached }) => reached.some(({ subject }) => changed.has(subject)));
+  const changed = groupBy(judgements, ({ subjectId }) => subjectId);
+  const concerned = reaching.filter(({ reached }) => reached.some(({ subjectId }) => changed.has(subjectId)));
   const ids = judgements.map(({ entry }) => entry.signal_id);
   for (const own of groupBy(concerned, ({ reader }) => JSON.stringify(reader)).values()) {
     const readable = await readableSignalIds(await commit.viewAs(own[0].reader), ids);
     for (const { receipt, reached } of own) {
-      const entries = reached.flatMap(({ subject, series }) =>
-        (changed.get(subject) ?? []).filter(({ entry }) => series === "all" || series === entry.series),
+      const entries = reached.flatMap(({ subjectId, seriesKey }) =>
+        (changed.get(subjectId) ?? []).filter(({ entry }) => seriesKey === "all" || seriesKey === entry.series),
       );
       receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id)).filter((id) => readable.has(id));
     }

@@ -20,7 +20,7 @@ export interface Plan {
 }
 
 /** Rules that were stored over HTTP are left alone, unless the file has their id. */
-export async function planApply(view: View, { rules, settings = view.terms.settings }: Declared): Promise<Plan> {
+export async function planApply(view: View, { rules, settings = view.settings }: Declared): Promise<Plan> {
   const stored = await readRuleEntries(view);
   const changes = rules.flatMap((rule): Plan["rules"] => {
     const entry = { rule_id: rule.rule_id, rule, from_file: true };
@@ -32,7 +32,7 @@ export async function planApply(view: View, { rules, settings = view.terms.setti
     .filter(({ from_file }) => from_file)
     .map(({ rule_id }) => ({ rule_id, action: "delete" as const }));
   checkRules(rules, settings, rules.length + others.length - gone.length);
-  const before = view.terms.settings;
+  const before = view.settings;
   const keys = Object.keys({ ...before, ...settings }) as (keyof Settings)[];
   return {
     rules: [...changes, ...gone],

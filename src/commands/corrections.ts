@@ -34,10 +34,10 @@ export async function admitCorrection(
     return refuseTarget("is a correction. To undo one, send its target again under a new id");
   if (target.correctedAt) return refuseTarget("is corrected already");
   // A replacement may be sent after its correction.
-  if ((found.get(replacementId ?? targetId) ?? target).subject !== target.subject) {
+  if ((found.get(replacementId ?? targetId) ?? target).subjectId !== target.subjectId) {
     return refuse("replacement_observation_id", "is about another subject than the target");
   }
-  const [about] = await subjectsAt(view, [target.subject]);
+  const [about] = await subjectsAt(view, [target.subjectId]);
   const isElsewhere = about && refKey(about) !== refKey(observation.subject);
   const requires = { ...view.policy(target.policy), about: isElsewhere ? subjectKey(about) : undefined };
   // No one reads an erased fact, and whose it was may be forgotten.

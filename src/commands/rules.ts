@@ -35,7 +35,7 @@ export function checkRules(rules: readonly Rule[], settings: Settings, total: nu
 export async function putRule(commit: Commit, rule: Rule): Promise<void> {
   const entries = await readRuleEntries(commit.view);
   const stored = entries.find(({ rule_id }) => rule_id === rule.rule_id);
-  checkRules([rule], commit.view.terms.settings, entries.length + Number(!stored));
+  checkRules([rule], commit.view.settings, entries.length + Number(!stored));
   if (canonicalJson(stored?.rule) !== canonicalJson(rule)) appendRule(commit, { rule_id: rule.rule_id, rule });
 }
 

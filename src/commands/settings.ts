@@ -5,7 +5,7 @@ import { canonicalJson } from "../util/json.js";
 import { expectSource } from "./sources.js";
 
 export async function putSettings(commit: Commit, settings: Settings): Promise<void> {
-  if (canonicalJson(settings) === canonicalJson(commit.view.terms.settings)) return;
+  if (canonicalJson(settings) === canonicalJson(commit.view.settings)) return;
   commit.appendEntry("settings", settings);
   for (const source of settings.sources ?? []) await expectSource(commit, source);
   schedule(commit, "rules:");

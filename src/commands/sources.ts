@@ -21,10 +21,10 @@ function asSubject(id: string): EntityRef {
 /** Gives a source's interned id, and has its staleness judged with this commit. */
 export async function watchSource(commit: Commit, id: string): Promise<number> {
   await commit.subjects.load(commit.view, [asSubject(id)]);
-  const subject = commit.subjects.idOf(asSubject(id));
-  commit.changes.touched.known.set(subject, { subject, ...asSubject(id) });
-  commit.changes.touched.addNamed(SLOT.control, HEALTH_EVENT, subject);
-  return subject;
+  const subjectId = commit.subjects.idOf(asSubject(id));
+  commit.changes.touched.known.set(subjectId, { subjectId, ...asSubject(id) });
+  commit.changes.touched.addNamed(SLOT.control, HEALTH_EVENT, subjectId);
+  return subjectId;
 }
 
 function recordHeard({ transaction, tenant, now }: Commit, id: string): void {

@@ -5,8 +5,8 @@ import { githubDirectory } from "./github/poll.js";
 import { gitlabDirectory } from "./gitlab/poll.js";
 import { jiraDirectory } from "./jira/poll.js";
 import type { Reach } from "./kit/poll/api.js";
-import type { Directory } from "./kit/poll/feed.js";
-import { type Failure, Round, type RoundOptions } from "./kit/poll/run.js";
+import type { VendorClient } from "./kit/poll/feed.js";
+import { type Failure, type PollOptions, PollRun } from "./kit/poll/run.js";
 import { pollWork } from "./kit/poll/work.js";
 
 const DEFAULT_EVERY = "5m";
@@ -24,12 +24,12 @@ function expectation(connection: Connection, isOnce: boolean): string {
   return `${Math.ceil((2 * intervalOf(connection) + 10 * MINUTE) / (60 * SECOND))}m`;
 }
 
-function directoryOf(reach: Reach, connection: WorkConnection): Directory {
+function directoryOf(reach: Reach, connection: WorkConnection): VendorClient {
   if (connection.type === "jira") return jiraDirectory(reach, connection);
   return (connection.type === "gitlab" ? gitlabDirectory : githubDirectory)(reach, connection);
 }
 
-function poll(round: Round, connection: Connection): Promise<void> {
+function poll(round: PollRun, connection: Connection): Promise<void> {
   return tracksWork(connection)
     ? pollWork(round, connection, directoryOf(round.reach, connection))
     : pollCatalog(round, connection);
@@ -69,9 +69,9 @@ function summarise(failures: readonly Failure[]): string | undefined {
 /** Polls once, and tells Sensus how that went. It throws only if that cannot be told. */
 export async function pollOnce(
   connection: Connection,
-  options: RoundOptions & { isOnce?: boolean | undefined },
-): Promise<Round> {
-  const round = new Round(options);
+  options: PollOptions & { isOnce?: boolean | undefined },
+): Promise<PollRun> {
+  const round = new PollRun(options);
   await round.attempt(undefined, async () => {
     if (connection.token_env && !options.token)
       throw new Error(`${connection.token_env} is not set where sensus connect runs`);

@@ -90,12 +90,12 @@ export interface Dialect {
   rowLock: Sql;
 }
 
-export interface Statement {
+export interface RenderedSql {
   text: string;
   values: unknown[];
 }
 
-export function render(statement: Sql, dialect: Dialect): Statement {
+export function render(statement: Sql, dialect: Dialect): RenderedSql {
   const values: unknown[] = [];
   const bind = (value: unknown): string => dialect.placeholder(values.push(value), value);
   const renderPart = (part: Part): string => {

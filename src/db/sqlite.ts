@@ -2,6 +2,8 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type BetterSqlite3 from "better-sqlite3";
+import { boundedCache } from "../util/cache.js";
+import { remembered } from "../util/collections.js";
 import {
   type BulkInsert,
   type Database,
@@ -62,7 +64,7 @@ function hasCode(error: unknown, pattern: RegExp): boolean {
 }
 
 class Connection {
-  private readonly statements = new Map<string, BetterSqlite3.Statement>();
+  private readonly statements = boundedCache<string, BetterSqlite3.Statement>(CACHED_STATEMENTS);
 
   constructor(readonly handle: BetterSqlite3.Database) {}
 
@@ -82,13 +84,7 @@ class Connection {
   }
 
   prepare(text: string): BetterSqlite3.Statement {
-    let statement = this.statements.get(text);
-    if (!statement) {
-      if (this.statements.size >= CACHED_STATEMENTS) this.statements.clear();
-      statement = this.handle.prepare(text);
-      this.statements.set(text, statement);
-    }
-    return statement;
+    return remembered(this.statements, text, () => this.handle.prepare(text));
   }
 }
 

@@ -61,10 +61,10 @@ async function identify({ headers }: FastifyRequest, { resolve, onlyTenant }: Au
   return caller;
 }
 
-export type Guard = (...anyOf: Role[]) => (request: FastifyRequest) => Promise<void>;
+export type RouteGuard = (...anyOf: Role[]) => (request: FastifyRequest) => Promise<void>;
 
 /** Gives each route its check of who is calling, with which role and how often. It runs before the body is read. */
-export function guardFor(app: FastifyInstance, options: AuthOptions): Guard {
+export function guardFor(app: FastifyInstance, options: AuthOptions): RouteGuard {
   const limiters = Object.entries(options.rates ?? {}).map(([kind, max]) => {
     const keyGenerator = ({ caller: { tenant, name }, ip }: FastifyRequest): string =>
       JSON.stringify([tenant, name, name === ANONYMOUS && ip]);

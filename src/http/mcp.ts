@@ -7,9 +7,9 @@ import { LIMITS } from "../protocol/limits.js";
 import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { required } from "../util/errors.js";
-import type { Guard } from "./auth.js";
+import type { RouteGuard } from "./auth.js";
 
-export function mcpRoute(app: FastifyInstance, runtime: Runtime, guard: Guard, onFault: OnFault): void {
+export function mcpRoute(app: FastifyInstance, runtime: Runtime, guard: RouteGuard, onFault: OnFault): void {
   const handler = createMcpHandler(({ authInfo }) =>
     createMcpServer(runtime, required(authInfo?.extra?.session as McpSession | undefined, "a session")),
   );

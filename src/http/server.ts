@@ -12,7 +12,7 @@ import type { OnFault } from "../runtime/report.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { quote } from "../util/errors.js";
 import { Admission } from "./admission.js";
-import { type AuthOptions, type Guard, guardFor, metadataRoutes } from "./auth.js";
+import { type AuthOptions, guardFor, metadataRoutes, type RouteGuard } from "./auth.js";
 import { consoleRoutes } from "./console.js";
 import { errorSender } from "./errors.js";
 import { type Hook, hookRoutes } from "./hooks.js";
@@ -37,7 +37,7 @@ declare module "fastify" {
   }
 }
 
-export interface ServerOptions extends AuthOptions {
+export interface HttpOptions extends AuthOptions {
   runtime: Runtime;
   /** The address that the server will listen on. */
   host: string;
@@ -56,7 +56,13 @@ const HEALTHY = { status: "ok", service: "sensus", protocol: PROTOCOL };
 const PROBE = { config: { isRoutine: true, isOpen: true } };
 const REQUEST_WAIT_MS = 120_000;
 
-function apiRoutes(app: FastifyInstance, runtime: Runtime, guard: Guard, admission: Admission, metrics: Metrics): void {
+function apiRoutes(
+  app: FastifyInstance,
+  runtime: Runtime,
+  guard: RouteGuard,
+  admission: Admission,
+  metrics: Metrics,
+): void {
   for (const route of ROUTES) {
     const { method, path, role, status = 200 } = route;
     app.route<ApiRequest>({
@@ -102,7 +108,7 @@ function openRoutes(app: FastifyInstance, { database }: Runtime): void {
   });
 }
 
-export function createServer(options: ServerOptions): FastifyInstance {
+export function createServer(options: HttpOptions): FastifyInstance {
   const { runtime, host, allowedHosts = [], hooks = [], log = SILENT, onlyTenant, publicUrl } = options;
   const onFault: OnFault = (fault) => log.error(fault, "fault");
   const sendError = errorSender(options, onFault);

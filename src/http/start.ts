@@ -5,12 +5,12 @@ import { tokenCounter } from "../tools/tokens.js";
 import { messageOf } from "../util/errors.js";
 import type { Notifier } from "../wake/notify.js";
 import { SILENT } from "./log.js";
-import { createServer, type ServerOptions } from "./server.js";
+import { createServer, type HttpOptions } from "./server.js";
 
 /** A caller that has not sent or taken its last bytes by then is cut off. What it wrote is still committed. */
 const DRAIN_MS = 20_000;
 
-export interface StartOptions extends Omit<ServerOptions, "host"> {
+export interface StartOptions extends Omit<HttpOptions, "host"> {
   host?: string;
   port: number;
   notifiers?: readonly Notifier[];

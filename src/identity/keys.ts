@@ -33,7 +33,7 @@ export const keySchema = z
 export type KeyInput = z.input<typeof keySchema>;
 
 /** All that is known of a key but its secret. */
-export type Key = Omit<z.output<typeof keySchema>, "expires"> & {
+export type ApiKey = Omit<z.output<typeof keySchema>, "expires"> & {
   id: string;
   created_at: string;
   expires_at?: string | undefined;
@@ -45,28 +45,33 @@ export function storeKey(
   transaction: Transaction,
   { expires, ...grant }: z.output<typeof keySchema>,
   now: Micros,
-): Key & { secret: string } {
+): ApiKey & { secret: string } {
   const secret = PREFIX + randomBytes(24).toString("base64url");
   const expires_at = expires === undefined ? undefined : formatTime(readFutureTime("expires", expires, now));
-  const key: Key = { id: `key_${randomBytes(6).toString("hex")}`, ...grant, created_at: formatTime(now), expires_at };
+  const key: ApiKey = {
+    id: `key_${randomBytes(6).toString("hex")}`,
+    ...grant,
+    created_at: formatTime(now),
+    expires_at,
+  };
   transaction.run(
     sql`INSERT INTO api_keys (hash, id, tenant_name, definition) VALUES (${hashSecret(secret).toString("hex")}, ${key.id}, ${key.tenant}, ${JSON.stringify(key)})`,
   );
   return { ...key, secret };
 }
 
-async function keysWhere(snapshot: Snapshot, condition: Sql): Promise<Key[]> {
+async function keysWhere(snapshot: Snapshot, condition: Sql): Promise<ApiKey[]> {
   const rows = await snapshot.all<{ definition: string }>(sql`SELECT definition FROM api_keys ${condition}`);
   return rows.map(({ definition }) => JSON.parse(definition));
 }
 
 /** Oldest first. Without a tenant, everyone's. */
-export async function readKeys(snapshot: Snapshot, tenant?: string): Promise<Key[]> {
+export async function readKeys(snapshot: Snapshot, tenant?: string): Promise<ApiKey[]> {
   const keys = await keysWhere(snapshot, tenant === undefined ? NOTHING : sql`WHERE tenant_name = ${tenant}`);
   return keys.sort((a, b) => a.created_at.localeCompare(b.created_at));
 }
 
-export async function markRevoked(transaction: Transaction, tenant: string, id: string, now: Micros): Promise<Key> {
+export async function markRevoked(transaction: Transaction, tenant: string, id: string, now: Micros): Promise<ApiKey> {
   const [key] = await keysWhere(transaction, sql`WHERE tenant_name = ${tenant} AND id = ${id}`);
   if (!key) throw new SensusError("NOT_FOUND", `No key has the id ${quote(id)}. sensus keys list shows them.`);
   const revoked = { revoked_at: formatTime(now), ...key };
@@ -74,7 +79,7 @@ export async function markRevoked(transaction: Transaction, tenant: string, id: 
   return revoked;
 }
 
-export function statusOf({ revoked_at, expires_at }: Key, now: Micros): "active" | "expired" | "revoked" {
+export function statusOf({ revoked_at, expires_at }: ApiKey, now: Micros): "active" | "expired" | "revoked" {
   if (revoked_at) return "revoked";
   return expires_at && Date.parse(expires_at) * 1000 <= now ? "expired" : "active";
 }
@@ -96,7 +101,7 @@ export function firstKey(database: Database, { tenant, reader }: Caller, now: Mi
 /** Gives the function that says who a stored key is. */
 export function keyResolver(database: Database, clock: Clock): (token: string) => Promise<Caller | undefined> {
   let since = 0;
-  const recent = new Map<string, Promise<Key[]>>();
+  const recent = new Map<string, Promise<ApiKey[]>>();
   return async (token) => {
     if (!token.startsWith(PREFIX)) return undefined;
     if (performance.now() - since >= KEY_TRUSTED_MS) {

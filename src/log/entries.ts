@@ -30,7 +30,7 @@ export interface LogRow {
   pos: number;
   received_at: Micros;
   kind: number;
-  subject: number | null;
+  subjectId: number | null;
   /** A relation's. */
   target: number | null;
   policy: number | null;
@@ -41,7 +41,7 @@ export interface LogRow {
 }
 
 export const LOG_COLUMNS: Sql = raw(
-  "l.pos, l.received_at, l.kind, l.subject, l.target, l.policy, l.at, l.observation_id, l.erased, l.body",
+  `l.pos, l.received_at, l.kind, l.subject AS "subjectId", l.target, l.policy, l.at, l.observation_id, l.erased, l.body`,
 );
 
 const KIND_BY_NUMBER = new Map(Object.entries(ENTRY).map(([kind, number]) => [number as number, kind as EntryKind]));

@@ -24,7 +24,7 @@ export interface LoggedFact extends FactOrder {
   id: string;
   kind: ObservationKind;
   receivedAt: Micros;
-  subject: number;
+  subjectId: number;
   /** A relation's, else 0. */
   target: number;
   policy: number;
@@ -45,7 +45,7 @@ export type FactRow = LogRow & { corrected_at?: number | null };
 
 export function toLoggedFact(view: View, row: FactRow): LoggedFact {
   const { pos, received_at: receivedAt, erased, body } = row;
-  const [subject, policy, at, id] = [row.subject ?? 0, row.policy ?? 0, row.at ?? 0, row.observation_id ?? ""];
+  const [subjectId, policy, at, id] = [row.subjectId ?? 0, row.policy ?? 0, row.at ?? 0, row.observation_id ?? ""];
   const kind = kindOf(row) as ObservationKind;
   const columns = { observation_id: id, tenant_id: view.tenant.name, kind, occurred_at: formatTime(at) };
   const observation = erased === ERASED.all ? undefined : fromBody(columns, body);
@@ -54,7 +54,7 @@ export function toLoggedFact(view: View, row: FactRow): LoggedFact {
     id,
     kind,
     receivedAt,
-    subject,
+    subjectId,
     target: row.target ?? 0,
     policy,
     at,

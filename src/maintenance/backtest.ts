@@ -65,12 +65,12 @@ async function loadFacts(view: View, places: readonly Place[]): Promise<Fact[]> 
   const sweeps = facts.filter(({ remains }) => remains.source.system === RECONCILER.system);
   const fieldsOf = await readFields(
     view,
-    sweeps.map(({ subject }) => subject),
+    sweeps.map(({ subjectId }) => subjectId),
     SLOT.lifecycle,
     SLOT.lifecycle,
   );
   return facts
-    .filter((fact) => !sweeps.includes(fact) || fieldsOf(fact.subject).deleted)
+    .filter((fact) => !sweeps.includes(fact) || fieldsOf(fact.subjectId).deleted)
     .map(({ observation: { access, labels, ...observation }, at }) => ({
       observation,
       occurredAt: at,

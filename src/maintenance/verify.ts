@@ -14,7 +14,7 @@ import type { OnProgress } from "./rebuild.js";
 import { walkTable } from "./table-walk.js";
 
 /** How one stored projection departs from the replay, in rows. */
-export interface Difference {
+export interface TableDifference {
   table: string;
   missing: number;
   extra: number;
@@ -23,14 +23,14 @@ export interface Difference {
 
 export interface Verification {
   entries: number;
-  differences: Difference[];
+  differences: TableDifference[];
 }
 
 async function replayInto(scratch: Database, view: View, onProgress: OnProgress): Promise<void> {
   const { id, generation, last_pos } = view.tenant;
   await scratch.write(async (transaction) => {
     const projector = new Projector(transaction, view.ofGeneration(generation, transaction));
-    const columns = Object.keys(LOG.columns) as (keyof LogRow)[];
+    const columns = Object.keys(LOG.columns).map((name) => (name === "subject" ? "subjectId" : name) as keyof LogRow);
     for await (const rows of walkLog(view)) {
       transaction.insert(
         LOG,
@@ -48,7 +48,7 @@ async function* rowsOf(view: View, projection: Projection): AsyncGenerator<Value
 }
 
 /** Walks both in the order of their keys. */
-async function compare(storedView: View, replayedView: View, projection: Projection): Promise<Difference> {
+async function compare(storedView: View, replayedView: View, projection: Projection): Promise<TableDifference> {
   const difference = { table: projection.table, missing: 0, extra: 0, changed: 0 };
   const keyOf = (row: Value[]): Key => row.slice(0, projection.key.length) as Key;
   const [storedRows, replayedRows] = [rowsOf(storedView, projection), rowsOf(replayedView, projection)];
@@ -70,7 +70,7 @@ export async function verify(view: View, onProgress: OnProgress = () => {}): Pro
   try {
     scratch = await openDatabase({ path: join(directory, "replay.db") });
     await replayInto(scratch, view, onProgress);
-    const differences: Difference[] = [];
+    const differences: TableDifference[] = [];
     await scratch.read(async (snapshot) => {
       const replayed = view.ofGeneration(view.tenant.generation, snapshot);
       for (const projection of PROJECTIONS) differences.push(await compare(view, replayed, projection));

@@ -1,6 +1,8 @@
 import { DateTime, Info, type Zone } from "luxon";
 import type { ClockKind } from "../protocol/schema.js";
 import { type CalendarSettings, calendarSchema, type Settings, WEEKDAYS } from "../protocol/settings.js";
+import { boundedCache } from "../util/cache.js";
+import { remembered } from "../util/collections.js";
 import { required } from "../util/errors.js";
 import { DAY, MINUTE, type Micros, parseSpan } from "../util/time.js";
 
@@ -150,13 +152,12 @@ export class Calendar implements Stopwatch {
 }
 
 const CACHED_CALENDARS = 200;
-const calendars = new Map<string, Calendar>();
+const calendars = boundedCache<string, Calendar>(CACHED_CALENDARS);
 
-export function calendarOf({ calendar }: Settings): Calendar {
-  const key = JSON.stringify(calendar ?? {});
-  if (!calendars.has(key)) {
-    if (calendars.size >= CACHED_CALENDARS) calendars.clear();
-    calendars.set(key, new Calendar(calendarSchema.parse(calendar ?? {})));
-  }
-  return calendars.get(key) as Calendar;
+export function calendarOf({ calendar }: Pick<Settings, "calendar">): Calendar {
+  return remembered(
+    calendars,
+    JSON.stringify(calendar ?? {}),
+    () => new Calendar(calendarSchema.parse(calendar ?? {})),
+  );
 }

@@ -2,7 +2,7 @@ import type { View } from "../access/view.js";
 import { newestFirst } from "../log/facts.js";
 import { subjectsWithClaims } from "../projections/read/candidates.js";
 import { type Horizon, TODAY } from "../projections/read/history.js";
-import type { Past } from "../projections/read/past.js";
+import type { PastProjections } from "../projections/read/past.js";
 import {
   newestStoredSamples,
   readStoredSeries,
@@ -11,25 +11,25 @@ import {
   storedSamplesIn,
 } from "../projections/read/samples.js";
 import { readSteps } from "../projections/read/timeline.js";
-import { type Series, seriesKey } from "../projections/write/fold.js";
+import { keyOfSeries, type Series } from "../projections/write/fold.js";
 import type { Measure } from "../protocol/settings.js";
 import { groupBy } from "../util/collections.js";
 import type { Window } from "../util/time.js";
 import {
+  type Interval,
   inputsOf,
   measuresOf,
-  type Run,
-  readNewestRuns,
-  readRuns,
+  readIntervals,
+  readNewestIntervals,
   timerFor,
-  toRuns,
+  toIntervals,
 } from "./kinds/duration/intervals.js";
 
 // Series as tools and rules see them: those that sources send, and those that measures derive.
 
-export function derivedSeries(subject: number, measure: Measure): Series {
+export function derivedSeries(subjectId: number, measure: Measure): Series {
   const { metric, unit } = measure;
-  return { subject, key: seriesKey(metric, unit, {}), metric, unit, dimensions: {}, measure };
+  return { subjectId, key: keyOfSeries(metric, unit, {}), metric, unit, dimensions: {}, measure };
 }
 
 /** Where a source sends a metric for a subject, its samples take the place of derived ones, so that nothing counts twice. */
@@ -38,24 +38,24 @@ export async function readSeries(
   within: readonly number[] | undefined,
   metric?: string,
 ): Promise<Series[]> {
-  const measures = measuresOf(view.terms.settings).filter((measure) => (metric ?? measure.metric) === measure.metric);
+  const measures = measuresOf(view.settings).filter((measure) => (metric ?? measure.metric) === measure.metric);
   const [stored, ...measured] = await Promise.all([
     readStoredSeries(view, within, metric),
     ...measures.map(async (measure) =>
-      (await subjectsWithClaims(view, within, inputsOf(measure))).map((subject) => derivedSeries(subject, measure)),
+      (await subjectsWithClaims(view, within, inputsOf(measure))).map((subjectId) => derivedSeries(subjectId, measure)),
     ),
   ]);
-  const sent = new Set(stored.map(({ subject, metric }) => `${subject} ${metric}`));
-  return [...stored, ...measured.flat().filter(({ subject, metric }) => !sent.has(`${subject} ${metric}`))];
+  const sent = new Set(stored.map(({ subjectId, metric }) => `${subjectId} ${metric}`));
+  return [...stored, ...measured.flat().filter(({ subjectId, metric }) => !sent.has(`${subjectId} ${metric}`))];
 }
 
-/** A finished run is a sample, dated at its stop. */
-function samplesOf(view: View, measure: Measure, runs: readonly Run[]): Sample[] {
-  const time = timerFor(view.terms.settings, measure);
-  return runs.flatMap(({ start, end, isCancelled, basis }) => {
+/** A finished interval is a sample, dated at its stop. */
+function samplesOf(view: View, measure: Measure, intervals: readonly Interval[]): Sample[] {
+  const time = timerFor(view.settings, measure);
+  return intervals.flatMap(({ start, end, isCancelled, basis }) => {
     if (!end || isCancelled) return [];
-    const { subject, at, seq, pos } = end;
-    return [{ subject, at, seq, pos, value: time(start.at, at), aggregated: 0, start, basis }];
+    const { subjectId, at, seq, pos } = end;
+    return [{ subjectId, at, seq, pos, value: time(start.at, at), aggregated: 0, start, basis }];
   });
 }
 
@@ -63,16 +63,16 @@ function samplesOf(view: View, measure: Measure, runs: readonly Run[]): Sample[]
 async function derivedSamples(
   view: View,
   series: readonly Series[],
-  read: (measure: Measure, subjects: number[]) => Promise<Map<number, Run[]>>,
+  read: (measure: Measure, subjectIds: number[]) => Promise<Map<number, Interval[]>>,
 ): Promise<SeriesSample[]> {
   const found: SeriesSample[][] = [];
   for (const [measure, own] of groupBy(series.entries(), ([, one]) => one.measure)) {
     if (!measure) continue;
-    const subjects = own.map(([, { subject }]) => subject);
-    const runs = await read(measure, subjects);
-    for (const [index, { subject }] of own) {
-      const samples = samplesOf(view, measure, runs.get(subject) ?? []);
-      found.push(samples.map((one) => ({ ...one, series: index })));
+    const subjectIds = own.map(([, { subjectId }]) => subjectId);
+    const intervals = await read(measure, subjectIds);
+    for (const [index, { subjectId }] of own) {
+      const samples = samplesOf(view, measure, intervals.get(subjectId) ?? []);
+      found.push(samples.map((one) => ({ ...one, seriesIndex: index })));
     }
   }
   return found.flat();
@@ -81,21 +81,21 @@ async function derivedSamples(
 /** A subject's derived samples as they were at a horizon. */
 export async function pastDerivedSamples(
   view: View,
-  subject: number,
+  subjectId: number,
   horizon: Horizon,
-  { samples, corrected }: Past,
+  { samples, corrected }: PastProjections,
 ): Promise<(Sample & { series: Series })[]> {
-  const measures = measuresOf(view.terms.settings).filter(({ metric }) =>
+  const measures = measuresOf(view.settings).filter(({ metric }) =>
     samples.every(({ series }) => series.metric !== metric),
   );
   const found = measures.map(async (measure) => {
     const inputs = inputsOf(measure);
     const steps = [
-      ...((await readSteps(view, [subject], { ...inputs, horizon })).get(subject) ?? []),
+      ...((await readSteps(view, [subjectId], { ...inputs, horizon })).get(subjectId) ?? []),
       ...corrected.filter(({ slot, name }) => slot === inputs.slot && inputs.names.includes(name)),
     ].sort((a, b) => newestFirst(b, a));
-    const series = derivedSeries(subject, measure);
-    return samplesOf(view, measure, toRuns(view, measure, steps)).map((sample) => ({ ...sample, series }));
+    const series = derivedSeries(subjectId, measure);
+    return samplesOf(view, measure, toIntervals(view, measure, steps)).map((sample) => ({ ...sample, series }));
   });
   return (await Promise.all(found)).flat();
 }
@@ -109,23 +109,25 @@ export async function newestSamples(
 ): Promise<Sample[][]> {
   const found = await Promise.all([
     newestStoredSamples(view, series, count, horizon),
-    derivedSamples(view, series, (measure, subjects) => readNewestRuns(view, measure, subjects, horizon, count)),
+    derivedSamples(view, series, (measure, subjectIds) =>
+      readNewestIntervals(view, measure, subjectIds, horizon, count),
+    ),
   ]);
-  const bySeries = groupBy(found.flat(), (sample) => sample.series);
+  const bySeries = groupBy(found.flat(), (sample) => sample.seriesIndex);
   return series.map((_, index) => bySeries.get(index)?.sort(newestFirst).slice(0, count) ?? []);
 }
 
 export async function samplesIn(view: View, series: readonly Series[], window: Window): Promise<SeriesSample[]> {
   const [stored, derived] = await Promise.all([
     storedSamplesIn(view, series, window),
-    derivedSamples(view, series, (measure, subjects) =>
-      readRuns(view, measure, subjects, { ...TODAY, at: window.to }, window.from),
+    derivedSamples(view, series, (measure, subjectIds) =>
+      readIntervals(view, measure, subjectIds, { ...TODAY, at: window.to }, window.from),
     ),
   ]);
   return stored.concat(derived.filter(({ at }) => at >= window.from));
 }
 
 /** The facts that a sample is, or is made from. */
-export function factsOf(sample: Sample): Pick<Sample, "pos" | "subject">[] {
+export function factsOf(sample: Sample): Pick<Sample, "pos" | "subjectId">[] {
   return sample.start ? [sample.start, sample] : [sample];
 }

@@ -13,7 +13,7 @@ export const SLOT = {
   seen: 0,
   name: 1,
   lifecycle: 2,
-  /** The value is a `Report`. */
+  /** The value is a `PresenceReport`. */
   reported: 3,
   attribute: 4,
   state: 5,
@@ -22,7 +22,7 @@ export const SLOT = {
   /** `item` is the series key. */
   series: 7,
   event: 8,
-  gate: 9,
+  restriction: 9,
   /** Only in histories. */
   control: 10,
 } as const;
@@ -31,7 +31,7 @@ export type Slot = (typeof SLOT)[keyof typeof SLOT];
 
 /** The latest thing said about one slot of one subject under one policy. */
 export interface Claim extends FactOrder {
-  subject: number;
+  subjectId: number;
   slot: Slot;
   name: string;
   item: number;
@@ -40,7 +40,9 @@ export interface Claim extends FactOrder {
   value: string | null;
 }
 
-export const CLAIM_COLUMNS: Sql = raw("c.subject, c.slot, c.name, c.item, c.policy, c.at, c.seq, c.pos, c.value");
+export const CLAIM_COLUMNS: Sql = raw(
+  `c.subject AS "subjectId", c.slot, c.name, c.item, c.policy, c.at, c.seq, c.pos, c.value`,
+);
 
 /** Of the claims on one slot, each source's latest, with the winner first. `rankOf` orders sources before time does. */
 export function rankClaims<Row extends FactOrder & { policy: number }>(
@@ -60,10 +62,10 @@ export function rankClaims<Row extends FactOrder & { policy: number }>(
 }
 
 /** A source's last report of a subject, and whether a sync has since found the subject gone. */
-export type Report = [observationId: string, isPresent: boolean];
+export type PresenceReport = [observationId: string, isPresent: boolean];
 
-export function reportIn(claim: Claim): Report {
-  return claimedValue(claim) as Report;
+export function reportIn(claim: Claim): PresenceReport {
+  return claimedValue(claim) as PresenceReport;
 }
 
 export function claimedValue(claim: Claim | undefined): unknown {

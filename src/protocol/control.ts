@@ -36,7 +36,7 @@ export function correctionIn(observation: Observation): Correction | undefined {
 }
 
 /** A further condition on one source's facts about a subject, or contained in it. Null lifts it. */
-export interface Gate {
+export interface AccessRestriction {
   subject: string;
   container: string;
   access: Access | null;
@@ -47,7 +47,7 @@ export interface Remains {
   source: SourceRef;
   seq: number;
   corrects?: string | undefined;
-  gate?: Gate | undefined;
+  gate?: AccessRestriction | undefined;
 }
 
 export function remainsOf(observation: Observation): Remains {

@@ -6,7 +6,7 @@ export type Severity = (typeof SEVERITIES)[number];
 
 export type SignalStatus = "open" | "acknowledged" | "resolved";
 
-export interface Change {
+export interface ValueChange {
   direction: "up" | "down" | "changed";
   current: number;
   baseline?: number;
@@ -29,7 +29,7 @@ export interface Signal {
   detected_at: string;
   opened_at: string;
   updated_at: string;
-  change?: Change;
+  change?: ValueChange;
   /** What `compare` needs to show the samples. */
   series?: { metric: string; dimensions?: Dimensions };
   /** Of a shift: since when, over how many samples and authors, and the repositories that contribute most. */

@@ -16,7 +16,7 @@ export const DEFAULT_PATH = "sensus.yaml";
 
 const connectionName = z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/);
 
-function uniqueBy<Key extends string>(key: Key): (items: Record<Key, string>[]) => boolean {
+function uniqueBy<ApiKey extends string>(key: ApiKey): (items: Record<ApiKey, string>[]) => boolean {
   return (items) => hasNoRepeats(items.map((item) => item[key]));
 }
 

@@ -15,7 +15,7 @@ import { readSync, unknownSync } from "../commands/syncs/read.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, openDatabase } from "../db/open.js";
 import { type Caller, type Role, requireRole, requireSource, requireTenant } from "../identity/caller.js";
-import { KEY_TRUSTED_MS, type Key, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
+import { type ApiKey, KEY_TRUSTED_MS, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
 import { standingFact, withReceipt } from "../log/facts.js";
 import { backtest, type Episode } from "../maintenance/backtest.js";
 import { type OnProgress, rebuild } from "../maintenance/rebuild.js";
@@ -169,7 +169,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   }
 
   getSettings(caller: Caller): Promise<Settings> {
-    return this.read(caller, async (view) => view.terms.settings);
+    return this.read(caller, async (view) => view.settings);
   }
 
   /** Replaces all settings, and resolves once the rules have been judged under them. */
@@ -200,7 +200,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   backtest(caller: Caller, input: RuleInput, settings?: Settings, onProgress?: OnProgress): Promise<Episode[]> {
     requireRole(caller, "read");
     return this.store.read(caller.tenant, caller.reader, (view) =>
-      backtest(view, parse(ruleSchema, input), settings ?? view.terms.settings, this.clock(), onProgress),
+      backtest(view, parse(ruleSchema, input), settings ?? view.settings, this.clock(), onProgress),
     );
   }
 
@@ -320,7 +320,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   }
 
   /** For the caller's own tenant. The secret is known this once. */
-  async createKey(caller: Caller, input: Omit<KeyInput, "tenant">): Promise<Key & { secret: string }> {
+  async createKey(caller: Caller, input: Omit<KeyInput, "tenant">): Promise<ApiKey & { secret: string }> {
     const grant = parse(keySchema, { ...input, tenant: caller.tenant });
     return this.audited(
       caller,
@@ -332,7 +332,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   }
 
   /** Resolves once no server takes the key any more. */
-  async revokeKey(caller: Caller, id: string): Promise<Key> {
+  async revokeKey(caller: Caller, id: string): Promise<ApiKey> {
     const key = await this.audited(
       caller,
       "admin",

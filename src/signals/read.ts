@@ -13,9 +13,9 @@ import type { Micros } from "../util/time.js";
 export interface SignalRow {
   signal_id: string;
   rule_id: string;
-  subject: number;
-  subject_type: string;
-  subject_id: string;
+  subjectId: number;
+  ref_type: string;
+  ref_id: string;
   type: string;
   status: SignalStatus;
   /** An index into SEVERITIES. */
@@ -90,7 +90,7 @@ export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow
     ${then("CASE WHEN t.episode = g.episode THEN t.severity END")} AS severity_before,
     ${fromTransition(view, "t.received_at", "last", raw("t.episode = g.episode AND t.event = 'resumed'"))} AS resumed_at`;
   return view.all(sql`
-    SELECT g.signal_id, g.rule_id, g.subject, s.type AS subject_type, s.id AS subject_id, g.type, g.status, g.severity,
+    SELECT g.signal_id, g.rule_id, g.subject AS "subjectId", s.type AS ref_type, s.id AS ref_id, g.type, g.status, g.severity,
       g.title, g.confidence, g.updated_at, g.pos ${filter.since === undefined ? NOTHING : before}
     FROM ${matching(view, filter)} ${subjectAt(view, "g.subject")}`);
 }
@@ -115,7 +115,7 @@ export async function countSignals(view: View, filter: SignalFilter): Promise<nu
 /** The subjects of the Signals that pass any of these filters. */
 export function subjectsSignalled(view: View, ...filters: SignalFilter[]): Sql {
   return join(
-    filters.map((filter) => sql`SELECT g.subject FROM ${matching(view, filter)}`),
+    filters.map((filter) => sql`SELECT g.subject AS "subjectId" FROM ${matching(view, filter)}`),
     " UNION ALL ",
   );
 }

@@ -38,12 +38,12 @@ async function withNames(view: View, details: JsonObject | undefined): Promise<J
   );
   const fieldsOf = await readFields(
     view,
-    found.map(({ subject }) => subject),
+    found.map(({ subjectId }) => subjectId),
     SLOT.name,
     SLOT.name,
   );
   const nameOf = ({ id }: EntityRef): unknown =>
-    fieldsOf(found.find((one) => one.id === id)?.subject ?? 0).value("name");
+    fieldsOf(found.find((one) => one.id === id)?.subjectId ?? 0).value("name");
   return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(one.repository) })) };
 }
 

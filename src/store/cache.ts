@@ -1,14 +1,17 @@
 import { PolicyCatalog } from "../access/catalog.js";
-import { Terms } from "../access/read-settings.js";
+import { ReadSettings } from "../access/read-settings.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { Snapshot } from "../db/driver.js";
 import type { Tenant } from "../db/tenants.js";
-import { readTerms } from "../projections/read/settings.js";
+import { loadReadSettings } from "../projections/read/settings.js";
 import { withBuiltIns } from "../signals/built-in.js";
 import type { Rule } from "../signals/rule.js";
 import { readRules } from "../signals/stored-rules.js";
+import { boundedCache } from "../util/cache.js";
 import { remembered } from "../util/collections.js";
 import type { Micros } from "../util/time.js";
+
+const CACHED_SUBJECTS = 200_000;
 
 /** One committed value, kept until the tenant's version moves. */
 class Versioned<Value> {
@@ -27,14 +30,14 @@ export class TenantCache {
   readonly policies = new PolicyCatalog();
   /** When this process last recorded each source as heard. */
   readonly notedAt = new Map<string, Micros>();
-  private readonly terms = new Versioned<Terms>();
+  private readonly readSettings = new Versioned<ReadSettings>();
   private readonly rules = new Versioned<readonly Rule[]>();
 
   /** Also brings `policies` up to date. */
-  async termsAt(snapshot: Snapshot, tenant: Tenant): Promise<Terms> {
+  async readSettingsAt(snapshot: Snapshot, tenant: Tenant): Promise<ReadSettings> {
     await this.policies.catchUp(snapshot, tenant);
-    return this.terms.at(tenant.version, () =>
-      readTerms(new View(snapshot, tenant, this.policies, new Terms(), EVERYTHING)),
+    return this.readSettings.at(tenant.version, () =>
+      loadReadSettings(new View(snapshot, tenant, this.policies, new ReadSettings(), EVERYTHING)),
     );
   }
 
@@ -45,7 +48,7 @@ export class TenantCache {
 
 /** By the tenant's id and not its name, which an import hands from one tenant to another. */
 export class Caches {
-  readonly subjectIds = new Map<string, number>();
+  readonly subjectIds = boundedCache<string, number>(CACHED_SUBJECTS);
   private readonly tenants = new Map<number, TenantCache>();
 
   of({ id }: Tenant): TenantCache {

@@ -10,18 +10,18 @@ import { Touched } from "../signals/evaluate/touched.js";
 import { ALL_TIME } from "../util/time.js";
 
 /** Which of a subject's Signals an entry can change: those of one series, or all. */
-export interface Reach {
-  subject: number;
-  series: number | "all";
+export interface ChangedSignals {
+  subjectId: number;
+  seriesKey: number | "all";
 }
 
 /** What a commit has changed, and so must be judged again. */
 export class Changes {
   /** In the order of the changes. */
-  readonly reaches: Reach[] = [];
+  readonly reaches: ChangedSignals[] = [];
   readonly touched = new Touched();
   /** A gate on a container reaches facts about any subject. */
-  hasGate = false;
+  hasRestriction = false;
   private readonly reported = new Set<number>();
 
   /** Subjects with a higher interned id are new in this commit. */
@@ -29,14 +29,14 @@ export class Changes {
 
   note({ sample, claims }: Rows, fact: LoggedFact | undefined): void {
     const { touched } = this;
-    if (fact?.observation && !touched.known.has(fact.subject)) {
+    if (fact?.observation && !touched.known.has(fact.subjectId)) {
       const { type, id } = fact.observation.subject;
-      touched.known.set(fact.subject, { subject: fact.subject, type, id });
+      touched.known.set(fact.subjectId, { subjectId: fact.subjectId, type, id });
     }
     if (sample) touched.series.set(seriesId(sample.series), sample.series);
     for (const claim of claims) this.noteClaim(claim);
-    const subject = fact?.subject ?? claims[0]?.subject;
-    if (subject !== undefined) this.reaches.push({ subject, series: sample?.series.key ?? "all" });
+    const subjectId = fact?.subjectId ?? claims[0]?.subjectId;
+    if (subjectId !== undefined) this.reaches.push({ subjectId, seriesKey: sample?.series.key ?? "all" });
   }
 
   /** A report matters only to an entity that was deleted, which it may bring back. */
@@ -46,25 +46,25 @@ export class Changes {
     return this.touched;
   }
 
-  private noteClaim({ slot, name, subject, item, at }: Claim): void {
+  private noteClaim({ slot, name, subjectId, item, at }: Claim): void {
     const { touched } = this;
-    const move = (...subjects: number[]): void => {
-      for (const one of subjects) touched.moved.add(one);
+    const move = (...subjectIds: number[]): void => {
+      for (const one of subjectIds) touched.moved.add(one);
       // Ownership, access and lifecycle count as they stand today, for all of the past. A new subject has none.
-      if (subject <= this.subjectsBefore || name === RELATION.sameAs) touched.earliest = ALL_TIME.from;
+      if (subjectId <= this.subjectsBefore || name === RELATION.sameAs) touched.earliest = ALL_TIME.from;
     };
-    if (slot === SLOT.reported) this.reported.add(subject);
+    if (slot === SLOT.reported) this.reported.add(subjectId);
     else if (slot === SLOT.state || slot === SLOT.event || slot === SLOT.series) {
-      if (slot !== SLOT.series) touched.addNamed(slot, name, subject);
+      if (slot !== SLOT.series) touched.addNamed(slot, name, subjectId);
       touched.earliest = Math.min(touched.earliest, at);
-    } else if (slot === SLOT.lifecycle || slot === SLOT.gate) {
-      this.hasGate ||= slot === SLOT.gate;
-      touched.subjects.add(subject);
-      move(subject);
+    } else if (slot === SLOT.lifecycle || slot === SLOT.restriction) {
+      this.hasRestriction ||= slot === SLOT.restriction;
+      touched.subjectIds.add(subjectId);
+      move(subjectId);
     } else if (slot === SLOT.relation && rollsUp(name)) {
-      touched.rewired.add(subject);
+      touched.rewired.add(subjectId);
       if (name === RELATION.sameAs) touched.rewired.add(item);
-      move(subject, item);
+      move(subjectId, item);
     }
   }
 }

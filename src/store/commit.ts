@@ -1,13 +1,13 @@
 import { maskOver } from "../access/catalog.js";
 import { type Policy, policyOf, type Reader } from "../access/policy.js";
-import type { Terms } from "../access/read-settings.js";
+import type { ReadSettings } from "../access/read-settings.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
 import type { Value } from "../db/sql.js";
 import { lockTenant, saveTenant, type Tenant } from "../db/tenants.js";
 import { ENTRY, ERASED, type OwnKind } from "../log/entries.js";
 import type { LoggedFact } from "../log/facts.js";
-import { readTerms } from "../projections/read/settings.js";
+import { loadReadSettings } from "../projections/read/settings.js";
 import { type Remains, remainsOf } from "../protocol/control.js";
 import type { Fact } from "../protocol/fact.js";
 import type { EntityRef, Observation, ObservationKind } from "../protocol/observation.js";
@@ -23,7 +23,7 @@ import { Changes } from "./changes.js";
 import { PolicyIds, SubjectIds } from "./interning.js";
 import { Projector } from "./projector.js";
 import { schedule, setTimers } from "./scheduler.js";
-import { GatedPolicies } from "./subject-policies.js";
+import { SubjectPolicies } from "./subject-policies.js";
 
 export const LOG: BulkInsert = {
   table: "log",
@@ -71,7 +71,7 @@ export class Commit {
   /** Sees what was last flushed. */
   readonly view: View;
   private readonly policies: PolicyIds;
-  private readonly gated: GatedPolicies;
+  private readonly gated: SubjectPolicies;
   private readonly entries: Value[][] = [];
   private readonly timers = new Map<number, Micros>();
   private readonly atStart: Tenant;
@@ -81,7 +81,7 @@ export class Commit {
     readonly tenant: Tenant,
     readonly now: Micros,
     caches: Caches,
-    terms: Terms,
+    readSettings: ReadSettings,
   ) {
     this.atStart = { ...tenant };
     this.changes = new Changes(tenant.subject_count);
@@ -89,8 +89,8 @@ export class Commit {
     this.receivedAt = Math.max(now, tenant.received_at + 1);
     this.subjects = new SubjectIds(tenant, caches.subjectIds);
     this.policies = new PolicyIds(tenant, this.cache.policies);
-    this.view = new View(transaction, tenant, this.policies, terms, EVERYTHING);
-    this.gated = new GatedPolicies(this.view, this.policies);
+    this.view = new View(transaction, tenant, this.policies, readSettings, EVERYTHING);
+    this.gated = new SubjectPolicies(this.view, this.policies);
     this.projector = new Projector(transaction, this.view, (rows, fact) => {
       if (fact?.remains.gate) tenant.version++;
       this.changes.note(rows, fact);
@@ -99,27 +99,33 @@ export class Commit {
 
   static async begin(transaction: Transaction, name: string, caches: Caches, clock: Clock): Promise<Commit> {
     const tenant = await lockTenant(transaction, name);
-    return new Commit(transaction, tenant, clock(), caches, await caches.of(tenant).termsAt(transaction, tenant));
+    return new Commit(
+      transaction,
+      tenant,
+      clock(),
+      caches,
+      await caches.of(tenant).readSettingsAt(transaction, tenant),
+    );
   }
 
   /** The fact's subject and target must be loaded in `subjects`. */
   async appendFact(fact: NewFact): Promise<LoggedFact> {
     const { id, kind, at, remains, observation, erased } = fact;
-    const subject = this.subjects.idOf(fact.subject);
-    const firstGate = remains.gate && this.gated.isNew(subject) ? remains.gate : undefined;
-    if (firstGate || remains.corrects !== undefined) await this.flush();
-    if (firstGate) await this.gated.open(subject, firstGate);
+    const subjectId = this.subjects.idOf(fact.subject);
+    const firstRestriction = remains.gate && this.gated.isNew(subjectId) ? remains.gate : undefined;
+    if (firstRestriction || remains.corrects !== undefined) await this.flush();
+    if (firstRestriction) await this.gated.open(subjectId, firstRestriction);
 
     const policy = this.policies.intern(fact.policy);
     const target = observation?.kind === "relation.observed" ? this.subjects.idOf(observation.data.target) : 0;
-    const pos = this.record(policy, [ENTRY[kind], subject, target || null, policy, at, id, erased, fact.body]);
-    this.gated.note(subject, fact.subject, policy);
+    const pos = this.record(policy, [ENTRY[kind], subjectId, target || null, policy, at, id, erased, fact.body]);
+    this.gated.note(subjectId, fact.subject, policy);
     const { receivedAt } = this;
     const placed = {
       id,
       kind,
       receivedAt,
-      subject,
+      subjectId,
       policy,
       target,
       at,
@@ -135,12 +141,12 @@ export class Commit {
   }
 
   /** Appends one of the runtime's own entries. Only an import gives no body, for one that is erased. */
-  appendEntry(kind: OwnKind, body: object | undefined, subject = 0, given?: Policy): number {
+  appendEntry(kind: OwnKind, body: object | undefined, subjectId = 0, given?: Policy): number {
     const policy = given ? this.policies.intern(given) : 0;
     const erased = body ? ERASED.nothing : ERASED.all;
     const pos = this.record(policy, [
       ENTRY[kind],
-      subject || null,
+      subjectId || null,
       null,
       policy || null,
       null,
@@ -149,7 +155,7 @@ export class Commit {
       JSON.stringify(body ?? {}),
     ]);
     if (kind === "rule" || kind === "settings") this.tenant.version++;
-    if (body) this.projector.addEntry({ kind, pos, receivedAt: this.receivedAt, subject, policy, body });
+    if (body) this.projector.addEntry({ kind, pos, receivedAt: this.receivedAt, subjectId, policy, body });
     return pos;
   }
 
@@ -161,31 +167,31 @@ export class Commit {
     await this.projector.flush();
   }
 
-  /** What a reader sees of what is flushed, under this commit's own policies and gates too. */
+  /** What a reader sees of what is flushed, under this commit's own policies and restrictions too. */
   async viewAs(reader: Reader): Promise<View> {
     const { transaction, tenant, policies, view, atStart } = this;
-    const terms = tenant.version === atStart.version ? view.terms : await readTerms(view);
+    const readSettings = tenant.version === atStart.version ? view.readSettings : await loadReadSettings(view);
     const all = (): Policy[] => Array.from({ length: tenant.policy_count }, (_, index) => view.policy(index + 1));
-    const isAsCommitted = terms === view.terms && tenant.policy_count === atStart.policy_count;
+    const isAsCommitted = readSettings === view.readSettings && tenant.policy_count === atStart.policy_count;
     return new View(
       transaction,
       tenant,
       policies,
-      terms,
-      isAsCommitted ? this.cache.policies.maskFor(reader, terms) : maskOver(all(), reader, terms),
+      readSettings,
+      isAsCommitted ? this.cache.policies.maskFor(reader, readSettings) : maskOver(all(), reader, readSettings),
     );
   }
 
   /** Has all of a subject's Signals judged at a time, unless they are to be sooner. */
-  readonly recheck = (subject: number, at: Micros): void => {
-    this.timers.set(subject, Math.min(at, this.timers.get(subject) ?? at));
+  readonly recheck = (subjectId: number, at: Micros): void => {
+    this.timers.set(subjectId, Math.min(at, this.timers.get(subjectId) ?? at));
   };
 
   /** Judges what this commit changed, once, and records the differences. */
   async judgeChanges(): Promise<Judgement[]> {
     await this.flush();
     const touched = await this.changes.toJudge(this.view);
-    if (this.changes.hasGate)
+    if (this.changes.hasRestriction)
       for (const rule of await this.rules()) if (readerOf(rule)) schedule(this, `rule:${rule.rule_id}`);
     return touched.isEmpty ? [] : this.judge(touched);
   }
@@ -195,7 +201,7 @@ export class Commit {
     const { view, now, recheck } = this;
     const rules = await this.rules();
     const judgements = await judge({ view, viewAs: (reader) => this.viewAs(reader), rules, now, recheck }, touched);
-    for (const { entry, subject } of judgements) this.appendEntry("transition", entry, subject);
+    for (const { entry, subjectId } of judgements) this.appendEntry("transition", entry, subjectId);
     return judgements;
   }
 

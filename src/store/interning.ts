@@ -7,8 +7,7 @@ import type { Tenant } from "../db/tenants.js";
 import { subjectsByRef } from "../projections/read/subjects.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
-
-const CACHED_SUBJECTS = 200_000;
+import type { BoundedCache } from "../util/cache.js";
 
 const SUBJECTS: BulkInsert = {
   table: "subjects",
@@ -30,7 +29,7 @@ export class SubjectIds {
 
   constructor(
     private readonly tenant: Tenant,
-    private readonly cache: Map<string, number>,
+    private readonly cache: BoundedCache<string, number>,
   ) {}
 
   /** Call before `idOf`, with every ref that it will be asked for. */
@@ -45,10 +44,10 @@ export class SubjectIds {
       else this.ids.set(key, cached);
     }
     if (missing.size === 0) return;
-    if (this.cache.size > CACHED_SUBJECTS) this.cache.clear();
+
     for (const found of await subjectsByRef(view, [...missing.values()], raw("TRUE"))) {
-      this.ids.set(refKey(found), found.subject);
-      this.cache.set(prefix + refKey(found), found.subject);
+      this.ids.set(refKey(found), found.subjectId);
+      this.cache.set(prefix + refKey(found), found.subjectId);
     }
   }
 

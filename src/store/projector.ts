@@ -19,7 +19,7 @@ export interface OwnEntry {
   kind: OwnKind;
   pos: number;
   receivedAt: Micros;
-  subject: number;
+  subjectId: number;
   policy: number;
   body: unknown;
 }
@@ -48,9 +48,9 @@ export class Projector {
   }
 
   addEntry(entry: OwnEntry): void {
-    const { kind, pos, receivedAt, subject, body } = entry;
+    const { kind, pos, receivedAt, subjectId, body } = entry;
     if (kind === "presence") this.add(foldPresence(entry, body as Presence));
-    if (kind === "transition") this.signalEntries.push({ entry: body as SignalEntry, pos, receivedAt, subject });
+    if (kind === "transition") this.signalEntries.push({ entry: body as SignalEntry, pos, receivedAt, subjectId });
     if (kind === "settings") this.writer.insert(SETTINGS, [[pos, JSON.stringify(body)]]);
     if (kind === "sync") this.writer.insert(SYNCS, [[(body as Sync).sync_id, pos, JSON.stringify(body)]]);
     if (kind === "rule") {
@@ -71,14 +71,14 @@ export class Projector {
   /** Projects entries that are in the log already, in its order. */
   async replay(rows: readonly LogRow[]): Promise<void> {
     for (const row of rows) {
-      const { pos, received_at: receivedAt, subject, policy, observation_id, erased, body } = row;
+      const { pos, received_at: receivedAt, subjectId, policy, observation_id, erased, body } = row;
       if (observation_id !== null) await this.addFact(toLoggedFact(this.view, row));
       else if (erased !== ERASED.all) {
         this.addEntry({
           kind: kindOf(row) as OwnKind,
           pos,
           receivedAt,
-          subject: subject ?? 0,
+          subjectId: subjectId ?? 0,
           policy: policy ?? 0,
           body: JSON.parse(body),
         });

@@ -35,6 +35,6 @@ export function setTimers({ transaction, tenant }: Writing, times: ReadonlyMap<n
   transaction.insert(
     DUE,
     [tenant.id],
-    Array.from(times, ([subject, at]) => [`subject:${subject}`, at, 0]),
+    Array.from(times, ([subjectId, at]) => [`subject:${subjectId}`, at, 0]),
   );
 }

@@ -32,9 +32,9 @@ export class Store {
     return this.database.read(async (snapshot) => {
       const tenant = await readTenant(snapshot, name);
       const cache = this.caches.of(tenant);
-      const terms = await cache.termsAt(snapshot, tenant);
-      const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, terms);
-      return work(new View(snapshot, tenant, cache.policies, terms, mask));
+      const readSettings = await cache.readSettingsAt(snapshot, tenant);
+      const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, readSettings);
+      return work(new View(snapshot, tenant, cache.policies, readSettings, mask));
     }, limitMs);
   }
 

@@ -1,9 +1,9 @@
-import type { Terms } from "../access/read-settings.js";
+import type { ReadSettings } from "../access/read-settings.js";
 import type { View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
 import { sql, type Value } from "../db/sql.js";
 import { SLOT } from "../projections/claim.js";
-import type { Gate } from "../protocol/control.js";
+import type { AccessRestriction } from "../protocol/control.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { subjectKey } from "../protocol/refs.js";
 import type { PolicyIds } from "./interning.js";
@@ -16,58 +16,58 @@ const GATED: BulkInsert = {
 };
 
 /** Gates by the key of their subject, and by its interned id, which outlasts an erasure of the subject. */
-type GateIndex = Map<string | number, Gate>;
+type RestrictionIndex = Map<string | number, AccessRestriction>;
 
-const indexes = new WeakMap<Terms, GateIndex>();
+const indexes = new WeakMap<ReadSettings, RestrictionIndex>();
 
-function indexOf(terms: Terms): GateIndex {
-  const index: GateIndex =
-    indexes.get(terms) ??
+function indexOf(readSettings: ReadSettings): RestrictionIndex {
+  const index: RestrictionIndex =
+    indexes.get(readSettings) ??
     new Map(
-      terms.gates.flatMap((gate): [string | number, Gate][] => [
+      readSettings.restrictions.flatMap((gate): [string | number, AccessRestriction][] => [
         [gate.subject, gate],
         [gate.setOn, gate],
       ]),
     );
-  indexes.set(terms, index);
+  indexes.set(readSettings, index);
   return index;
 }
 
 /**
  * A gate on a subject must hide its facts and no others under the same policies. So each policy in use on such a
- * subject gets a twin that names the subject, and readers test that too. No fact is rewritten, whatever their number.
+ * subject gets a addSubjectPolicy that names the subject, and readers test that too. No fact is rewritten, whatever their number.
  */
-export class GatedPolicies {
-  private readonly known: GateIndex;
-  private readonly added: GateIndex = new Map();
+export class SubjectPolicies {
+  private readonly known: RestrictionIndex;
+  private readonly added: RestrictionIndex = new Map();
   private readonly rows = new Map<string, Value[]>();
 
   constructor(
     private readonly view: View,
     private readonly policies: PolicyIds,
   ) {
-    this.known = indexOf(view.terms);
+    this.known = indexOf(view.readSettings);
   }
 
   /** For each new fact. */
-  note(subject: number, ref: EntityRef, policy: number): void {
+  note(subjectId: number, ref: EntityRef, policy: number): void {
     if (this.known.size + this.added.size === 0) return;
-    const gate = this.find(subject) ?? this.find(subjectKey(ref));
-    if (gate) this.twin(subject, policy, gate);
+    const gate = this.find(subjectId) ?? this.find(subjectKey(ref));
+    if (gate) this.addSubjectPolicy(subjectId, policy, gate);
   }
 
-  isNew(subject: number): boolean {
-    return !this.find(subject);
+  isNew(subjectId: number): boolean {
+    return !this.find(subjectId);
   }
 
   /** For a subject's first gate, once its earlier facts are flushed. */
-  async open(subject: number, gate: Gate): Promise<void> {
+  async open(subjectId: number, gate: AccessRestriction): Promise<void> {
     const { view } = this;
-    this.added.set(subject, gate).set(gate.subject, gate);
+    this.added.set(subjectId, gate).set(gate.subject, gate);
     const inUse = await view.all<{ policy: number }>(sql`
-      SELECT h.policy FROM history h WHERE ${view.live("h")} AND h.subject = ${subject}
-      UNION SELECT c.policy FROM claims c WHERE ${view.live("c")} AND c.subject = ${subject} AND c.slot = ${SLOT.seen}`);
-    for (const { policy } of inUse) this.twin(subject, policy, gate);
+      SELECT h.policy FROM history h WHERE ${view.live("h")} AND h.subject = ${subjectId}
+      UNION SELECT c.policy FROM claims c WHERE ${view.live("c")} AND c.subject = ${subjectId} AND c.slot = ${SLOT.seen}`);
+    for (const { policy } of inUse) this.addSubjectPolicy(subjectId, policy, gate);
   }
 
   flush(transaction: Transaction): void {
@@ -75,14 +75,14 @@ export class GatedPolicies {
     this.rows.clear();
   }
 
-  private find(key: string | number): Gate | undefined {
+  private find(key: string | number): AccessRestriction | undefined {
     return this.known.get(key) ?? this.added.get(key);
   }
 
-  private twin(subject: number, id: number, gate: Gate): void {
+  private addSubjectPolicy(subjectId: number, id: number, gate: AccessRestriction): void {
     const policy = this.view.policy(id);
     // A fact that names its own subject as its container is behind the gate already.
     if (policy.container === gate.container && !policy.requires) return;
-    this.rows.set(`${subject} ${id}`, [subject, id, this.policies.intern({ ...policy, about: gate.subject })]);
+    this.rows.set(`${subjectId} ${id}`, [subjectId, id, this.policies.intern({ ...policy, about: gate.subject })]);
   }
 }

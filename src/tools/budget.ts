@@ -2,7 +2,7 @@ import { invalidArgument } from "../protocol/schema.js";
 import type { Key } from "../util/collections.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import { clip, jsonBytes } from "./clip.js";
-import type { Draft, Entry, Section } from "./page.js";
+import type { AnswerDraft, Section, SectionEntry } from "./page.js";
 import { tokenCounter } from "./tokens.js";
 
 /** Hosts count bytes too, and very regular text would otherwise pass eight a token. */
@@ -22,7 +22,7 @@ export interface Fitted {
   unfinished: Record<string, Key>;
 }
 
-interface Slot extends Entry {
+interface Slot extends SectionEntry {
   section: Section;
   bytes: number;
   clipped: boolean;
@@ -53,7 +53,12 @@ function shaped({ shape }: Section, items: unknown[]): unknown {
   return shape === "one" ? items[0] : items;
 }
 
-function assemble(draft: Draft, shown: readonly Slot[], resumedAt: Record<string, Key>, headBytes: number): Fitted {
+function assemble(
+  draft: AnswerDraft,
+  shown: readonly Slot[],
+  resumedAt: Record<string, Key>,
+  headBytes: number,
+): Fitted {
   const isHeadClipped = jsonBytes(draft.head) > headBytes;
   const body = { ...(isHeadClipped ? (clip(draft.head, headBytes) as JsonObject) : draft.head) };
   const unfinished: Record<string, Key> = {};
@@ -98,7 +103,7 @@ function countWithin(slots: readonly Slot[], bytes: number): number {
  * `serialise` gives the whole answer's text for a candidate page.
  */
 export async function fitToBudget(
-  draft: Draft,
+  draft: AnswerDraft,
   maxTokens: number,
   resumedAt: Record<string, Key>,
   serialise: (page: Fitted) => string,

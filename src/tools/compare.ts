@@ -72,7 +72,7 @@ export const compare = defineTool({
     const { within, ref: scope, caveat } = await readScope(view, args.scope, windows);
     const series = (await readSeries(view, within, metric)).filter((one) => hasDimensions(one, filters));
     const [current, baseline] = await Promise.all(
-      windows.map(async (window) => groupBy(await samplesIn(view, series, window), (sample) => sample.series)),
+      windows.map(async (window) => groupBy(await samplesIn(view, series, window), (sample) => sample.seriesIndex)),
     );
 
     const groupOf = ({ dimensions }: Series): Row["group"] =>

@@ -67,6 +67,8 @@ export async function selectedSamples(
       Object.entries(where).every(([key, value]) => (ownValue(one.dimensions, key) ?? null) === value),
   );
   const samples = (await Promise.all(windows.map((window) => samplesIn(view, series, window)))).flat();
-  const unique = new Map(samples.map((sample) => [sample.pos, { ...sample, of: series[sample.series] as Series }]));
+  const unique = new Map(
+    samples.map((sample) => [sample.pos, { ...sample, of: series[sample.seriesIndex] as Series }]),
+  );
   return [...unique.values()].sort((a, b) => newestFirst(b, a));
 }

@@ -14,7 +14,7 @@ import { SIGNAL_DERIVATION } from "../signals/show.js";
 import { quote } from "../util/errors.js";
 import { formatTime } from "../util/time.js";
 import { type Selection, selectedSamples, selectionIn } from "./derivation.js";
-import { type Draft, type Entry, placeOfFact, type Section } from "./page.js";
+import { type AnswerDraft, placeOfFact, type Section, type SectionEntry } from "./page.js";
 import { defineTool, type ToolContext } from "./tool.js";
 
 /** Small enough for the least budget, whatever the characters. */
@@ -26,7 +26,7 @@ function textSection({ page }: ToolContext, value: unknown): Promise<Section[]> 
   return page.section("text", async (after) => {
     const { stringify } = await import("yaml");
     const characters = Array.from(stringify(value, { lineWidth: 0 }));
-    const entries: Entry[] = [];
+    const entries: SectionEntry[] = [];
     let end = Math.max(Number(after?.[0]) || 0, 0);
     while (end < characters.length && entries.length < PIECES_PER_PAGE) {
       const item = characters.slice(end, end + PIECE_LENGTH).join("");
@@ -38,13 +38,13 @@ function textSection({ page }: ToolContext, value: unknown): Promise<Section[]> 
 }
 
 /** An observation too large for the budget is shown cut, and its later pages are the whole of it as text. */
-async function showObservation(context: ToolContext, fact: StoredFact, asText: boolean): Promise<Draft> {
+async function showObservation(context: ToolContext, fact: StoredFact, asText: boolean): Promise<AnswerDraft> {
   const observation = withReceipt(fact);
   if (asText || !context.page.isFirst) return { head: {}, sections: await textSection(context, observation) };
   return { head: {}, sections: await context.page.one("observation", async () => observation), wholeIn: "text" };
 }
 
-async function showReference(context: ToolContext, { resolver, ...evidence }: EvidenceRef): Promise<Draft> {
+async function showReference(context: ToolContext, { resolver, ...evidence }: EvidenceRef): Promise<AnswerDraft> {
   const resolution = resolver
     ? { status: "external_tool_required", capability: resolver.capability, arguments: resolver.arguments ?? {} }
     : { status: "reference_only" };
@@ -56,7 +56,7 @@ async function showReference(context: ToolContext, { resolver, ...evidence }: Ev
   return { head: {}, sections: sections.flat() };
 }
 
-async function showInputs({ view, page }: ToolContext, selection: Selection): Promise<Draft> {
+async function showInputs({ view, page }: ToolContext, selection: Selection): Promise<AnswerDraft> {
   const sections = await page.section("items", async (key) => {
     const after = await placeOfFact(view, key);
     const rest = (await selectedSamples(view, selection)).filter((sample) => !after || newestFirst(sample, after) < 0);
@@ -69,15 +69,15 @@ async function showInputs({ view, page }: ToolContext, selection: Selection): Pr
       (
         await subjectsAt(
           view,
-          samples.map(({ of }) => of.subject),
+          samples.map(({ of }) => of.subjectId),
         )
-      ).map((one) => [one.subject, plainRef(one)]),
+      ).map((one) => [one.subjectId, plainRef(one)]),
     );
     const slice = await page.take([samples], ({ pos }) => [idAt(pos)]);
     return slice.show(({ pos, of, at, value, start }) => ({
       observation_id: idAt(pos),
       started_by: start && idAt(start.pos),
-      subject: refs.get(of.subject),
+      subject: refs.get(of.subjectId),
       occurred_at: formatTime(at),
       value,
     }));
@@ -86,7 +86,7 @@ async function showInputs({ view, page }: ToolContext, selection: Selection): Pr
 }
 
 /** The facts behind a Signal as it stands, the most telling first. */
-async function showSignalInputs({ view, page }: ToolContext, signalId: string): Promise<Draft> {
+async function showSignalInputs({ view, page }: ToolContext, signalId: string): Promise<AnswerDraft> {
   const { pos } = await requireSignal(view, signalId);
   const ids = (await shownEntriesAt(view, [pos])).get(pos)?.evidence ?? [];
   const sections = await page.section("items", async (after) => {

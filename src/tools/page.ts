@@ -5,7 +5,7 @@ import { compareKeys, type Key } from "../util/collections.js";
 import { canonicalJson, digest, type JsonObject } from "../util/json.js";
 import { badCursor, type Cursor } from "./cursor.js";
 
-export interface Entry {
+export interface SectionEntry {
   key: Key;
   item: unknown;
 }
@@ -14,7 +14,7 @@ export interface Entry {
 export interface Section {
   /** Where it goes in the answer, such as `items` or `graph.nodes`. */
   path: string;
-  entries: Entry[];
+  entries: SectionEntry[];
   /** There are more after these. */
   more: boolean;
   /** A list by default. A `map` has `[key, value]` items, `text` has pieces of text, and `one` is a single value. */
@@ -23,7 +23,7 @@ export interface Section {
   urgent?: boolean;
 }
 
-export interface Draft {
+export interface AnswerDraft {
   /** Small, and on every page. */
   head: JsonObject;
   sections: Section[];

@@ -32,5 +32,5 @@ export async function readScope(
   if (wanted === undefined) return {};
   const listing = await findListed(view, wanted);
   const candidates = windows && heardOfSince(view, Math.min(...windows.map(({ from }) => from)));
-  return { ...listing, within: listing.found ? await scopeMembers(view, listing.found.subject, candidates) : [] };
+  return { ...listing, within: listing.found ? await scopeMembers(view, listing.found.subjectId, candidates) : [] };
 }

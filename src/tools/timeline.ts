@@ -25,7 +25,7 @@ export const timeline = defineTool({
       const after = await placeOfFact(view, key);
       const facts = found
         ? await readTimeline(view, {
-            subject: found.subject,
+            subjectId: found.subjectId,
             window,
             types,
             after,

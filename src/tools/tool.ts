@@ -4,7 +4,7 @@ import { parse } from "../protocol/schema.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import type { Micros } from "../util/time.js";
 import { pagingArguments } from "./arguments.js";
-import type { Draft, Page } from "./page.js";
+import type { AnswerDraft, Page } from "./page.js";
 
 export interface ToolContext {
   view: View;
@@ -38,14 +38,14 @@ interface ToolDefinition<Shape extends z.ZodRawShape> {
   positional: keyof Shape & string;
   /** Later pages keep the first page's time and watermark. */
   pinsWatermark?: boolean;
-  answer(context: ToolContext, args: z.output<z.ZodObject<Shape>>): Promise<Draft>;
+  answer(context: ToolContext, args: z.output<z.ZodObject<Shape>>): Promise<AnswerDraft>;
 }
 
 /** A tool as the doors see it: MCP, HTTP and the commands all go through this. */
 export interface Tool
   extends Pick<ToolDefinition<z.ZodRawShape>, "name" | "description" | "positional" | "pinsWatermark"> {
   inputSchema: InputSchema;
-  prepare(input: unknown): { args: JsonObject & Paging; answer(context: ToolContext): Promise<Draft> };
+  prepare(input: unknown): { args: JsonObject & Paging; answer(context: ToolContext): Promise<AnswerDraft> };
 }
 
 function inputSchemaOf(schema: z.ZodType): InputSchema {

@@ -69,7 +69,7 @@ export class Notifier {
     ]);
     if (!progress || progress.next_at > now || (progress.next_at === 0 && watermark === this.quietUntil))
       return { progress, watermark };
-    const extent = scope === undefined ? undefined : { root: (await requireSubject(view, scope)).subject };
+    const extent = scope === undefined ? undefined : { root: (await requireSubject(view, scope)).subjectId };
     const { signals, stale } = await readBriefing(view, extent, progress.watermark);
     const isWanted = (row: SignalRow): boolean =>
       row.status === "open" && row.severity >= SEVERITIES.indexOf(min_severity) && isNews(row, progress.watermark);
@@ -97,7 +97,7 @@ export class Notifier {
   private async post(since: Micros, rows: readonly SignalRow[], now: Micros): Promise<void> {
     const signals = rows.map((row) => ({
       signal_id: row.signal_id,
-      subject: { type: row.subject_type, id: row.subject_id },
+      subject: { type: row.ref_type, id: row.ref_id },
       severity: severityOf(row),
       title: row.title,
     }));

@@ -77,11 +77,11 @@ export class Watch {
   private judge({ rule_id, severity, applies_to, condition }: any, key: string, now: number): Holding[] {
     const reader = applies_to.roll_up_to && RULE_READER;
     const members = reader ? this.covered(key) : [key];
-    const hasEarlierTwin = () =>
+    const hasEarlierPeer = () =>
       members.some(
         (other) => other.startsWith(applies_to.roll_up_to) && other < key && this.covered(other).includes(key),
       );
-    if (reader && (!key.startsWith(applies_to.roll_up_to) || hasEarlierTwin())) return [];
+    if (reader && (!key.startsWith(applies_to.roll_up_to) || hasEarlierPeer())) return [];
     const found = (unit?: string, current?: number) => [
       { name: `${rule_id} ${key} ${unit}`, severity, current, members },
     ];

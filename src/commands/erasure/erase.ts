@@ -32,7 +32,7 @@ function newStandIn(): EntityRef {
 
 class Eraser implements Erased {
   readonly ids = new Set<string>();
-  private readonly subjects = new Set<number>();
+  private readonly subjectIds = new Set<number>();
   readonly forgotten = new Set<number>();
   blanked = 0;
   private readonly targets = new Set<number>();
@@ -54,24 +54,24 @@ class Eraser implements Erased {
 
   async eraseSubject(ref: EntityRef): Promise<void> {
     const { view } = this.commit;
-    const subject = (await subjectsByRef(view, [ref], raw("TRUE")))[0]?.subject ?? 0;
+    const subjectId = (await subjectsByRef(view, [ref], raw("TRUE")))[0]?.subjectId ?? 0;
     const standIn = newStandIn();
-    const mayName = sql`(l.subject = ${subject} OR replace(l.body, ${JSON.stringify(ref.id)}, '') <> l.body)`;
+    const mayName = sql`(l.subject = ${subjectId} OR replace(l.body, ${JSON.stringify(ref.id)}, '') <> l.body)`;
     for await (const rows of searchLog(this.commit, sql`l.observation_id IS NOT NULL AND ${mayName}`)) {
       await this.rewrite(
         rows.map((row) => toLoggedFact(view, row)),
-        (fact) => (fact.subject === subject ? this.tombstone(fact) : this.blank(fact, ref, standIn)),
+        (fact) => (fact.subjectId === subjectId ? this.tombstone(fact) : this.blank(fact, ref, standIn)),
       );
     }
-    if (subject) this.forget(subject, standIn);
+    if (subjectId) this.forget(subjectId, standIn);
     forgetCheckpoints(this.commit, ref);
   }
 
   /** A subject's id is content too, so it goes with the last fact that has it. */
   async forgetUnused(): Promise<void> {
     const { view } = this.commit;
-    const candidates = [...new Set([...this.subjects, ...this.targets])].filter(
-      (subject) => !this.forgotten.has(subject),
+    const candidates = [...new Set([...this.subjectIds, ...this.targets])].filter(
+      (subjectId) => !this.forgotten.has(subjectId),
     );
     await this.commit.flush();
     const hasContent = sql`EXISTS (
@@ -100,7 +100,7 @@ class Eraser implements Erased {
 
   private tombstone(fact: LoggedFact): LoggedFact {
     this.ids.add(fact.id);
-    this.subjects.add(fact.subject);
+    this.subjectIds.add(fact.subjectId);
     if (fact.target) this.targets.add(fact.target);
     return { ...fact, observation: undefined, target: 0, erased: ERASED.all };
   }
@@ -113,12 +113,12 @@ class Eraser implements Erased {
     return { ...fact, observation, erased: ERASED.mentions };
   }
 
-  private forget(subject: number, { type, id }: EntityRef): void {
+  private forget(subjectId: number, { type, id }: EntityRef): void {
     const { transaction, tenant } = this.commit;
     transaction.run(
-      sql`UPDATE subjects SET type = ${type}, id = ${id} WHERE tenant = ${tenant.id} AND subject = ${subject}`,
+      sql`UPDATE subjects SET type = ${type}, id = ${id} WHERE tenant = ${tenant.id} AND subject = ${subjectId}`,
     );
-    this.forgotten.add(subject);
+    this.forgotten.add(subjectId);
   }
 }
 

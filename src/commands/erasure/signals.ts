@@ -1,6 +1,6 @@
 import { sql } from "../../db/sql.js";
 import { ENTRY, ERASED } from "../../log/entries.js";
-import { GUARDS, SIGNALS, TRANSITIONS } from "../../projections/write/tables.js";
+import { EVIDENCE_ACCESS, SIGNALS, TRANSITIONS } from "../../projections/write/tables.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import type { SignalEntry } from "../../signals/lifecycle/entry.js";
 import { withoutEvidence } from "../../signals/lifecycle/entry.js";
@@ -23,13 +23,13 @@ export async function eraseFromSignals(
 ): Promise<void> {
   const { projector, transaction, tenant } = commit;
   for await (const rows of searchLog(commit, sql`l.kind = ${ENTRY.transition}`)) {
-    for (const { pos, subject, body } of rows) {
+    for (const { pos, subjectId, body } of rows) {
       const entry: SignalEntry = JSON.parse(body);
-      if (forgotten.has(subject ?? 0)) {
+      if (forgotten.has(subjectId ?? 0)) {
         rewriteEntry(commit, { pos, erased: ERASED.all }, "{}");
-        projector.writer.remove(SIGNALS, [subject, entry.series, entry.signal_id]);
+        projector.writer.remove(SIGNALS, [subjectId, entry.series, entry.signal_id]);
         projector.writer.remove(TRANSITIONS, [entry.signal_id]);
-        projector.writer.remove(GUARDS, [pos]);
+        projector.writer.remove(EVIDENCE_ACCESS, [pos]);
         continue;
       }
       const stripped = withoutEvidence(entry, ids);
@@ -45,7 +45,7 @@ export async function eraseFromSignals(
       transaction.run(sql`
         UPDATE signals SET title = ${rest.title}
         WHERE tenant = ${tenant.id} AND generation = ${tenant.generation}
-          AND subject = ${subject} AND series = ${entry.series} AND signal_id = ${entry.signal_id} AND pos = ${pos}`);
+          AND subject = ${subjectId} AND series = ${entry.series} AND signal_id = ${entry.signal_id} AND pos = ${pos}`);
     }
   }
 }

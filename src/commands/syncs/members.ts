@@ -56,7 +56,7 @@ export class Membership {
     if (!isDuplicate || fact.kind !== "entity.observed" || source.system === RECONCILER.system) return;
     // A duplicate adds no fact, but it is a report, and answers depend on that.
     const presence: Presence = { source, observation_id: fact.id, present: true };
-    this.commit.appendEntry("presence", presence, fact.subject, this.commit.view.policy(fact.policy));
+    this.commit.appendEntry("presence", presence, fact.subjectId, this.commit.view.policy(fact.policy));
   }
 
   flush(): void {

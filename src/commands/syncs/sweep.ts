@@ -34,21 +34,22 @@ function reportedBy(view: View, { source, scope }: Sync): Promise<(Subject & { p
     WHERE ${onField(view, "c", { slot: SLOT.reported, name: "" })} AND c.sort_key = ${sourceKey(source)} AND ${isSeen(view)}
       ${types ? sql`AND ${isIn("s.type", texts(types))}` : NOTHING}
       ${id_prefix ? sql`AND substr(s.id, 1, ${[...id_prefix].length}) = ${id_prefix}` : NOTHING}
-    GROUP BY ${SUBJECT_COLUMNS} ORDER BY s.type, s.id`);
+    GROUP BY s.subject, s.type, s.id ORDER BY s.type, s.id`);
 }
 
 async function describeDrops(view: View, { source }: Sync, entities: readonly Subject[]): Promise<Dropped[]> {
   const claims = groupBy(
     await readClaims(
       view,
-      entities.map(({ subject }) => subject),
+      entities.map(({ subjectId }) => subjectId),
       SLOT.seen,
       SLOT.reported,
     ),
-    ({ subject }) => subject,
+    ({ subjectId }) => subjectId,
   );
   return entities.map((entity) => {
-    const inSlot = (slot: number): Claim[] => (claims.get(entity.subject) ?? []).filter((claim) => claim.slot === slot);
+    const inSlot = (slot: number): Claim[] =>
+      (claims.get(entity.subjectId) ?? []).filter((claim) => claim.slot === slot);
     const reports = inSlot(SLOT.reported).filter((claim) => reportIn(claim)[1]);
     const ownReports = reports.filter(({ policy }) => sourceKey(view.policy(policy).source) === sourceKey(source));
     // An earlier deletion stands for the facts before it.
@@ -107,7 +108,7 @@ export async function sweep(
     for (const { entity, ownReports, deletedFor } of chunk) {
       for (const report of ownReports) {
         const absence: Presence = { source: sync.source, observation_id: reportIn(report)[0], present: false };
-        commit.appendEntry("presence", absence, entity.subject, view.policy(report.policy));
+        commit.appendEntry("presence", absence, entity.subjectId, view.policy(report.policy));
       }
       if (deletedFor)
         await commit.appendFact(newFact(deletionFact(commit, entity, sync), { source: RECONCILER, anyOf: deletedFor }));

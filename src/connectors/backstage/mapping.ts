@@ -5,7 +5,7 @@ import { groupBy } from "../../util/collections.js";
 import { ownValue } from "../../util/json.js";
 import type { Connection } from "../connection.js";
 import { repositoryRef } from "../kit/forge.js";
-import type { Standing } from "../kit/record/standing.js";
+import type { DesiredState } from "../kit/record/standing.js";
 import { aliasIn, belongsTo, cite, type Link } from "../kit/report.js";
 import type { Entity } from "./payload.js";
 
@@ -50,7 +50,7 @@ const FIELDS = [
 /** A location at the root of a repository. One further down may be in a repository that holds everyone's descriptors. */
 const ROOT_LOCATION = /^url:https?:\/\/[^/]+\/(.+?)(\/-)?\/(?:tree|blob)\/[^/]+(?:\/|\/catalog-info\.ya?ml)?$/;
 
-export interface Statement extends Standing {
+export interface Statement extends DesiredState {
   ref: EntityRef;
   evidence: EvidenceRef;
 }

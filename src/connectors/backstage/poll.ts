@@ -4,9 +4,9 @@ import { messageOf } from "../../util/errors.js";
 import type { CatalogConnection } from "../connection.js";
 import { read } from "../kit/payload.js";
 import { Api, type Reach, SourceError } from "../kit/poll/api.js";
-import type { Round } from "../kit/poll/run.js";
+import type { PollRun } from "../kit/poll/run.js";
 import { Batch } from "../kit/record/batch.js";
-import { restate, type Told } from "../kit/record/standing.js";
+import { diffToFacts, type EmittedState } from "../kit/record/standing.js";
 import { type Descriptor, readDescriptors } from "./files.js";
 import { isKept, type Statement, statementsOf } from "./mapping.js";
 import { type Entity, entity, entityPage, kindOnly } from "./payload.js";
@@ -26,7 +26,7 @@ interface KnownSubject {
   ref: EntityRef;
   evidence: EvidenceRef;
   isListed: boolean;
-  told: Told;
+  told: EmittedState;
 }
 
 async function fetchDescriptors(reach: Reach, url: string): Promise<Descriptor[]> {
@@ -73,7 +73,7 @@ export async function readCatalog(
 }
 
 /** A catalog keeps no times and no history, so each poll reads all of it and says what differs from the last. */
-export async function pollCatalog(round: Round, connection: CatalogConnection): Promise<void> {
+export async function pollCatalog(round: PollRun, connection: CatalogConnection): Promise<void> {
   const { name, url, readers } = connection;
   const { producer, connections, allowDeletions } = round.options;
   const at = producer.clock();
@@ -98,7 +98,7 @@ export async function pollCatalog(round: Round, connection: CatalogConnection): 
   const envelope = { prefix: name, access, container: catalog.id };
   if (readers || batch.get(READERS)) {
     const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
-    const { drafts, told } = restate(
+    const { drafts, told } = diffToFacts(
       { ...envelope, evidence },
       catalog,
       batch.get(READERS),
@@ -119,7 +119,7 @@ export async function pollCatalog(round: Round, connection: CatalogConnection): 
       links,
     }: Statement = stated.get(key) ?? { ...(before as KnownSubject), links: [] };
     const standing = { entity: listed ?? (before?.isListed ? ({ lifecycle: "deleted" } as const) : undefined), links };
-    const { drafts, told } = restate({ ...envelope, evidence }, ref, before?.told, standing, at);
+    const { drafts, told } = diffToFacts({ ...envelope, evidence }, ref, before?.told, standing, at);
     batch.add(drafts);
     batch.set(key, { ref, evidence, told, isListed: Boolean(listed) } satisfies KnownSubject);
   }

@@ -7,7 +7,7 @@ import type { ForgeConnection } from "../connection.js";
 import { issueReport, runReport } from "../kit/forge.js";
 import { list, parseVendorTime, read, textIn } from "../kit/payload.js";
 import { Api, hasStatus, type Query, type Reach, SourceError } from "../kit/poll/api.js";
-import type { Directory, Feed, Listing, Site } from "../kit/poll/feed.js";
+import type { Feed, Listing, Site, VendorClient } from "../kit/poll/feed.js";
 import { pullReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, deploymentStatus, issue, pull, repository, workflowRun } from "./payload.js";
 
@@ -150,7 +150,7 @@ export function apiBase(url: string): string {
   return hostname === "api.github.com" || url.endsWith("/api/v3") ? url : `${url}/api/v3`;
 }
 
-export function githubDirectory(reach: Reach, { name, url = "" }: ForgeConnection): Directory {
+export function githubDirectory(reach: Reach, { name, url = "" }: ForgeConnection): VendorClient {
   const headers = { authorization: `Bearer ${reach.token}`, accept: "application/vnd.github+json" };
   // More at once would meet the secondary rate limit.
   const api = new Api({ base: apiBase(url), headers, inFlight: 3, throttleOf }, reach);

@@ -5,7 +5,7 @@ import type { ForgeConnection } from "../connection.js";
 import { issueReport, runReport } from "../kit/forge.js";
 import { read } from "../kit/payload.js";
 import { Api, hasStatus, type Query, type Reach } from "../kit/poll/api.js";
-import type { Directory, Feed, Listing, Site } from "../kit/poll/feed.js";
+import type { Feed, Listing, Site, VendorClient } from "../kit/poll/feed.js";
 import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
 import { deployment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
 
@@ -82,7 +82,7 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
   return { place, feeds: feeds.flat() };
 }
 
-export function gitlabDirectory(reach: Reach, { name, url = "" }: ForgeConnection): Directory {
+export function gitlabDirectory(reach: Reach, { name, url = "" }: ForgeConnection): VendorClient {
   const api = new Api(
     {
       base: `${url.replace(/\/api\/v4$/, "")}/api/v4`,

@@ -3,7 +3,7 @@ import { TYPE } from "../../protocol/vocabulary.js";
 import type { JiraConnection } from "../connection.js";
 import { list, read } from "../kit/payload.js";
 import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../kit/poll/api.js";
-import type { Directory, Site } from "../kit/poll/feed.js";
+import type { Site, VendorClient } from "../kit/poll/feed.js";
 import { issueRef, issueReport, toPlace } from "./mapping.js";
 import { FIELDS, history, issue, offsetPage, project, type Status, status, tokenPage } from "./payload.js";
 
@@ -42,7 +42,7 @@ async function* byToken(api: Api, path: string, query: Query): AsyncGenerator<un
 }
 
 /** Cloud is told from Data Center by `email`, which only its tokens need. */
-export function jiraDirectory(reach: Reach, connection: JiraConnection): Directory {
+export function jiraDirectory(reach: Reach, connection: JiraConnection): VendorClient {
   const { url, email } = connection;
   const { token } = reach;
   const api = new Api(

@@ -3,7 +3,7 @@ import { alias, RELATION } from "../../protocol/vocabulary.js";
 import { type Micros, SECOND } from "../../util/time.js";
 import type { WorkConnection } from "../connection.js";
 
-// What a hook or a poll learned, in no vendor's terms. The mappings make these, and `record/` makes facts of them.
+// What a hook or a poll learned, in no vendor's readSettings. The mappings make these, and `record/` makes facts of them.
 
 export type Lifecycle = NonNullable<ObservationOf<"entity.observed">["data"]["lifecycle"]>;
 

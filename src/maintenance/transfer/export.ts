@@ -36,10 +36,10 @@ export async function* exportLog(view: View, onProgress: OnProgress = () => {}):
   for await (const rows of walkLog(view)) {
     const subjects = await subjectsAt(
       view,
-      rows.flatMap((row) => (hasObservation(row) ? [] : (row.subject ?? []))),
+      rows.flatMap((row) => (hasObservation(row) ? [] : (row.subjectId ?? []))),
     );
-    const refs = new Map(subjects.map((subject) => [subject.subject, plainRef(subject)]));
-    yield rows.map((row) => checksum.add(toExported(view, row, refs.get(row.subject ?? 0)))).join("");
+    const refs = new Map(subjects.map((subject) => [subject.subjectId, plainRef(subject)]));
+    yield rows.map((row) => checksum.add(toExported(view, row, refs.get(row.subjectId ?? 0)))).join("");
     onProgress(rows.at(-1)?.pos ?? 0, last_pos);
   }
   for (const table of PENDING) {

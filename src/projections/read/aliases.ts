@@ -15,38 +15,38 @@ export interface JoinedEdge extends Edge {
 /** For each alias, the entity that took it last. */
 async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<number, Subject>> {
   if (aliases.length === 0) return new Map();
-  const taken = await edgesOf(view, distinct(aliases.map(({ subject }) => subject)), "incoming", [RELATION.sameAs]);
+  const taken = await edgesOf(view, distinct(aliases.map(({ subjectId }) => subjectId)), "incoming", [RELATION.sameAs]);
   const entities = await subjectsAt(
     view,
-    taken.map(({ subject }) => subject),
+    taken.map(({ subjectId }) => subjectId),
   );
-  const byId = new Map(entities.filter((entity) => !isAlias(entity)).map((entity) => [entity.subject, entity]));
+  const byId = new Map(entities.filter((entity) => !isAlias(entity)).map((entity) => [entity.subjectId, entity]));
   const oldestFirst = taken.sort((a, b) => a.at - b.at || a.pos - b.pos);
   return new Map(
-    oldestFirst.flatMap(({ item, subject }) => (byId.has(subject) ? [[item, byId.get(subject) as Subject]] : [])),
+    oldestFirst.flatMap(({ item, subjectId }) => (byId.has(subjectId) ? [[item, byId.get(subjectId) as Subject]] : [])),
   );
 }
 
 /** Puts each alias's entity in its place, and drops one that nothing bears. */
 export async function withoutAliases(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
   const bearers = await bearersOf(view, subjects.filter(isAlias));
-  const entities = subjects.flatMap((one) => (isAlias(one) ? (bearers.get(one.subject) ?? []) : one));
-  return Array.from(groupBy(entities, ({ subject }) => subject).values(), ([one]) => one);
+  const entities = subjects.flatMap((one) => (isAlias(one) ? (bearers.get(one.subjectId) ?? []) : one));
+  return Array.from(groupBy(entities, ({ subjectId }) => subjectId).values(), ([one]) => one);
 }
 
 /** The aliases that these subjects bear, each with its bearer. */
-export async function aliasesOf(view: View, subjects: readonly number[]): Promise<Map<number, number>> {
-  const twins = await edgesOf(view, subjects, "outgoing", [RELATION.sameAs]);
+export async function aliasesOf(view: View, subjectIds: readonly number[]): Promise<Map<number, number>> {
+  const peers = await edgesOf(view, subjectIds, "outgoing", [RELATION.sameAs]);
   const aliases = (
     await subjectsAt(
       view,
-      twins.map(({ item }) => item),
+      peers.map(({ item }) => item),
     )
   ).filter(isAlias);
-  const own = new Set(subjects);
+  const own = new Set(subjectIds);
   return new Map(
-    [...(await bearersOf(view, aliases))].flatMap(([alias, { subject }]) =>
-      own.has(subject) ? [[alias, subject]] : [],
+    [...(await bearersOf(view, aliases))].flatMap(([alias, { subjectId }]) =>
+      own.has(subjectId) ? [[alias, subjectId]] : [],
     ),
   );
 }
@@ -59,15 +59,15 @@ export async function joinFarEnds(view: View, edges: readonly Edge[], direction:
   return edges.flatMap((edge) => {
     const end = farEnd(edge, direction);
     if (isAlias(end) && direction === "outgoing" && edge.name === RELATION.sameAs) return [];
-    const far = isAlias(end) ? bearers.get(end.subject) : end;
+    const far = isAlias(end) ? bearers.get(end.subjectId) : end;
     return far ? [{ ...edge, far }] : [];
   });
 }
 
 /** Like `edgesInOrder`, with the aliases at both ends standing for their entities. */
 export async function* joinedEdges(view: View, walk: EdgeWalk): AsyncGenerator<JoinedEdge[]> {
-  const aliases = await aliasesOf(view, walk.subjects);
-  for await (const edges of edgesInOrder(view, { ...walk, subjects: [...walk.subjects, ...aliases.keys()] })) {
+  const aliases = await aliasesOf(view, walk.subjectIds);
+  for await (const edges of edgesInOrder(view, { ...walk, subjectIds: [...walk.subjectIds, ...aliases.keys()] })) {
     const shown = edges.filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item));
     yield await joinFarEnds(view, shown, walk.direction);
   }

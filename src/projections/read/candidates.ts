@@ -73,9 +73,9 @@ export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, 
   const from = keys
     ? sql`${texts(keys)} w ${lookUp("claims_by_value", "c", sql`${claims} AND c.sort_key = w.value`)}`
     : sql`claims_by_value c WHERE ${claims} AND ${on("c.sort_key")}`;
-  const rows = await view.all<{ subject: number }>(sql`
-    SELECT c.subject FROM ${from} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
-  return rows.map(({ subject }) => subject);
+  const rows = await view.all<{ subjectId: number }>(sql`
+    SELECT c.subject AS "subjectId" FROM ${from} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
+  return rows.map(({ subjectId }) => subjectId);
 }
 
 /** The subjects, of some or of all, that have had any of these events or state fields. */
@@ -86,13 +86,13 @@ export async function subjectsWithClaims(
 ): Promise<number[]> {
   const inSlot = sql`${view.sees("c")} AND c.slot = ${slot}`;
   const query = within
-    ? sql`SELECT w.value AS subject FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
-    : sql`SELECT DISTINCT c.subject FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
-  return (await view.all<{ subject: number }>(query)).map(({ subject }) => subject);
+    ? sql`SELECT w.value AS "subjectId" FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
+    : sql`SELECT DISTINCT c.subject AS "subjectId" FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
+  return (await view.all<{ subjectId: number }>(query)).map(({ subjectId }) => subjectId);
 }
 
 /** Selects each `subject` with a fact from that time on, once for each of its policies. */
 export function heardOfSince(view: View, time: Micros): Sql {
-  return sql`SELECT c.subject FROM claims_by_value c
+  return sql`SELECT c.subject AS "subjectId" FROM claims_by_value c
     WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND c.sort_key >= ${sortKey(time)}`;
 }

@@ -58,7 +58,7 @@ export class EntityFields {
       (claim) => claim.slot !== SLOT.reported && !(this.returnedBy && sweeps.includes(claim)),
     );
     for (const [path, group] of groupBy(standing, fieldPath)) {
-      const rankOf = group.length > 1 && path !== "updated_at" ? view.terms.rankFor(path) : undefined;
+      const rankOf = group.length > 1 && path !== "updated_at" ? view.readSettings.rankFor(path) : undefined;
       // Until the entity is reported again, a sync's deletion outranks every source.
       this.rankings.set(path, rankClaims(view, group, rankOf && ((source) => (isSweep(source) ? -1 : rankOf(source)))));
     }
@@ -88,33 +88,33 @@ export class EntityFields {
   }
 }
 
-export type FieldsOf = (subject: number) => EntityFields;
+export type FieldsOf = (subjectId: number) => EntityFields;
 
 export function assembleFields(view: View, claims: readonly Claim[]): FieldsOf {
-  const bySubject = groupBy(claims, (claim) => claim.subject);
-  const assembled = new Map(Array.from(bySubject, ([subject, own]) => [subject, new EntityFields(view, own)]));
-  return (subject) => assembled.get(subject) ?? new EntityFields(view, []);
+  const bySubject = groupBy(claims, (claim) => claim.subjectId);
+  const assembled = new Map(Array.from(bySubject, ([subjectId, own]) => [subjectId, new EntityFields(view, own)]));
+  return (subjectId) => assembled.get(subjectId) ?? new EntityFields(view, []);
 }
 
 /** The claims in the slots `from` to `to`, which are neighbours in the table's key. */
-export async function readClaims(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<Claim[]> {
-  const wanted = ints(new Set(subjects));
+export async function readClaims(view: View, subjectIds: Iterable<number>, from: Slot, to: Slot): Promise<Claim[]> {
+  const wanted = ints(new Set(subjectIds));
   if (wanted.rows.length === 0) return [];
   return view.all(sql`
     SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
     ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.value AND c.slot BETWEEN ${from} AND ${to}`)}`);
 }
 
-export async function readFields(view: View, subjects: Iterable<number>, from: Slot, to: Slot): Promise<FieldsOf> {
-  return assembleFields(view, await readClaims(view, subjects, from, to === SLOT.lifecycle ? SLOT.reported : to));
+export async function readFields(view: View, subjectIds: Iterable<number>, from: Slot, to: Slot): Promise<FieldsOf> {
+  return assembleFields(view, await readClaims(view, subjectIds, from, to === SLOT.lifecycle ? SLOT.reported : to));
 }
 
 export async function readNamedClaims(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   fields: readonly Field[],
 ): Promise<Claim[]> {
-  const pairs = distinct(subjects).flatMap((subject) => fields.map(({ slot, name }) => [subject, slot, name]));
+  const pairs = distinct(subjectIds).flatMap((subjectId) => fields.map(({ slot, name }) => [subjectId, slot, name]));
   const wanted = new BoundRows({ subject: "int", slot: "int", name: "text" }, pairs);
   return view.all(sql`
     SELECT ${CLAIM_COLUMNS} FROM ${wanted} w
@@ -124,11 +124,11 @@ export async function readNamedClaims(
 /** Just the named fields, for testing many subjects without reading their other values. */
 export async function readNamedFields(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   fields: readonly Field[],
 ): Promise<FieldsOf> {
   const needed = fields.flatMap((field): Field[] =>
     field.slot === SLOT.lifecycle ? [field, { slot: SLOT.reported, name: "" }] : [field],
   );
-  return assembleFields(view, await readNamedClaims(view, subjects, needed));
+  return assembleFields(view, await readNamedClaims(view, subjectIds, needed));
 }

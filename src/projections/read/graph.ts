@@ -27,17 +27,17 @@ async function neighbours(
   wanted: number,
 ): Promise<Omit<GraphNode, "depth">[]> {
   const found = new Map<number, Omit<GraphNode, "depth">>();
-  for await (const edges of joinedEdges(view, { subjects: from, direction, relations, wanted })) {
-    const fresh = edges.map(({ far }) => far).filter(({ subject }) => !known.has(subject));
+  for await (const edges of joinedEdges(view, { subjectIds: from, direction, relations, wanted })) {
+    const fresh = edges.map(({ far }) => far).filter(({ subjectId }) => !known.has(subjectId));
     const fieldsOf = await readFields(
       view,
-      fresh.map(({ subject }) => subject),
+      fresh.map(({ subjectId }) => subjectId),
       SLOT.name,
       SLOT.lifecycle,
     );
     for (const node of fresh) {
-      const fields = fieldsOf(node.subject);
-      if (!fields.deleted) found.set(node.subject, { ...node, name: fields.value("name") });
+      const fields = fieldsOf(node.subjectId);
+      if (!fields.deleted) found.set(node.subjectId, { ...node, name: fields.value("name") });
     }
     if (found.size >= wanted) break;
   }
@@ -51,8 +51,8 @@ export async function expandGraph(
   expansion: Expansion,
 ): Promise<{ nodes: GraphNode[]; truncated: boolean }> {
   const directions: Direction[] = expansion.direction === "both" ? ["outgoing", "incoming"] : [expansion.direction];
-  const nodes = new Map<number, GraphNode>([[root.subject, { ...root, depth: 0 }]]);
-  let frontier = [root.subject];
+  const nodes = new Map<number, GraphNode>([[root.subjectId, { ...root, depth: 0 }]]);
+  let frontier = [root.subjectId];
   for (let depth = 1; depth <= expansion.max_depth && frontier.length > 0; depth++) {
     const wanted = expansion.max_nodes - nodes.size + 1;
     const found = await Promise.all(
@@ -60,10 +60,10 @@ export async function expandGraph(
     );
     frontier = [];
     for (const node of found.flat().sort(byRef)) {
-      if (nodes.has(node.subject)) continue;
+      if (nodes.has(node.subjectId)) continue;
       if (nodes.size === expansion.max_nodes) return { nodes: [...nodes.values()], truncated: true };
-      nodes.set(node.subject, { ...node, depth });
-      frontier.push(node.subject);
+      nodes.set(node.subjectId, { ...node, depth });
+      frontier.push(node.subjectId);
     }
   }
   return { nodes: [...nodes.values()], truncated: false };

@@ -16,7 +16,7 @@ export function upTo(alias: string, { at, pos }: Horizon): Sql {
   return sql`${raw(alias)}.at <= ${at} AND ${raw(alias)}.pos <= ${pos}`;
 }
 
-export type SlotKey = Pick<Claim, "subject" | "slot" | "name" | "item" | "policy">;
+export type SlotKey = Pick<Claim, "subjectId" | "slot" | "name" | "item" | "policy">;
 
 /** The positions of the newest standing facts that speak to these slots. Entity facts are listed under `attribute`. */
 export async function newestPositions(
@@ -29,7 +29,7 @@ export async function newestPositions(
     slot === SLOT.state || slot === SLOT.event ? TRACK.timeline : TRACK.structure;
   const wanted = new BoundRows(
     { subject: "int", track: "int", slot: "int", name: "text", item: "int", policy: "int" },
-    keys.map(({ subject, slot, name, item, policy }) => [subject, trackOf(slot), slot, name, item, policy]),
+    keys.map(({ subjectId, slot, name, item, policy }) => [subjectId, trackOf(slot), slot, name, item, policy]),
   );
   const newest = (table: string, condition: string): Sql => sql`(
     SELECT h.pos FROM ${raw(table)} h
@@ -43,9 +43,9 @@ export async function newestPositions(
 }
 
 /** The positions on one track of a subject's history, newest first. */
-export async function trackPositions(view: View, subject: number, track: number, condition: Sql): Promise<number[]> {
+export async function trackPositions(view: View, subjectId: number, track: number, condition: Sql): Promise<number[]> {
   const rows = await view.all<{ pos: number }>(sql`
-    SELECT h.pos FROM history h WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${track} AND ${condition}
+    SELECT h.pos FROM history h WHERE ${view.sees("h")} AND h.subject = ${subjectId} AND h.track = ${track} AND ${condition}
     ORDER BY h.at DESC, h.seq DESC, h.pos DESC`);
   return rows.map(({ pos }) => pos);
 }

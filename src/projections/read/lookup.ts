@@ -25,9 +25,9 @@ async function labelled(
   const candidates = distinct((await Promise.all(LABELS.map((field) => subjectsPassing(view, testFor(field))))).flat());
   if (candidates.length === 0) return [];
   const fieldsOf = await readNamedFields(view, candidates, LABELS);
-  const labelsOf = (subject: number): unknown[] => LABELS.map((field) => fieldsOf(subject).value(fieldPath(field)));
-  const matches = candidates.filter((subject) =>
-    labelsOf(subject).some((label) => typeof label === "string" && accepts(label)),
+  const labelsOf = (subjectId: number): unknown[] => LABELS.map((field) => fieldsOf(subjectId).value(fieldPath(field)));
+  const matches = candidates.filter((subjectId) =>
+    labelsOf(subjectId).some((label) => typeof label === "string" && accepts(label)),
   );
   return subjectsAt(view, matches);
 }
@@ -67,12 +67,12 @@ export async function findSubject(view: View, wanted: EntityRef | string): Promi
   if (all.length <= 1) return all[0];
   const fieldsOf = await readFields(
     view,
-    all.map(({ subject }) => subject),
+    all.map(({ subjectId }) => subjectId),
     SLOT.lifecycle,
     SLOT.lifecycle,
   );
   // A name that a deleted entity left behind means its successor.
-  const standing = all.filter(({ subject }) => !fieldsOf(subject).deleted);
+  const standing = all.filter(({ subjectId }) => !fieldsOf(subjectId).deleted);
   if (standing.length === 1) return standing[0];
   const matches = all.sort(byRef).slice(0, MATCHES_SHOWN).map(plainRef);
   const listed = matches.map(({ type, id }) => `${type} ${quote(id)}`).join(", ");

@@ -11,7 +11,7 @@ import { type Horizon, newestPositions, trackPositions, upTo } from "./history.j
 import { newestStoredSamples, readStoredSeries } from "./samples.js";
 
 /** What the projections held of one subject at a horizon. */
-export interface Past {
+export interface PastProjections {
   /** Its own, and the relations that reach it. */
   claims: Claim[];
   /** At least the two newest of each series. */
@@ -21,13 +21,13 @@ export interface Past {
 }
 
 /** The entries that may have had a say: found through today's projections, and among the facts withdrawn since. */
-async function positionsInPlay(view: View, subject: number, horizon: Horizon): Promise<number[]> {
+async function positionsInPlay(view: View, subjectId: number, horizon: Horizon): Promise<number[]> {
   const [own, incoming, series] = await Promise.all([
-    readClaims(view, [subject], SLOT.state, SLOT.event),
+    readClaims(view, [subjectId], SLOT.state, SLOT.event),
     view.all<Claim>(sql`
-      SELECT ${CLAIM_COLUMNS} FROM ${ints([subject])} w
+      SELECT ${CLAIM_COLUMNS} FROM ${ints([subjectId])} w
       ${lookUp("claims_by_target", "c", sql`${view.sees("c")} AND c.item = w.value`)}`),
-    readStoredSeries(view, [subject]),
+    readStoredSeries(view, [subjectId]),
   ]);
   const onTimeline = own.filter(({ slot }) => slot === SLOT.state || slot === SLOT.event);
   const known = sql`h.pos <= ${horizon.pos}`;
@@ -35,25 +35,25 @@ async function positionsInPlay(view: View, subject: number, horizon: Horizon): P
     newestPositions(view, [...onTimeline, ...incoming], horizon),
     trackPositions(
       view,
-      subject,
+      subjectId,
       TRACK.structure,
       sql`${known} AND (${upTo("h", horizon)} OR ${raw(`h.slot = ${SLOT.attribute}`)})`,
     ),
-    trackPositions(view, subject, TRACK.withdrawn, known),
+    trackPositions(view, subjectId, TRACK.withdrawn, known),
     newestStoredSamples(view, series, 2, horizon).then((samples) => samples.map(({ pos }) => pos)),
     view
       .all<{ pos: number }>(sql`
         SELECT l.pos FROM corrections x ${entryAt(view, "x.target")}
-        WHERE ${view.live("x")} AND x.target <= ${horizon.pos} AND x.pos > ${horizon.pos} AND l.target = ${subject}`)
+        WHERE ${view.live("x")} AND x.target <= ${horizon.pos} AND x.pos > ${horizon.pos} AND l.target = ${subjectId}`)
       .then((rows) => rows.map(({ pos }) => pos)),
   ]);
   return found.flat();
 }
 
 /** Feeds the stored entries to the same fold as ever. The reader's access is today's. */
-export async function readPast(view: View, subject: number, horizon: Horizon): Promise<Past> {
+export async function readPast(view: View, subjectId: number, horizon: Horizon): Promise<PastProjections> {
   const entries = groupBy(
-    await rowsAt(view, await positionsInPlay(view, subject, horizon)),
+    await rowsAt(view, await positionsInPlay(view, subjectId, horizon)),
     (row) => kindOf(row) === "presence",
   );
   const facts = (entries.get(false) ?? []).map((row) => toLoggedFact(view, row));
@@ -61,11 +61,11 @@ export async function readPast(view: View, subject: number, horizon: Horizon): P
   const folded = [
     ...facts.map((fact) => foldFact(correctedSince.has(fact.pos) ? { ...fact, correctedAt: 0 } : fact)),
     ...(entries.get(true) ?? []).map(({ policy, pos, received_at, body }) =>
-      foldPresence({ subject, policy: policy ?? 0, pos, receivedAt: received_at }, JSON.parse(body)),
+      foldPresence({ subjectId, policy: policy ?? 0, pos, receivedAt: received_at }, JSON.parse(body)),
     ),
   ];
   const concerns = (claim: Claim): boolean =>
-    claim.subject === subject || (claim.slot === SLOT.relation && claim.item === subject);
+    claim.subjectId === subjectId || (claim.slot === SLOT.relation && claim.item === subjectId);
   const claims = folded.flatMap((rows) => rows.claims).filter((claim) => claim.at <= horizon.at && concerns(claim));
   return {
     claims: Array.from(groupBy(claims.sort(newestFirst), claimKey).values(), ([newest]) => newest),

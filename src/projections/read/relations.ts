@@ -19,19 +19,19 @@ export function edgeKey({ type, id, name }: Edge): EdgeKey {
 }
 
 export function farEnd(edge: Edge, direction: Direction): Subject {
-  return { subject: direction === "outgoing" ? edge.item : edge.subject, type: edge.type, id: edge.id };
+  return { subjectId: direction === "outgoing" ? edge.item : edge.subjectId, type: edge.type, id: edge.id };
 }
 
 /** Each source has its own edge, so a relation stands while any source's latest word is that it is active. */
 export function standingEdges<Row extends Claim>(view: View, claims: readonly Row[]): Row[] {
-  const byEdge = groupBy(claims, ({ subject, item, name }) => `${subject} ${item} ${name}`);
+  const byEdge = groupBy(claims, ({ subjectId, item, name }) => `${subjectId} ${item} ${name}`);
   return [...byEdge.values()].flatMap((group) => rankClaims(view, group).find(({ value }) => value !== null) ?? []);
 }
 
 /** The relation claims `c` that leave or reach these subjects. */
 function touching(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   direction: Direction,
   relations: readonly string[] | undefined,
 ): Sql {
@@ -43,7 +43,7 @@ function touching(
     direction === "outgoing"
       ? lookUp("claims", "c", sql`${wanted} AND c.subject = w.value AND c.slot = ${SLOT.relation}`)
       : lookUp("claims_by_target", "c", sql`${wanted} AND c.item = w.value`);
-  return sql`${ints(subjects)} w ${claims}`;
+  return sql`${ints(subjectIds)} w ${claims}`;
 }
 
 const FAR_END = { outgoing: "c.item", incoming: "c.subject" } as const;
@@ -51,34 +51,34 @@ const FAR_END = { outgoing: "c.item", incoming: "c.subject" } as const;
 /** As `edgesOf`, or undefined where that would read more than `limit` claims. */
 export async function edgesUpTo(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   direction: Direction,
   relations: readonly string[],
   limit: number,
 ): Promise<Claim[] | undefined> {
-  if (limit === Number.POSITIVE_INFINITY) return edgesOf(view, subjects, direction, relations);
+  if (limit === Number.POSITIVE_INFINITY) return edgesOf(view, subjectIds, direction, relations);
   const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjects, direction, relations)} LIMIT ${limit + 1}`);
+    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjectIds, direction, relations)} LIMIT ${limit + 1}`);
   return claims.length > limit ? undefined : standingEdges(view, claims);
 }
 
 /** All standing edges that leave or reach these subjects, in no order. `among` limits the other end. */
 export async function edgesOf(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   direction: Direction,
   relations?: readonly string[],
   among?: readonly number[],
 ): Promise<Claim[]> {
-  if (subjects.length === 0) return [];
+  if (subjectIds.length === 0) return [];
   const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjects, direction, relations)}
+    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjectIds, direction, relations)}
     ${among ? sql`WHERE ${isIn(FAR_END[direction], ints(among))}` : NOTHING}`);
   return standingEdges(view, claims);
 }
 
 export interface EdgeWalk {
-  subjects: readonly number[];
+  subjectIds: readonly number[];
   direction: Direction;
   relations?: readonly string[] | undefined;
   after?: EdgeKey | undefined;
@@ -88,12 +88,12 @@ export interface EdgeWalk {
 /** Standing edges in the order of their other ends, in chunks. */
 export async function* edgesInOrder(
   view: View,
-  { subjects, direction, relations, after, wanted }: EdgeWalk,
+  { subjectIds, direction, relations, after, wanted }: EdgeWalk,
 ): AsyncGenerator<Edge[]> {
   let [type, id, name] = after ?? ["", "", ""];
   for (let limit = wanted + 1; ; limit *= 2) {
     const rows = await view.all<Edge>(sql`
-      SELECT ${CLAIM_COLUMNS}, s.type, s.id FROM ${touching(view, subjects, direction, relations)}
+      SELECT ${CLAIM_COLUMNS}, s.type, s.id FROM ${touching(view, subjectIds, direction, relations)}
       ${subjectAt(view, FAR_END[direction])}
       WHERE (s.type, s.id, c.name) > (${type}, ${id}, ${name})
       ORDER BY s.type, s.id, c.name LIMIT ${limit}`);

@@ -10,22 +10,22 @@ import type { Series } from "../write/fold.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
 
 export interface Sample extends FactOrder {
-  subject: number;
+  subjectId: number;
   value: number;
   /** 1 if it sums up an interval or many values. */
   aggregated: number;
   /** A derived sample has the position of its stop, and these besides. */
-  start?: { pos: number; subject: number };
-  basis?: { pos: number; subject: number }[];
+  start?: { pos: number; subjectId: number };
+  basis?: { pos: number; subjectId: number }[];
 }
 
 /** `series` is an index into the list that was asked for. */
 export interface SeriesSample extends Sample {
-  series: number;
+  seriesIndex: number;
 }
 
-export function seriesId({ subject, key }: Pick<Series, "subject" | "key">): string {
-  return `${subject} ${key}`;
+export function seriesId({ subjectId, key }: Pick<Series, "subjectId" | "key">): string {
+  return `${subjectId} ${key}`;
 }
 
 export function hasDimensions({ dimensions }: Series, wanted: Dimensions | undefined): boolean {
@@ -43,8 +43,8 @@ export async function readStoredSeries(
   const from = within
     ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${wanted} AND c.subject = w.value`)}`
     : sql`claims_by_value c WHERE ${wanted}`;
-  const rows = await view.all<{ subject: number; key: number; metric: string; value: string }>(sql`
-    SELECT c.subject, c.item AS key, c.name AS metric, c.value FROM ${from}`);
+  const rows = await view.all<{ subjectId: number; key: number; metric: string; value: string }>(sql`
+    SELECT c.subject AS "subjectId", c.item AS key, c.name AS metric, c.value FROM ${from}`);
   return Array.from(groupBy(rows, seriesId).values(), ([{ value, ...series }]) => ({
     ...series,
     ...JSON.parse(value),
@@ -54,7 +54,7 @@ export async function readStoredSeries(
 function listed(series: readonly Series[]): BoundRows {
   return new BoundRows(
     { n: "int", subject: "int", series: "int" },
-    series.flatMap(({ subject, key, measure }, n) => (measure ? [] : [[n, subject, key]])),
+    series.flatMap(({ subjectId, key, measure }, n) => (measure ? [] : [[n, subjectId, key]])),
   );
 }
 
@@ -71,7 +71,7 @@ async function samplesBetween(
   const wanted = listed(series);
   if (wanted.rows.length === 0) return [];
   return view.all(sql`
-    SELECT w.n AS series, m.at, m.seq, m.pos, m.subject, m.value, m.aggregated FROM ${wanted} w
+    SELECT w.n AS "seriesIndex", m.at, m.seq, m.pos, m.subject AS "subjectId", m.value, m.aggregated FROM ${wanted} w
     ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
 }
 

@@ -14,15 +14,15 @@ export function rollsUp(relation: string): boolean {
 }
 
 /** The edge over which a walk first came to a subject, and the position of the fact behind it. */
-export interface Link {
+export interface ParentLink {
   parent: number;
   pos: number;
 }
 
 /** The subjects that a walk found. Its roots have no link. */
-export type Reached = Map<number, Link | undefined>;
+export type Reached = Map<number, ParentLink | undefined>;
 
-interface Step extends Link {
+interface HistoryStep extends ParentLink {
   found: number;
 }
 
@@ -32,10 +32,10 @@ type Way = "up" | "down";
  * Every edge met on a walk along ownership as it stands today, nearest first, as far as the reader may see.
  * `same_as` joins both ways. It gives up at a level of more than `limit` edges.
  */
-async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<Step[] | undefined> {
+async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<HistoryStep[] | undefined> {
   const [outgoing, incoming] = way === "up" ? [ROLL_UP, [RELATION.sameAs]] : [[RELATION.sameAs], ROLL_UP];
   const seen = new Set(roots);
-  const levels: Step[][] = [];
+  const levels: HistoryStep[][] = [];
   for (let frontier = [...seen]; frontier.length > 0; ) {
     const [leaving, arriving] = await Promise.all([
       edgesUpTo(view, frontier, "outgoing", outgoing, limit),
@@ -43,8 +43,8 @@ async function walk(view: View, roots: Iterable<number>, way: Way, limit: number
     ]);
     if (!leaving || !arriving) return undefined;
     const steps = [
-      ...leaving.map(({ subject, item, pos }) => ({ found: item, parent: subject, pos })),
-      ...arriving.map(({ subject, item, pos }) => ({ found: subject, parent: item, pos })),
+      ...leaving.map(({ subjectId, item, pos }) => ({ found: item, parent: subjectId, pos })),
+      ...arriving.map(({ subjectId, item, pos }) => ({ found: subjectId, parent: item, pos })),
     ];
     levels.push(steps);
     frontier = steps.map(({ found }) => found).filter((found) => !seen.has(found) && seen.add(found));
@@ -52,7 +52,7 @@ async function walk(view: View, roots: Iterable<number>, way: Way, limit: number
   return levels.flat();
 }
 
-async function walkAll(view: View, roots: Iterable<number>, way: Way): Promise<Step[]> {
+async function walkAll(view: View, roots: Iterable<number>, way: Way): Promise<HistoryStep[]> {
   return required(await walk(view, roots, way, Number.POSITIVE_INFINITY), "a whole walk");
 }
 
@@ -64,22 +64,22 @@ export async function reach(view: View, roots: Iterable<number>, way: Way): Prom
 }
 
 /** A subject and all that `next` leads to from it, nearest first. */
-function closure(start: number, next: (subject: number) => number[] | undefined): Set<number> {
+function closure(start: number, next: (subjectId: number) => number[] | undefined): Set<number> {
   const found = new Set([start]);
-  for (const subject of found) for (const further of next(subject) ?? []) found.add(further);
+  for (const subjectId of found) for (const further of next(subjectId) ?? []) found.add(further);
   return found;
 }
 
 /** Gives for any of these subjects itself and all above it, nearest first, from one walk. */
-export async function ancestries(view: View, subjects: readonly number[]): Promise<(subject: number) => number[]> {
-  const from = groupBy(await walkAll(view, subjects, "up"), ({ parent }) => parent);
-  return (subject) => [...closure(subject, (one) => from.get(one)?.map(({ found }) => found))];
+export async function ancestries(view: View, subjectIds: readonly number[]): Promise<(subjectId: number) => number[]> {
+  const from = groupBy(await walkAll(view, subjectIds, "up"), ({ parent }) => parent);
+  return (subjectId) => [...closure(subjectId, (one) => from.get(one)?.map(({ found }) => found))];
 }
 
 /** The links from a subject back to the walk's root. */
-export function pathOf(reached: Reached, subject: number): Link[] {
-  const path: Link[] = [];
-  for (let link = reached.get(subject); link; link = reached.get(link.parent)) path.push(link);
+export function pathOf(reached: Reached, subjectId: number): ParentLink[] {
+  const path: ParentLink[] = [];
+  for (let link = reached.get(subjectId); link; link = reached.get(link.parent)) path.push(link);
   return path;
 }
 
@@ -91,12 +91,12 @@ export async function scopeMembers(view: View, root: number, candidates?: Sql): 
   for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
     const below = await walk(view, [root], "down", limit);
     if (below) return distinct([root, ...below.map(({ found }) => found)]);
-    const rows = await view.all<{ subject: number }>(sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
+    const rows = await view.all<{ subjectId: number }>(sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
     if (rows.length > limit) continue;
     const into = groupBy(
       await walkAll(
         view,
-        rows.map(({ subject }) => subject),
+        rows.map(({ subjectId }) => subjectId),
         "up",
       ),
       ({ found }) => found,

@@ -48,16 +48,16 @@ async function fewCandidates(view: View, search: Search): Promise<readonly numbe
   const byId = search.where.find(({ field, op }) => field === "id" && (op === "eq" || op === "in"));
   if (byId) {
     const ids = [byId.value].flat().filter((id) => typeof id === "string");
-    return (await subjectsWithId(view, texts(distinct(ids)))).map(({ subject }) => subject);
+    return (await subjectsWithId(view, texts(distinct(ids)))).map(({ subjectId }) => subjectId);
   }
   for (const test of keyTests(search)) {
-    const subjects = await subjectsPassing(view, test, FEW + 1);
-    if (subjects.length <= FEW) return distinct(subjects);
+    const subjectIds = await subjectsPassing(view, test, FEW + 1);
+    if (subjectIds.length <= FEW) return distinct(subjectIds);
   }
   if (search.type === undefined || !search.order) return undefined;
-  const ofType = await view.all<{ subject: number }>(sql`
-    SELECT s.subject FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${search.type} LIMIT ${FEW + 1}`);
-  return ofType.length <= FEW ? ofType.map(({ subject }) => subject) : undefined;
+  const ofType = await view.all<{ subjectId: number }>(sql`
+    SELECT s.subject AS "subjectId" FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${search.type} LIMIT ${FEW + 1}`);
+  return ofType.length <= FEW ? ofType.map(({ subjectId }) => subjectId) : undefined;
 }
 
 async function narrow(view: View, search: Search): Promise<readonly number[] | undefined> {
@@ -66,7 +66,7 @@ async function narrow(view: View, search: Search): Promise<readonly number[] | u
   const few = await fewCandidates(view, search);
   if (!few || !within) return few ?? within;
   const members = new Set(within);
-  return few.filter((subject) => members.has(subject));
+  return few.filter((subjectId) => members.has(subjectId));
 }
 
 /** Entities that have the ordering field come first, in its order; the rest follow. */
@@ -151,12 +151,12 @@ export async function* searchEntities(
     if (pass.key && after?.[0] === "") continue;
     for (;;) {
       const rows = await candidatesAfter(view, search, pass, after, limit);
-      const fieldsOf = await readNamedFields(view, distinct(rows.map(({ subject }) => subject)), fields);
+      const fieldsOf = await readNamedFields(view, distinct(rows.map(({ subjectId }) => subjectId)), fields);
       // Two policies may hold the same value for one subject.
       const unique = rows.filter(
-        (row, index) => row.subject !== rows[index - 1]?.subject || row.key !== rows[index - 1]?.key,
+        (row, index) => row.subjectId !== rows[index - 1]?.subjectId || row.key !== rows[index - 1]?.key,
       );
-      yield unique.filter((row) => isMatch(row, fieldsOf(row.subject), search));
+      yield unique.filter((row) => isMatch(row, fieldsOf(row.subjectId), search));
       const last = rows[limit - 1];
       if (!last) break;
       after = searchKey(last);

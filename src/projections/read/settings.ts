@@ -1,32 +1,32 @@
 import { sourceKey } from "../../access/policy.js";
-import { type StandingGate, Terms } from "../../access/read-settings.js";
+import { ReadSettings, type RestrictionInForce } from "../../access/read-settings.js";
 import type { View } from "../../access/view.js";
 import { sql } from "../../db/sql.js";
 import { newestFirst } from "../../log/facts.js";
-import type { Gate } from "../../protocol/control.js";
+import type { AccessRestriction } from "../../protocol/control.js";
 import { groupBy } from "../../util/collections.js";
 import { CLAIM_COLUMNS, type Claim, claimedValue, SLOT } from "../claim.js";
 
 /** For the runtime's own view: a gate binds also those who may not see it. */
-export async function readTerms(view: View): Promise<Terms> {
+export async function loadReadSettings(view: View): Promise<ReadSettings> {
   const [settings, claims] = await Promise.all([
     view.first<{ definition: string }>(
       sql`SELECT t.definition FROM settings t WHERE ${view.live("t")} ORDER BY t.pos DESC LIMIT 1`,
     ),
     view.all<Claim>(
-      sql`SELECT ${CLAIM_COLUMNS} FROM claims_by_value c WHERE ${view.live("c")} AND c.slot = ${SLOT.gate}`,
+      sql`SELECT ${CLAIM_COLUMNS} FROM claims_by_value c WHERE ${view.live("c")} AND c.slot = ${SLOT.restriction}`,
     ),
   ]);
-  const gates = claims.sort(newestFirst).map(
-    (claim): StandingGate => ({
-      ...(claimedValue(claim) as Gate),
+  const restrictions = claims.sort(newestFirst).map(
+    (claim): RestrictionInForce => ({
+      ...(claimedValue(claim) as AccessRestriction),
       source: view.policy(claim.policy).source,
-      setOn: claim.subject,
+      setOn: claim.subjectId,
     }),
   );
   const latest = Array.from(
-    groupBy(gates, ({ source, subject }) => sourceKey(source) + subject).values(),
+    groupBy(restrictions, ({ source, subject }) => sourceKey(source) + subject).values(),
     ([gate]) => gate,
   );
-  return new Terms(settings && JSON.parse(settings.definition), latest);
+  return new ReadSettings(settings && JSON.parse(settings.definition), latest);
 }

@@ -34,11 +34,11 @@ export async function readDeliveries(view: View, source: string): Promise<Micros
 
 export async function readHealth(
   view: View,
-  subject: number,
-): Promise<(Health & { pos: number; subject: number }) | undefined> {
+  subjectId: number,
+): Promise<(Health & { pos: number; subjectId: number }) | undefined> {
   const rows = await view.all<{ pos: number }>(sql`
     SELECT h.pos FROM history h
-    WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.control} AND h.name = ${HEALTH_EVENT}
+    WHERE ${view.sees("h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.control} AND h.name = ${HEALTH_EVENT}
     ORDER BY h.at DESC, h.seq DESC, h.pos DESC LIMIT 1`);
   const [fact] = await factsAt(
     view,
@@ -46,7 +46,7 @@ export async function readHealth(
   );
   const observation = fact?.observation;
   return fact && observation?.kind === "event.occurred"
-    ? { ...(observation.data.attributes as unknown as Health), pos: fact.pos, subject }
+    ? { ...(observation.data.attributes as unknown as Health), pos: fact.pos, subjectId }
     : undefined;
 }
 
@@ -54,15 +54,15 @@ export async function readHealth(
 export async function lastFactFrom(
   view: View,
   source: string,
-): Promise<{ pos: number; subject: number; receivedAt: Micros } | undefined> {
+): Promise<{ pos: number; subjectId: number; receivedAt: Micros } | undefined> {
   const all = Array.from({ length: view.tenant.policy_count }, (_, index) => index + 1);
   const own = ints(all.filter((policy) => sourceId(view.policy(policy).source) === source));
-  const row = await view.first<{ pos: number; subject: number; received_at: Micros }>(sql`
-    SELECT l.pos, l.subject, l.received_at FROM log l
+  const row = await view.first<{ pos: number; subjectId: number; received_at: Micros }>(sql`
+    SELECT l.pos, l.subject AS "subjectId", l.received_at FROM log l
     WHERE ${view.own("l")} AND l.observation_id IS NOT NULL AND ${isIn("l.policy", own)} AND ${view.readable("l")}
       AND l.pos <= (SELECT max(p.last_pos) FROM policies p WHERE ${view.own("p")} AND ${isIn("p.policy", own)} AND ${view.allows("p.policy")})
     ORDER BY l.pos DESC LIMIT 1`);
-  return row && { pos: row.pos, subject: row.subject, receivedAt: row.received_at };
+  return row && { pos: row.pos, subjectId: row.subjectId, receivedAt: row.received_at };
 }
 
 /** Whether or not the reader may know of them. */

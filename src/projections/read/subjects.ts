@@ -7,10 +7,10 @@ import { TRACK } from "../write/fold.js";
 
 /** An entity's ref with its interned id, which never leaves the runtime. */
 export interface Subject extends EntityRef {
-  subject: number;
+  subjectId: number;
 }
 
-export const SUBJECT_COLUMNS: Sql = raw("s.subject, s.type, s.id");
+export const SUBJECT_COLUMNS: Sql = raw(`s.subject AS "subjectId", s.type, s.id`);
 
 export function byRef(a: EntityRef, b: EntityRef): number {
   return compareText(a.type, b.type) || compareText(a.id, b.id);

@@ -12,7 +12,7 @@ import { heardOfSince } from "./candidates.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
 
 interface TimelineRead {
-  subject: number;
+  subjectId: number;
   window: Window;
   types?: readonly string[] | undefined;
   after?: FactOrder | undefined;
@@ -23,14 +23,14 @@ interface TimelineRead {
 /** A subject's events and state changes, in the order that decides which is the later. */
 export async function readTimeline(
   view: View,
-  { subject, window, types, after, limit, isNewestFirst }: TimelineRead,
+  { subjectId, window, types, after, limit, isNewestFirst }: TimelineRead,
 ): Promise<StoredFact[]> {
   const edge = isNewestFirst ? { at: window.to + 1, seq: -1, pos: 0 } : { at: window.from, seq: -1, pos: 0 };
   const { at, seq, pos } = after && after.at >= window.from && after.at <= window.to ? after : edge;
   const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
   const rows = await view.all<FactRow>(sql`
     SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
-    WHERE ${view.sees("h")} AND h.subject = ${subject} AND h.track = ${TRACK.timeline}
+    WHERE ${view.sees("h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
       AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
       ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
     ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
@@ -56,7 +56,7 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
       WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
         AND l.at BETWEEN ${window.from} AND ${window.to} ${within ? sql`AND ${isIn("l.subject", ints(within))}` : NOTHING}`;
   }
-  const lately = sql`(SELECT DISTINCT r.subject AS value FROM (${heardOfSince(view, window.from)}) r)`;
+  const lately = sql`(SELECT DISTINCT r."subjectId" AS value FROM (${heardOfSince(view, window.from)}) r)`;
   return sql`${within ? ints(within) : lately} w
     ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
 }
@@ -67,8 +67,8 @@ export function countEvents(view: View, read: ActivityRead): Promise<{ type: str
 }
 
 /** An event or a state change, without its content. */
-export interface Step extends FactOrder {
-  subject: number;
+export interface HistoryStep extends FactOrder {
+  subjectId: number;
   policy: number;
   name: string;
   detail: number;
@@ -78,7 +78,7 @@ interface StepRead {
   slot: Slot;
   names: readonly string[];
   /** For all subjects, or for each its own. */
-  from?: Micros | ((subject: number) => Micros);
+  from?: Micros | ((subjectId: number) => Micros);
   horizon?: Horizon;
   /** Skips the subjects with no fact since then. */
   heardSince?: Micros | undefined;
@@ -89,10 +89,13 @@ interface StepRead {
 /** Each subject's events of some types, or its facts about some state fields, oldest first. */
 export async function readSteps(
   view: View,
-  subjects: Iterable<number>,
+  subjectIds: Iterable<number>,
   { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince, newest }: StepRead,
-): Promise<Map<number, Step[]>> {
-  const rows = Array.from(new Set(subjects), (subject) => [subject, typeof from === "number" ? from : from(subject)]);
+): Promise<Map<number, HistoryStep[]>> {
+  const rows = Array.from(new Set(subjectIds), (subjectId) => [
+    subjectId,
+    typeof from === "number" ? from : from(subjectId),
+  ]);
   const wanted = new BoundRows({ value: "int", start: "int" }, rows);
   if (wanted.rows.length === 0) return new Map();
   const isActive = exists(
@@ -110,10 +113,10 @@ export async function readSteps(
     newest === undefined
       ? raw("w.start")
       : sql`coalesce((SELECT n.at FROM history n WHERE ${isStep("n")} ORDER BY n.at DESC LIMIT 1 OFFSET ${newest - 1}), w.start)`;
-  const steps = await view.all<Step>(sql`
-    SELECT h.subject, h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
+  const steps = await view.all<HistoryStep>(sql`
+    SELECT h.subject AS "subjectId", h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
     ${lookUp("history", "h", sql`${isStep("h")} AND h.at >= ${start}`)}`);
-  const bySubject = groupBy(steps, ({ subject }) => subject);
+  const bySubject = groupBy(steps, ({ subjectId }) => subjectId);
   for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
   return bySubject;
 }

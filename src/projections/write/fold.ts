@@ -5,15 +5,17 @@ import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } f
 import { refKey } from "../../protocol/refs.js";
 import type { Measure } from "../../protocol/settings.js";
 import { isAlias } from "../../protocol/vocabulary.js";
+import { boundedCache } from "../../util/cache.js";
+import { remembered } from "../../util/collections.js";
 import { canonicalJson, numericDigest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
-import { type Claim, type Report, SLOT, type Slot, sortKey } from "../claim.js";
+import { type Claim, type PresenceReport, SLOT, type Slot, sortKey } from "../claim.js";
 
 /** A subject's history holds every entry about it that is no sample, so that a replay can find them. */
 export const TRACK = { timeline: 0, structure: 1, withdrawn: 2 } as const;
 
 export interface Series {
-  subject: number;
+  subjectId: number;
   key: number;
   metric: string;
   unit: string;
@@ -27,7 +29,7 @@ export interface NewClaim extends Claim {
 }
 
 export interface HistoryRow extends FactOrder {
-  subject: number;
+  subjectId: number;
   policy: number;
   track: number;
   slot: Slot;
@@ -41,7 +43,7 @@ export interface HistoryRow extends FactOrder {
 export interface Rows {
   claims: NewClaim[];
   history: HistoryRow[];
-  sample?: FactOrder & { series: Series; subject: number; policy: number; value: number; aggregated: number };
+  sample?: FactOrder & { series: Series; subjectId: number; policy: number; value: number; aggregated: number };
   evidence: { key: number; resolvable: number; at: Micros; pos: number }[];
 }
 
@@ -52,7 +54,7 @@ export interface Presence {
   present: boolean;
 }
 
-type Place = Pick<LoggedFact, "subject" | "policy" | "pos" | "receivedAt">;
+type EntryPlace = Pick<LoggedFact, "subjectId" | "policy" | "pos" | "receivedAt">;
 
 export function evidenceKey(ref: string, version?: string): number {
   return numericDigest(version === undefined ? ref : `${ref}\0${version}`);
@@ -60,43 +62,52 @@ export function evidenceKey(ref: string, version?: string): number {
 
 const DIGESTS_KEPT = 10_000;
 const LONGEST_KEPT = 200;
-const digests = new Map<string, number>();
+const digests = boundedCache<string, number>(DIGESTS_KEPT);
 
-/** The same few states, actors and series come again and again. */
+/** Hashing is slow beside the rest of the fold, and most facts repeat the same few states, actors and series. */
 function rememberedDigest(value: unknown): number {
   const text = JSON.stringify(value);
-  let key = digests.get(text);
-  if (key === undefined) {
-    key = numericDigest(canonicalJson(value));
-    if (digests.size >= DIGESTS_KEPT) digests.clear();
-    if (text.length <= LONGEST_KEPT) digests.set(text, key);
-  }
-  return key;
+  const compute = (): number => numericDigest(canonicalJson(value));
+  return text.length <= LONGEST_KEPT ? remembered(digests, text, compute) : compute();
 }
 
 export function detailOf(value: unknown): number {
   return value === undefined ? 0 : rememberedDigest(value);
 }
 
-export function seriesKey(metric: string, unit: string, dimensions: Dimensions): number {
+export function keyOfSeries(metric: string, unit: string, dimensions: Dimensions): number {
   return rememberedDigest([metric, unit, dimensions]);
 }
 
-function seriesOf(subject: number, { data }: ObservationOf<"metric.observed">): Series {
+function seriesOf(subjectId: number, { data }: ObservationOf<"metric.observed">): Series {
   const { metric, unit, dimensions = {} } = data;
-  return { subject, key: seriesKey(metric, unit, dimensions), metric, unit, dimensions };
+  return { subjectId, key: keyOfSeries(metric, unit, dimensions), metric, unit, dimensions };
 }
 
 /** Presence follows the order of the log, so its time is that of receipt. */
 function presenceClaim(
-  { subject, policy, pos, receivedAt }: Place,
+  { subjectId, policy, pos, receivedAt }: EntryPlace,
   { source, observation_id, present }: Presence,
 ): NewClaim {
-  const [value, key] = [JSON.stringify([observation_id, present] satisfies Report), present ? sourceKey(source) : ""];
-  return { subject, slot: SLOT.reported, name: "", item: 0, policy, at: receivedAt, seq: 0, pos, value, sortKey: key };
+  const [value, key] = [
+    JSON.stringify([observation_id, present] satisfies PresenceReport),
+    present ? sourceKey(source) : "",
+  ];
+  return {
+    subjectId,
+    slot: SLOT.reported,
+    name: "",
+    item: 0,
+    policy,
+    at: receivedAt,
+    seq: 0,
+    pos,
+    value,
+    sortKey: key,
+  };
 }
 
-export function foldPresence(place: Place, presence: Presence): Rows {
+export function foldPresence(place: EntryPlace, presence: Presence): Rows {
   const claim = presenceClaim(place, presence);
   return { claims: [claim], history: [{ ...claim, track: TRACK.structure, detail: 0 }], evidence: [] };
 }
@@ -110,14 +121,14 @@ class FactRows implements Rows {
   constructor(private readonly fact: LoggedFact) {}
 
   claim(slot: Slot, name: string, value: unknown, item = 0, key = sortKey(value)): void {
-    const { subject, policy, at, seq, pos } = this.fact;
+    const { subjectId, policy, at, seq, pos } = this.fact;
     const json = value === undefined ? null : JSON.stringify(value);
-    this.claims.push({ subject, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
+    this.claims.push({ subjectId, slot, name, item, policy, at, seq, pos, value: json, sortKey: key });
   }
 
   list(track: number, slot: Slot, name = "", item = 0, detail = 0): void {
-    const { subject, policy, at, seq, pos } = this.fact;
-    this.history.push({ subject, policy, at, seq, pos, track, slot, name, item, detail });
+    const { subjectId, policy, at, seq, pos } = this.fact;
+    this.history.push({ subjectId, policy, at, seq, pos, track, slot, name, item, detail });
   }
 
   cite({ ref, version, resolver }: EvidenceRef): void {
@@ -130,7 +141,7 @@ class FactRows implements Rows {
 
 function foldContent(
   rows: FactRows,
-  { subject, policy, target, at, seq, pos }: LoggedFact,
+  { subjectId, policy, target, at, seq, pos }: LoggedFact,
   observation: Observation,
 ): void {
   if (observation.kind !== "relation.observed" || !isAlias(observation.subject)) rows.claim(SLOT.seen, "", at);
@@ -165,14 +176,14 @@ function foldContent(
       return;
     }
     case "metric.observed": {
-      const series = seriesOf(subject, observation);
+      const series = seriesOf(subjectId, observation);
       const { metric, unit, dimensions, key } = series;
       // Sorted by unit, so that the vocabulary finds a metric's units in the index.
       rows.claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
       const { value, interval, aggregation = "gauge" } = observation.data;
       rows.sample = {
         series,
-        subject,
+        subjectId,
         policy,
         at,
         seq,
@@ -195,8 +206,8 @@ export function foldFact(fact: LoggedFact): Rows {
     rows.claims.push(presenceClaim(fact, { source: remains.source, observation_id: id, present: true }));
   }
   if (remains.gate && !correctedAt) {
-    rows.claim(SLOT.gate, "", remains.gate, 0, "gate");
-    rows.list(TRACK.structure, SLOT.gate);
+    rows.claim(SLOT.restriction, "", remains.gate, 0, "gate");
+    rows.list(TRACK.structure, SLOT.restriction);
   }
   if (!observation || correctedAt) {
     rows.list(TRACK.withdrawn, SLOT.seen);

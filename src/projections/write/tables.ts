@@ -88,7 +88,7 @@ export const TRANSITIONS = projection(
   { received_at: "int", event: "text", status: "text", severity: "int" },
 );
 
-export const GUARDS = projection("guards", { transition: "int", subject: "int", policy: "int" }, {});
+export const EVIDENCE_ACCESS = projection("guards", { transition: "int", subject: "int", policy: "int" }, {});
 
 export const PROJECTIONS: readonly Projection[] = [
   CLAIMS,
@@ -101,5 +101,5 @@ export const PROJECTIONS: readonly Projection[] = [
   SYNCS,
   SIGNALS,
   TRANSITIONS,
-  GUARDS,
+  EVIDENCE_ACCESS,
 ];

@@ -22,11 +22,11 @@ async function claimsOfFactsAt(view: View, positions: readonly number[]): Promis
 
 /** Any entity fact may speak to any field, so they are folded newest first until every gap is filled. */
 async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [Claim, ...Claim[]]): Promise<void> {
-  const [{ subject, policy }] = gaps;
+  const [{ subjectId, policy }] = gaps;
   const open = new Set(gaps.map(claimKey));
   const positions = await trackPositions(
     view,
-    subject,
+    subjectId,
     TRACK.structure,
     sql`h.slot = ${SLOT.attribute} AND h.policy = ${policy}`,
   );
@@ -44,8 +44,8 @@ async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [C
 /** A subject's newest fact holds a claim, unless it is an entity fact that says nothing. */
 async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Promise<void> {
   const holders = await view.all<{ pos: number }>(sql`
-    SELECT c.pos FROM ${ints([gap.subject])} w ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
-    WHERE c.policy = ${gap.policy} AND c.slot <> ${SLOT.reported} AND c.slot <> ${SLOT.gate}
+    SELECT c.pos FROM ${ints([gap.subjectId])} w ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
+    WHERE c.policy = ${gap.policy} AND c.slot <> ${SLOT.reported} AND c.slot <> ${SLOT.restriction}
     ORDER BY c.at DESC, c.seq DESC, c.pos DESC LIMIT 1`);
   const positions = [
     ...holders.map(({ pos }) => pos),
@@ -61,14 +61,18 @@ async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Pro
 export async function withdraw(view: View, writer: ProjectionWriter, facts: readonly LoggedFact[]): Promise<void> {
   for (const fact of facts) writer.removeOwnRows(foldFact(fact));
   const gaps = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${ints(new Set(facts.map(({ subject }) => subject)))} w
+    SELECT ${CLAIM_COLUMNS} FROM ${ints(new Set(facts.map(({ subjectId }) => subjectId)))} w
     ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
     WHERE c.slot <> ${SLOT.reported} AND ${isIn("c.pos", ints(facts.map(({ pos }) => pos)))}`);
-  for (const { subject, slot, name, item, policy } of gaps) writer.remove(CLAIMS, [subject, slot, name, item, policy]);
+  for (const { subjectId, slot, name, item, policy } of gaps)
+    writer.remove(CLAIMS, [subjectId, slot, name, item, policy]);
 
   const ownSlots = gaps.filter((gap) => gap.slot !== SLOT.seen && !isEntityField(gap));
   for (const claim of await claimsOfFactsAt(view, await newestPositions(view, ownSlots))) writer.offer(claim);
-  for (const fields of groupBy(gaps.filter(isEntityField), ({ subject, policy }) => `${subject} ${policy}`).values()) {
+  for (const fields of groupBy(
+    gaps.filter(isEntityField),
+    ({ subjectId, policy }) => `${subjectId} ${policy}`,
+  ).values()) {
     await refillEntityFields(view, writer, fields);
   }
   writer.flush();

@@ -6,18 +6,18 @@ import type { Claim } from "../claim.js";
 import type { NewClaim, Rows } from "./fold.js";
 import { CLAIMS, EVIDENCE, HISTORY, type Projection, SAMPLES } from "./tables.js";
 
-export function claimKey({ subject, slot, name, item, policy }: Claim): string {
-  return `${subject} ${slot} ${item} ${policy} ${name}`;
+export function claimKey({ subjectId, slot, name, item, policy }: Claim): string {
+  return `${subjectId} ${slot} ${item} ${policy} ${name}`;
 }
 
 /** Hands over the rows that belong to one entry alone, unlike claims. */
 function eachOwnRow({ history, sample, evidence }: Rows, take: (table: Projection, row: Value[]) => void): void {
   for (const h of history)
-    take(HISTORY, [h.subject, h.track, h.at, h.seq, h.pos, h.policy, h.slot, h.name, h.item, h.detail]);
+    take(HISTORY, [h.subjectId, h.track, h.at, h.seq, h.pos, h.policy, h.slot, h.name, h.item, h.detail]);
   for (const { key, resolvable, at, pos } of evidence) take(EVIDENCE, [key, resolvable, at, pos]);
   if (sample) {
     const { series, at, seq, pos, policy, value, aggregated } = sample;
-    take(SAMPLES, [series.subject, series.key, at, seq, pos, policy, value, aggregated]);
+    take(SAMPLES, [series.subjectId, series.key, at, seq, pos, policy, value, aggregated]);
   }
 }
 
@@ -63,7 +63,7 @@ export class ProjectionWriter {
     this.insert(
       CLAIMS,
       Array.from(this.claims.values(), (c) => [
-        c.subject,
+        c.subjectId,
         c.slot,
         c.name,
         c.item,

@@ -16,7 +16,7 @@ export function absence({ event, for: span, clock }: ConditionOf<"absence">): Co
         targets.flatMap(({ members }) => members),
         [{ slot: SLOT.event, name: event }],
       );
-      const bySubject = groupBy(claims, ({ subject }) => subject);
+      const bySubject = groupBy(claims, ({ subjectId }) => subjectId);
       return targets.map(({ members }) => {
         const [last] = members.flatMap((member) => bySubject.get(member) ?? []).sort(newestFirst);
         if (!last) return undefined;

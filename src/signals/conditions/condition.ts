@@ -4,7 +4,7 @@ import type { Slot } from "../../projections/claim.js";
 import type { Reached } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
 import type { Series } from "../../projections/write/fold.js";
-import type { Change } from "../../protocol/signal.js";
+import type { ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 
@@ -19,9 +19,9 @@ export interface Target {
   reached?: Reached;
 }
 
-export interface Cited {
+export interface CitedFact {
   pos: number;
-  subject: number;
+  subjectId: number;
 }
 
 export interface Verdict {
@@ -30,17 +30,17 @@ export interface Verdict {
   finding: string;
   /** More on it, for the description. */
   remark?: string;
-  change?: Change;
+  change?: ValueChange;
   details?: JsonObject;
   /** The most telling first. */
-  evidence: readonly Cited[];
+  evidence: readonly CitedFact[];
   /** Other facts that the verdict gives away. */
-  basis?: readonly Cited[];
+  basis?: readonly CitedFact[];
   /** When it could change with no new fact. */
   recheckAt?: Micros | undefined;
 }
 
-export interface Situation {
+export interface ConditionContext {
   view: View;
   now: Micros;
   calendar: Calendar;
@@ -52,5 +52,5 @@ export interface Condition {
   /** Too costly for the commit that brings a fact, so it is judged as due work. */
   isDeferred?: boolean;
   /** One verdict for each target, or none where there is too little to judge. */
-  judge(targets: readonly Target[], situation: Situation): Promise<(Verdict | undefined)[]>;
+  judge(targets: readonly Target[], context: ConditionContext): Promise<(Verdict | undefined)[]>;
 }

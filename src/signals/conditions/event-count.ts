@@ -2,13 +2,17 @@ import type { View } from "../../access/view.js";
 import { factsAt, newestFirst } from "../../log/facts.js";
 import { SLOT } from "../../projections/claim.js";
 import { satisfies } from "../../projections/read/predicate.js";
-import { readSteps, type Step } from "../../projections/read/timeline.js";
+import { type HistoryStep, readSteps } from "../../projections/read/timeline.js";
 import { ownValue } from "../../util/json.js";
 import { parseSpan } from "../../util/time.js";
 import type { ConditionOf } from "../rule.js";
 import type { Condition } from "./condition.js";
 
-async function matching(view: View, steps: readonly Step[], where: Record<string, unknown>): Promise<Set<number>> {
+async function matching(
+  view: View,
+  steps: readonly HistoryStep[],
+  where: Record<string, unknown>,
+): Promise<Set<number>> {
   const tests = Object.entries(where);
   const positions = steps.map(({ pos }) => pos);
   if (tests.length === 0) return new Set(positions);

@@ -1,4 +1,4 @@
-import { inputsOf, type Run, readOpenRuns } from "../../measures/kinds/duration/intervals.js";
+import { type Interval, inputsOf, readOpenIntervals } from "../../measures/kinds/duration/intervals.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
 import type { ClockKind } from "../../protocol/schema.js";
@@ -15,16 +15,17 @@ export function runningFor(measure: Measure, span: string, what: string): Condit
   return {
     watches: inputsOf(measure),
     async judge(targets, { view, now, calendar }) {
-      const runs = await readOpenRuns(
+      const intervals = await readOpenIntervals(
         view,
         measure,
         targets.flatMap(({ members }) => members),
       );
-      const running = (members: readonly number[]): Run[] => members.flatMap((member) => runs.get(member) ?? []);
+      const running = (members: readonly number[]): Interval[] =>
+        members.flatMap((member) => intervals.get(member) ?? []);
       const rolledUp = targets.flatMap(({ members, reached }) => (reached ? running(members) : []));
       const fieldsOf = await readFields(
         view,
-        rolledUp.map(({ start }) => start.subject),
+        rolledUp.map(({ start }) => start.subjectId),
         SLOT.lifecycle,
         SLOT.lifecycle,
       );
@@ -32,9 +33,9 @@ export function runningFor(measure: Measure, span: string, what: string): Condit
 
       return targets.map(({ members, reached }): Verdict => {
         const timed = running(members)
-          .filter(({ start }) => !fieldsOf(start.subject).deleted)
+          .filter(({ start }) => !fieldsOf(start.subjectId).deleted)
           .sort((a, b) => a.start.at - b.start.at || a.start.pos - b.start.pos)
-          .map((run) => ({ ...run, due: stopwatch.after(run.start.at, span) }));
+          .map((interval) => ({ ...interval, due: stopwatch.after(interval.start.at, span) }));
         const late = timed.filter(({ due }) => due <= now);
         const limit = `over ${spanOn(span, measure.clock)}`;
         const since = late[0] && formatTime(late[0].start.at);

@@ -2,22 +2,26 @@ import { newestFirst } from "../../log/facts.js";
 import { factsOf, newestSamples } from "../../measures/series.js";
 import { type Sample, seriesId } from "../../projections/read/samples.js";
 import type { Series } from "../../projections/write/fold.js";
-import type { Change } from "../../protocol/signal.js";
+import type { ValueChange } from "../../protocol/signal.js";
 import { remembered } from "../../util/collections.js";
 import { difference } from "../../util/numbers.js";
-import type { Condition, Situation, Target, Verdict } from "./condition.js";
+import type { Condition, ConditionContext, Target, Verdict } from "./condition.js";
 
 export type Samples = readonly [Sample, ...Sample[]];
 
-/** Rules that ask for the same samples in one situation share the read. */
-const reads = new WeakMap<Situation, Map<string, Promise<Sample[][]>>>();
+/** Rules that ask for the same samples in one context share the read. */
+const reads = new WeakMap<ConditionContext, Map<string, Promise<Sample[][]>>>();
 
 /** Each target's newest samples over all its series, newest first. */
-export async function newestOf(situation: Situation, targets: readonly Target[], count: number): Promise<Sample[][]> {
+export async function newestOf(
+  context: ConditionContext,
+  targets: readonly Target[],
+  count: number,
+): Promise<Sample[][]> {
   const all = targets.flatMap(({ series }) => series);
   const key = `${count} ${all.map((series) => (series.measure ? "m" : "") + seriesId(series))}`;
-  const shared = remembered(reads, situation, () => new Map<string, Promise<Sample[][]>>());
-  const bySeries = (await remembered(shared, key, () => newestSamples(situation.view, all, count))).values();
+  const shared = remembered(reads, context, () => new Map<string, Promise<Sample[][]>>());
+  const bySeries = (await remembered(shared, key, () => newestSamples(context.view, all, count))).values();
   return targets.map(({ series }) =>
     series.length === 1
       ? (bySeries.next().value ?? [])
@@ -33,7 +37,7 @@ export function seriesName({ metric, dimensions }: Series): string {
   return pairs.length > 0 ? `${metric} (${pairs.sort().join(", ")})` : metric;
 }
 
-export function changeBetween(current: number, baseline: number, unit: string): Change {
+export function changeBetween(current: number, baseline: number, unit: string): ValueChange {
   const { delta, delta_percent } = difference(current, baseline);
   return {
     direction: delta > 0 ? "up" : delta < 0 ? "down" : "changed",
@@ -66,8 +70,8 @@ export function onSamples(
 /** A condition on exactly the `needs` newest samples. */
 export function onNewest(needs: number, find: (samples: Samples, unit: string) => Found): Condition {
   return {
-    async judge(targets, situation) {
-      const newest = await newestOf(situation, targets, needs);
+    async judge(targets, context) {
+      const newest = await newestOf(context, targets, needs);
       return targets.map((target, index) =>
         newest[index]?.length === needs ? onSamples(target, newest[index], find) : undefined,
       );

@@ -4,7 +4,7 @@ import { SLOT } from "../../projections/claim.js";
 import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/read/sources.js";
 import { distinct } from "../../util/collections.js";
 import { formatTime, type Micros } from "../../util/time.js";
-import type { Condition, Situation, Target, Verdict } from "./condition.js";
+import type { Condition, ConditionContext, Target, Verdict } from "./condition.js";
 
 const DAYS_LOOKED_AT = 10;
 const FEWEST_DAYS = 5;
@@ -19,11 +19,11 @@ function wasRegular(heard: readonly Micros[], calendar: Calendar): boolean {
   return span >= FEWEST_DAYS && days.filter((day) => day > last - span).length >= REGULAR_SHARE * span;
 }
 
-async function judgeSource({ about }: Target, { view, now, calendar }: Situation): Promise<Verdict | undefined> {
-  const [heard, health] = await Promise.all([readDeliveries(view, about.id), readHealth(view, about.subject)]);
+async function judgeSource({ about }: Target, { view, now, calendar }: ConditionContext): Promise<Verdict | undefined> {
+  const [heard, health] = await Promise.all([readDeliveries(view, about.id), readHealth(view, about.subjectId)]);
   if (health?.error)
     return { holds: true, finding: `${about.id} reports an error: ${health.error}`, evidence: [health] };
-  const configured = view.terms.settings.sources?.find((source) => sourceId(source) === about.id);
+  const configured = view.settings.sources?.find((source) => sourceId(source) === about.id);
   const expected = configured?.expect_every ?? health?.expect_every;
   if (heard.length === 0 || !(expected || wasRegular(heard, calendar))) return undefined;
 
@@ -41,6 +41,6 @@ async function judgeSource({ about }: Target, { view, now, calendar }: Situation
 export function sourceStale(): Condition {
   return {
     watches: { slot: SLOT.control, names: [HEALTH_EVENT] },
-    judge: (targets, situation) => Promise.all(targets.map((target) => judgeSource(target, situation))),
+    judge: (targets, context) => Promise.all(targets.map((target) => judgeSource(target, context))),
   };
 }

@@ -7,11 +7,11 @@ const SAMPLES_BEFORE = 30;
 
 export function spike({ factor }: ConditionOf<"spike">): Condition {
   return {
-    async judge(targets, situation) {
+    async judge(targets, context) {
       // Most series are gauges, for which one sample settles it.
-      const newest = await newestOf(situation, targets, 1);
+      const newest = await newestOf(context, targets, 1);
       const aggregated = targets.filter((_, index) => newest[index]?.[0]?.aggregated);
-      const found = await newestOf(situation, aggregated, SAMPLES_BEFORE + 1);
+      const found = await newestOf(context, aggregated, SAMPLES_BEFORE + 1);
       const samplesOf = new Map(aggregated.map((target, index) => [target, found[index] ?? []]));
       return targets.map((target) => {
         const samples = samplesOf.get(target) ?? [];

@@ -3,7 +3,7 @@ import type { View } from "../../access/view.js";
 import { calendarOf } from "../../measures/calendar.js";
 import { remembered } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
-import type { Situation } from "../conditions/condition.js";
+import type { ConditionContext } from "../conditions/condition.js";
 import type { Finding } from "../lifecycle/propose.js";
 import { type Judgement, reconcile } from "../lifecycle/reconcile.js";
 import type { Rule } from "../rule.js";
@@ -11,55 +11,55 @@ import { conditionOf, readerOf } from "../stored-rules.js";
 import { type Concern, Targeting } from "./targets.js";
 import type { Touched } from "./touched.js";
 
-export interface Court {
+export interface EvaluationHost {
   /** The runtime's own. */
   view: View;
   viewAs(reader: Reader): Promise<View>;
   rules: readonly Rule[];
   now: Micros;
   /** Has all of a subject's Signals judged then, unless they are to be sooner. */
-  recheck(subject: number, at: Micros): void;
+  recheck(subjectId: number, at: Micros): void;
 }
 
-interface Hearing {
+interface RuleResult {
   findings: Finding[];
   /** The subjects on which a Signal without a finding has lost its grounds. */
   covered: ReadonlySet<number>;
 }
 
 /** One set of changes before the rules. They share what they read. */
-class Sitting {
+class Evaluation {
   private readonly targeting: Targeting;
-  private readonly own: Situation;
-  private readonly asReaders = new Map<string, Promise<Situation>>();
+  private readonly own: ConditionContext;
+  private readonly asReaders = new Map<string, Promise<ConditionContext>>();
 
   constructor(
-    private readonly court: Court,
+    private readonly host: EvaluationHost,
     private readonly touched: Touched,
   ) {
-    const { view, now } = court;
+    const { view, now } = host;
     this.targeting = new Targeting(view, touched);
-    this.own = { view, now, calendar: calendarOf(view.terms.settings) };
+    this.own = { view, now, calendar: calendarOf(view.settings) };
   }
 
-  async hear(rule: Rule): Promise<Hearing> {
-    const { court, touched, targeting } = this;
-    const condition = conditionOf(rule, court.view.terms.settings);
+  async hear(rule: Rule): Promise<RuleResult> {
+    const { host, touched, targeting } = this;
+    const condition = conditionOf(rule, host.view.settings);
     const concern = await targeting.concernOf(rule, condition);
     if (condition.isDeferred && !touched.isDue) {
       this.defer(concern);
       return { findings: [], covered: new Set() };
     }
-    const covered = new Set([...touched.subjects, ...concern.subjects.map(({ subject }) => subject)]);
+    const covered = new Set([...touched.subjectIds, ...concern.subjects.map(({ subjectId }) => subjectId)]);
     if (concern.subjects.length + concern.series.length === 0) return { findings: [], covered };
 
-    const situation = await this.situationOf(readerOf(rule));
-    const targets = await targeting.targetsOf(rule, concern, situation.view);
-    const verdicts = targets.length > 0 ? await condition.judge(targets, situation) : [];
+    const context = await this.contextOf(readerOf(rule));
+    const targets = await targeting.targetsOf(rule, concern, context.view);
+    const verdicts = targets.length > 0 ? await condition.judge(targets, context) : [];
     const findings = targets.map((target, index) => {
       const verdict = verdicts[index];
-      if (verdict?.recheckAt !== undefined) court.recheck(target.about.subject, verdict.recheckAt);
-      return { rule, target, verdict, series: target.series[0]?.key ?? 0 };
+      if (verdict?.recheckAt !== undefined) host.recheck(target.about.subjectId, verdict.recheckAt);
+      return { rule, target, verdict, seriesKey: target.series[0]?.key ?? 0 };
     });
     return { findings, covered };
   }
@@ -70,34 +70,34 @@ class Sitting {
     const { now, calendar } = this.own;
     const today = calendar.dayNumber(now);
     const at = this.touched.earliest < calendar.startOfDay(today, now) ? now : calendar.startOfDay(today + 1, now);
-    for (const { subject } of [...subjects, ...series]) this.court.recheck(subject, at);
+    for (const { subjectId } of [...subjects, ...series]) this.host.recheck(subjectId, at);
   }
 
-  private async situationOf(reader: Reader | undefined): Promise<Situation> {
+  private async contextOf(reader: Reader | undefined): Promise<ConditionContext> {
     if (!reader) return this.own;
     return remembered(this.asReaders, JSON.stringify(reader), async () => ({
       ...this.own,
-      view: await this.court.viewAs(reader),
+      view: await this.host.viewAs(reader),
     }));
   }
 }
 
 /** Asks each rule about what was touched, and gives the log entries that bring the record up to date. */
-export async function judge(court: Court, touched: Touched): Promise<Judgement[]> {
+export async function judge(host: EvaluationHost, touched: Touched): Promise<Judgement[]> {
   const isInPlay = (ruleId: string): boolean => (touched.onlyRule ?? ruleId) === ruleId;
   // Switching a rule off judges every subject, which ends its Signals.
-  const rules = court.rules.filter(({ rule_id, enabled }) => isInPlay(rule_id) && (enabled || touched.isDue));
-  const sitting = new Sitting(court, touched);
+  const rules = host.rules.filter(({ rule_id, enabled }) => isInPlay(rule_id) && (enabled || touched.isDue));
+  const evaluation = new Evaluation(host, touched);
   // Side by side, so that their reads share round trips.
-  const hearings = await Promise.all(rules.map((rule) => sitting.hear(rule)));
-  const covered = new Map(rules.map(({ rule_id }, index) => [rule_id, hearings[index]?.covered]));
+  const results = await Promise.all(rules.map((rule) => evaluation.hear(rule)));
+  const covered = new Map(rules.map(({ rule_id }, index) => [rule_id, results[index]?.covered]));
   // Of a rule that is gone, every Signal on a subject that is judged whole has lost its grounds.
-  const isCovered = (ruleId: string, subject: number): boolean =>
-    isInPlay(ruleId) && (covered.get(ruleId) ?? touched.subjects).has(subject);
-  const subjects = new Set([...touched.subjects, ...hearings.flatMap((hearing) => [...hearing.covered])]);
+  const isCovered = (ruleId: string, subjectId: number): boolean =>
+    isInPlay(ruleId) && (covered.get(ruleId) ?? touched.subjectIds).has(subjectId);
+  const subjectIds = new Set([...touched.subjectIds, ...results.flatMap((result) => [...result.covered])]);
   return reconcile(
-    court,
-    hearings.flatMap(({ findings }) => findings),
-    { subjects, isCovered },
+    host,
+    results.flatMap(({ findings }) => findings),
+    { subjectIds, isCovered },
   );
 }

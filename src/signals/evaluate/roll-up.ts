@@ -9,8 +9,8 @@ export function canHold(rollUpTo: string, { type }: Subject): boolean {
 }
 
 /** The subjects that cover any of these, themselves included. */
-export async function above(view: View, subjects: Iterable<number>): Promise<Subject[]> {
-  return subjectsAt(view, (await reach(view, subjects, "up")).keys());
+export async function above(view: View, subjectIds: Iterable<number>): Promise<Subject[]> {
+  return subjectsAt(view, (await reach(view, subjectIds, "up")).keys());
 }
 
 /** The repositories below some subjects whose own relations changed, which may have gained or lost their owner. */
@@ -23,7 +23,7 @@ export async function repositoriesBelow(view: View, subjects: readonly Subject[]
     (
       await reach(
         view,
-        roots.map(({ subject }) => subject),
+        roots.map(({ subjectId }) => subjectId),
         "down",
       )
     ).keys(),
@@ -33,11 +33,11 @@ export async function repositoriesBelow(view: View, subjects: readonly Subject[]
 
 /** What a subject's Signal covers, or nothing if it is judged elsewhere: at its owner, or at a twin. */
 export async function coveredBy(view: View, rollUpTo: string, holder: Subject): Promise<Reached | undefined> {
-  const others = (await above(view, [holder.subject])).filter(({ subject }) => subject !== holder.subject);
+  const others = (await above(view, [holder.subjectId])).filter(({ subjectId }) => subjectId !== holder.subjectId);
   if (holder.type !== rollUpTo && others.some(({ type }) => type === rollUpTo)) return undefined;
-  const reached = await reach(view, [holder.subject], "down");
-  const hasEarlierTwin = others.some(
-    (other) => other.type === holder.type && reached.has(other.subject) && byRef(other, holder) < 0,
+  const reached = await reach(view, [holder.subjectId], "down");
+  const hasEarlierPeer = others.some(
+    (other) => other.type === holder.type && reached.has(other.subjectId) && byRef(other, holder) < 0,
   );
-  return hasEarlierTwin ? undefined : reached;
+  return hasEarlierPeer ? undefined : reached;
 }

@@ -50,23 +50,23 @@ export class Targeting {
     const { known } = this.touched;
     const missing = ids.filter((id) => !known.has(id));
     for (const found of await remembered(this.lookUps, missing.join(), () => subjectsAt(this.view, missing)))
-      known.set(found.subject, found);
+      known.set(found.subjectId, found);
     return distinct(ids).map((id) => required(known.get(id), "a subject"));
   }
 
   async concernOf(rule: Rule, { watches }: Condition): Promise<Concern> {
     const { touched, view } = this;
     const { metric, roll_up_to } = rule.applies_to;
-    const measure = findMeasure(view.terms.settings, metric);
+    const measure = findMeasure(view.settings, metric);
     const sampled =
       metric === undefined ? [] : [...touched.series.values()].filter((series) => appliesToSeries(rule, series));
-    const ids = [...touched.subjects, ...touched.withNamed(measure ? inputsOf(measure) : watches)];
+    const ids = [...touched.subjectIds, ...touched.withNamed(measure ? inputsOf(measure) : watches)];
     // A sample of a measure's metric also decides whether the derived series counts.
-    if (measure || roll_up_to) ids.push(...sampled.splice(0).map(({ subject }) => subject));
+    if (measure || roll_up_to) ids.push(...sampled.splice(0).map(({ subjectId }) => subjectId));
     if (!roll_up_to)
       return {
         subjects: await this.refsOf(ids),
-        series: sampled.filter(({ subject }) => !touched.subjects.has(subject)),
+        series: sampled.filter(({ subjectId }) => !touched.subjectIds.has(subjectId)),
       };
     const candidates = touched.isDue
       ? await this.refsOf(ids)
@@ -81,29 +81,29 @@ export class Targeting {
     if (roll_up_to)
       return (await Promise.all(subjects.map((holder) => this.rolledUp(rule, roll_up_to, holder, view)))).flat();
     const own = subjects.filter((subject) => appliesToType(rule, subject));
-    if (metric === undefined) return own.map((about) => ({ about, members: [about.subject], series: [] }));
+    if (metric === undefined) return own.map((about) => ({ about, members: [about.subjectId], series: [] }));
     const all = [
       ...series,
       ...(await this.seriesOf(
         rule,
-        own.map(({ subject }) => subject),
+        own.map(({ subjectId }) => subjectId),
         view,
       )),
     ];
-    await this.refsOf(all.map(({ subject }) => subject));
+    await this.refsOf(all.map(({ subjectId }) => subjectId));
     return Array.from(groupBy(all, seriesId).values(), ([one]) => ({
-      about: required(this.touched.known.get(one.subject), "a subject"),
-      members: [one.subject],
+      about: required(this.touched.known.get(one.subjectId), "a subject"),
+      members: [one.subjectId],
       series: [one],
     })).filter(({ about }) => appliesToType(rule, about));
   }
 
   /** `*` stands for the metrics that sources send. */
-  private async seriesOf(rule: Rule, subjects: readonly number[], view: View): Promise<Series[]> {
+  private async seriesOf(rule: Rule, subjectIds: readonly number[], view: View): Promise<Series[]> {
     const { metric } = rule.applies_to;
-    if (subjects.length === 0) return [];
-    const found = await remembered(this.series, JSON.stringify([readerOf(rule), metric, subjects]), () =>
-      metric === "*" ? readStoredSeries(view, subjects) : readSeries(view, subjects, metric),
+    if (subjectIds.length === 0) return [];
+    const found = await remembered(this.series, JSON.stringify([readerOf(rule), metric, subjectIds]), () =>
+      metric === "*" ? readStoredSeries(view, subjectIds) : readSeries(view, subjectIds, metric),
     );
     return found.filter((series) => appliesToSeries(rule, series));
   }
@@ -112,7 +112,7 @@ export class Targeting {
     const reached = await coveredBy(view, rollUpTo, about);
     if (!reached) return [];
     const typed = rule.applies_to.subject_types?.length ? await subjectsAt(view, reached.keys()) : undefined;
-    const members = typed?.filter((member) => appliesToType(rule, member)).map(({ subject }) => subject) ?? [
+    const members = typed?.filter((member) => appliesToType(rule, member)).map(({ subjectId }) => subjectId) ?? [
       ...reached.keys(),
     ];
     if (rule.applies_to.metric === undefined) return [{ about, members, series: [], reached }];
@@ -127,7 +127,7 @@ export class Targeting {
         reach(view, ids, "up"),
         this.refsOf([...touched.rewired]).then((rewired) => repositoriesBelow(view, rewired)),
       ]);
-      return this.refsOf([...reached.keys(), ...below.map(({ subject }) => subject)]);
+      return this.refsOf([...reached.keys(), ...below.map(({ subjectId }) => subjectId)]);
     });
   }
 }

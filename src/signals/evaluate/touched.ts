@@ -9,7 +9,7 @@ export class Touched {
   /** Series that got or lost a sample. */
   readonly series = new Map<string, Series>();
   /** Subjects of which every Signal is to be judged. */
-  readonly subjects = new Set<number>();
+  readonly subjectIds = new Set<number>();
   /** Subjects that may have joined or left a roll-up, or changed hands. */
   readonly moved = new Set<number>();
   /** The ends of those changes whose own relations changed. */
@@ -26,19 +26,19 @@ export class Touched {
     readonly onlyRule?: string,
   ) {}
 
-  static due(subjects: Iterable<number>, onlyRule?: string): Touched {
+  static due(subjectIds: Iterable<number>, onlyRule?: string): Touched {
     const touched = new Touched(true, onlyRule);
-    for (const subject of subjects) touched.subjects.add(subject);
+    for (const subjectId of subjectIds) touched.subjectIds.add(subjectId);
     return touched;
   }
 
   get isEmpty(): boolean {
-    return this.series.size + this.subjects.size + this.moved.size + this.named.size === 0;
+    return this.series.size + this.subjectIds.size + this.moved.size + this.named.size === 0;
   }
 
   /** An event of this type, or a fact about this state field. */
-  addNamed(slot: Slot, name: string, subject: number): void {
-    remembered(this.named, `${slot} ${name}`, () => new Set<number>()).add(subject);
+  addNamed(slot: Slot, name: string, subjectId: number): void {
+    remembered(this.named, `${slot} ${name}`, () => new Set<number>()).add(subjectId);
   }
 
   withNamed(watched: { slot: Slot; names: readonly string[] } | undefined): number[] {

@@ -1,5 +1,5 @@
 import type { EntityRef } from "../../protocol/observation.js";
-import type { Change, Severity, SignalStatus } from "../../protocol/signal.js";
+import type { Severity, SignalStatus, ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { Verdict } from "../conditions/condition.js";
@@ -10,7 +10,7 @@ export interface Statement {
   status: SignalStatus;
   title: string;
   description: string;
-  change?: Change | undefined;
+  change?: ValueChange | undefined;
   details?: JsonObject | undefined;
   rule: Rule;
   /** Observation ids. */

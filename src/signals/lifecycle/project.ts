@@ -2,7 +2,7 @@ import type { View } from "../../access/view.js";
 import { ints, sql, texts } from "../../db/sql.js";
 import { entryAt, entryWithId } from "../../log/entries.js";
 import { withdrawnAmong } from "../../log/facts.js";
-import { GUARDS, SIGNALS, TRANSITIONS } from "../../projections/write/tables.js";
+import { EVIDENCE_ACCESS, SIGNALS, TRANSITIONS } from "../../projections/write/tables.js";
 import type { ProjectionWriter } from "../../projections/write/writer.js";
 import { SEVERITIES } from "../../protocol/signal.js";
 import { groupBy } from "../../util/collections.js";
@@ -11,8 +11,8 @@ import type { Micros } from "../../util/time.js";
 import type { SignalEntry } from "./entry.js";
 import { factsBehind, withoutEvidence } from "./entry.js";
 
-export interface Guard {
-  subject: number;
+export interface EvidenceAccess {
+  subjectId: number;
   policy: number;
 }
 
@@ -20,18 +20,18 @@ export interface PlacedSignalEntry {
   entry: SignalEntry;
   pos: number;
   receivedAt: Micros;
-  subject: number;
+  subjectId: number;
 }
 
-export function guardKey({ subject, policy }: Guard): string {
-  return `${subject} ${policy}`;
+export function accessKey({ subjectId, policy }: EvidenceAccess): string {
+  return `${subjectId} ${policy}`;
 }
 
 /** Gives the (subject, policy) pair of any of these facts. */
-export async function loadGuards(view: View, ids: Iterable<string>): Promise<(id: string) => Guard> {
+export async function loadEvidenceAccess(view: View, ids: Iterable<string>): Promise<(id: string) => EvidenceAccess> {
   const wanted = texts(new Set(ids));
-  const query = sql`SELECT l.observation_id AS id, l.subject, l.policy FROM ${wanted} w ${entryWithId(view, "w.value")}`;
-  const rows = wanted.rows.length === 0 ? [] : await view.all<Guard & { id: string }>(query);
+  const query = sql`SELECT l.observation_id AS id, l.subject AS "subjectId", l.policy FROM ${wanted} w ${entryWithId(view, "w.value")}`;
+  const rows = wanted.rows.length === 0 ? [] : await view.all<EvidenceAccess & { id: string }>(query);
   const byId = new Map(rows.map((row) => [row.id, row]));
   return (id) => required(byId.get(id), "a fact behind a Signal");
 }
@@ -61,19 +61,19 @@ export async function projectSignalEntries(
   entries: readonly PlacedSignalEntry[],
 ): Promise<void> {
   const transitions = entries.filter(({ entry }) => !entry.revision);
-  const guardOf = await loadGuards(
+  const accessOf = await loadEvidenceAccess(
     view,
     transitions.flatMap(({ entry }) => factsBehind(entry)),
   );
   const lastTransition = new Map(transitions.map(({ entry, pos }) => [entry.signal_id, pos]));
   const latest = new Map(entries.map((placed) => [placed.entry.signal_id, placed]));
   const rank = ({ rule }: SignalEntry): number => SEVERITIES.indexOf(rule.severity);
-  const signals = Array.from(latest.values(), ({ entry, subject, receivedAt, pos }) => {
-    const { signal_id, rule, series, status, title, episode } = entry;
+  const signals = Array.from(latest.values(), ({ entry, subjectId, receivedAt, pos }) => {
+    const { signal_id, rule, series: seriesKey, status, title, episode } = entry;
     const judged = [rule.signal_type, status, rank(entry), title, rule.confidence];
     return [
-      subject,
-      series,
+      subjectId,
+      seriesKey,
       signal_id,
       rule.rule_id,
       ...judged,
@@ -97,11 +97,11 @@ export async function projectSignalEntries(
     ]),
   );
   writer.insert(
-    GUARDS,
+    EVIDENCE_ACCESS,
     transitions.flatMap(({ entry, pos }) =>
-      Array.from(groupBy(factsBehind(entry).map(guardOf), guardKey).values(), ([{ subject, policy }]) => [
+      Array.from(groupBy(factsBehind(entry).map(accessOf), accessKey).values(), ([{ subjectId, policy }]) => [
         pos,
-        subject,
+        subjectId,
         policy,
       ]),
     ),

@@ -13,22 +13,22 @@ export interface Finding {
   rule: Rule;
   target: Target;
   /** The key of the series, or 0. */
-  series: number;
+  seriesKey: number;
   verdict: Verdict | undefined;
 }
 
 /** What decides the lifecycle of each subject that anyone calls deleted. */
 async function readDeletions(
   view: View,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
 ): Promise<Map<number, { lifecycle: Claim | undefined; returnedBy: Claim | undefined }>> {
-  const claims = await readClaims(view, subjects, SLOT.lifecycle, SLOT.reported);
+  const claims = await readClaims(view, subjectIds, SLOT.lifecycle, SLOT.reported);
   const fieldsOf = assembleFields(view, claims);
   const deletions = claims.filter((claim) => claim.slot === SLOT.lifecycle && claimedValue(claim) === "deleted");
   return new Map(
-    deletions.map(({ subject }) => [
-      subject,
-      { lifecycle: fieldsOf(subject).ranking("lifecycle")?.[0], returnedBy: fieldsOf(subject).returnedBy },
+    deletions.map(({ subjectId }) => [
+      subjectId,
+      { lifecycle: fieldsOf(subjectId).ranking("lifecycle")?.[0], returnedBy: fieldsOf(subjectId).returnedBy },
     ]),
   );
 }
@@ -37,7 +37,7 @@ async function readDeletions(
 function basisOf({ target: { reached }, verdict }: Finding): number[] {
   if (!verdict) return [];
   const edges = reached
-    ? distinct(verdict.evidence.map(({ subject }) => subject)).flatMap((subject) => pathOf(reached, subject))
+    ? distinct(verdict.evidence.map(({ subjectId }) => subjectId)).flatMap((subjectId) => pathOf(reached, subjectId))
     : [];
   return [...(verdict.basis ?? []), ...edges].map(({ pos }) => pos);
 }
@@ -46,7 +46,7 @@ function basisOf({ target: { reached }, verdict }: Finding): number[] {
 export async function propose(view: View, findings: readonly Finding[]): Promise<Statement[]> {
   const lifecycles = await readDeletions(
     view,
-    findings.map(({ target }) => target.about.subject),
+    findings.map(({ target }) => target.about.subjectId),
   );
   const cited = findings.map((finding) => ({
     evidence: finding.verdict?.evidence.map(({ pos }) => pos) ?? [],
@@ -58,7 +58,7 @@ export async function propose(view: View, findings: readonly Finding[]): Promise
     ...deciders,
   ]);
   return findings.map(({ rule, target, verdict }, index) => {
-    const { lifecycle, returnedBy } = lifecycles.get(target.about.subject) ?? {};
+    const { lifecycle, returnedBy } = lifecycles.get(target.about.subjectId) ?? {};
     // Also when it overrules a deletion: an open Signal would tell those who see only the deletion that it is over.
     const deciding = [...(lifecycle ? [idAt(lifecycle.pos)] : []), ...(returnedBy ? [reportIn(returnedBy)[0]] : [])];
     if (claimedValue(lifecycle) === "deleted") return endedBecause("Its subject was deleted.", rule, deciding);

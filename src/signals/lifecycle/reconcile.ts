@@ -7,59 +7,61 @@ import { canonicalJson, digest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { SignalEntry } from "./entry.js";
 import { endedBecause, factsBehind, type Statement } from "./entry.js";
-import { guardKey, loadGuards, signalEntriesAt } from "./project.js";
+import { accessKey, loadEvidenceAccess, signalEntriesAt } from "./project.js";
 import { type Finding, propose } from "./propose.js";
 
 export interface Judgement {
   entry: SignalEntry;
-  subject: number;
+  subjectId: number;
 }
 
 interface Recorded {
-  subject: number;
+  subjectId: number;
   signal_id: string;
   rule_id: string;
-  series: number;
+  seriesKey: number;
   status: string;
   episode: number;
   pos: number;
 }
 
 interface Coverage {
-  subjects: ReadonlySet<number>;
-  isCovered(ruleId: string, subject: number): boolean;
+  subjectIds: ReadonlySet<number>;
+  isCovered(ruleId: string, subjectId: number): boolean;
 }
 
 interface Clerk {
   view: View;
   now: Micros;
-  recheck(subject: number, at: Micros): void;
+  recheck(subjectId: number, at: Micros): void;
 }
 
-function signalIdOf({ rule, target: { about }, series }: Finding): string {
-  return `sig_${digest(JSON.stringify([rule.rule_id, about.type, about.id, series]), 16)}`;
+function signalIdOf({ rule, target: { about }, seriesKey }: Finding): string {
+  return `sig_${digest(JSON.stringify([rule.rule_id, about.type, about.id, seriesKey]), 16)}`;
 }
 
-function keyOf(subject: number, ruleId: string, series: number): string {
-  return `${subject} ${series} ${ruleId}`;
+function keyOf(subjectId: number, ruleId: string, seriesKey: number): string {
+  return `${subjectId} ${seriesKey} ${ruleId}`;
 }
 
 /** The Signals of the findings' own series, and all Signals of the covered subjects. */
 async function readRecorded(
   view: View,
   findings: readonly Finding[],
-  { subjects }: Coverage,
+  { subjectIds }: Coverage,
 ): Promise<Map<string, Recorded>> {
-  const columns = raw("g.subject, g.signal_id, g.rule_id, g.series, g.status, g.episode, g.pos");
-  const pairs = findings.flatMap(({ target: { about }, series }) =>
-    subjects.has(about.subject) ? [] : [[`${about.subject} ${series}`, [about.subject, series]] as const],
+  const columns = raw(
+    `g.subject AS "subjectId", g.signal_id, g.rule_id, g.series AS "seriesKey", g.status, g.episode, g.pos`,
+  );
+  const pairs = findings.flatMap(({ target: { about }, seriesKey }) =>
+    subjectIds.has(about.subjectId) ? [] : [[`${about.subjectId} ${seriesKey}`, [about.subjectId, seriesKey]] as const],
   );
   const keys = new BoundRows({ subject: "int", series: "int" }, [...new Map(pairs).values()]);
   const rows = await view.all<Recorded>(sql`
     SELECT ${columns} FROM ${keys} w ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.subject AND g.series = w.series`)}
     UNION ALL
-    SELECT ${columns} FROM ${ints(subjects)} w ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.value`)}`);
-  return new Map(rows.map((row) => [keyOf(row.subject, row.rule_id, row.series), row]));
+    SELECT ${columns} FROM ${ints(subjectIds)} w ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.value`)}`);
+  return new Map(rows.map((row) => [keyOf(row.subjectId, row.rule_id, row.seriesKey), row]));
 }
 
 /** An acknowledgement lasts until the episode ends, the severity rises or its time is up. */
@@ -95,15 +97,15 @@ export async function reconcile(
   findings: readonly Finding[],
   coverage: Coverage,
 ): Promise<Judgement[]> {
-  if (findings.length + coverage.subjects.size === 0) return [];
+  if (findings.length + coverage.subjectIds.size === 0) return [];
   const recorded = await readRecorded(view, findings, coverage);
-  const recordOf = ({ target, rule, series }: Finding): Recorded | undefined =>
-    recorded.get(keyOf(target.about.subject, rule.rule_id, series));
+  const recordOf = ({ target, rule, seriesKey }: Finding): Recorded | undefined =>
+    recorded.get(keyOf(target.about.subjectId, rule.rule_id, seriesKey));
   const isOpen = (record: Recorded | undefined): boolean => record !== undefined && record.status !== "resolved";
   const inPlay = findings.filter((finding) => finding.verdict?.holds || isOpen(recordOf(finding)));
   const judged = new Set(inPlay.map(recordOf));
   const orphans = [...recorded.values()].filter(
-    (record) => isOpen(record) && !judged.has(record) && coverage.isCovered(record.rule_id, record.subject),
+    (record) => isOpen(record) && !judged.has(record) && coverage.isCovered(record.rule_id, record.subjectId),
   );
   if (inPlay.length + orphans.length === 0) return [];
 
@@ -121,17 +123,17 @@ export async function reconcile(
       const identity = {
         signal_id: record?.signal_id ?? signalIdOf(finding),
         subject: plainRef(about),
-        series: finding.series,
+        series: finding.seriesKey,
       };
-      return { identity, subject: about.subject, record, statement: statements[index] as Statement };
+      return { identity, subjectId: about.subjectId, record, statement: statements[index] as Statement };
     }),
     ...orphans.map((record) => {
       const { signal_id, subject, series, rule } = entries.get(record.pos) as SignalEntry;
       const statement = endedBecause("Its rule is gone, is disabled or no longer applies here.", rule, []);
-      return { identity: { signal_id, subject, series }, subject: record.subject, record, statement };
+      return { identity: { signal_id, subject, series }, subjectId: record.subjectId, record, statement };
     }),
   ];
-  const changes = drafts.flatMap(({ identity, subject, record, statement }) => {
+  const changes = drafts.flatMap(({ identity, subjectId, record, statement }) => {
     const open = record && entries.get(record.pos);
     if (!open && statement.status === "resolved") return [];
     const entry: SignalEntry = {
@@ -142,25 +144,25 @@ export async function reconcile(
     };
     // That a Signal ended tells that there was one, so its end is only for those who could see it.
     if (open && entry.status === "resolved") entry.basis = [...entry.basis, ...factsBehind(open)];
-    if (entry.ack?.until !== undefined) recheck(subject, entry.ack.until);
-    return open && sameStatement(open, entry) ? [] : [{ entry, subject, open }];
+    if (entry.ack?.until !== undefined) recheck(subjectId, entry.ack.until);
+    return open && sameStatement(open, entry) ? [] : [{ entry, subjectId, open }];
   });
 
   const toCompare = changes.filter(({ entry, open }) => entry.basis.length > 0 || open?.status === entry.status);
-  const guardOf = await loadGuards(
+  const accessOf = await loadEvidenceAccess(
     view,
     toCompare.flatMap(({ entry, open }) => [...factsBehind(entry), ...factsBehind(open ?? entry)]),
   );
-  const pairOf = (id: string): string => guardKey(guardOf(id));
+  const pairOf = (id: string): string => accessKey(accessOf(id));
   const standingOf = (entry: SignalEntry): string =>
     [entry.rule.severity, ...distinct(factsBehind(entry).map(pairOf)).sort()].join();
-  return changes.flatMap(({ entry: untrimmed, subject, open }) => {
+  return changes.flatMap(({ entry: untrimmed, subjectId, open }) => {
     const entry = trimBasis(untrimmed, pairOf);
     if (open && sameStatement(open, entry)) return [];
     return [
       {
         entry: { ...entry, revision: open?.status === entry.status && standingOf(open) === standingOf(entry) },
-        subject,
+        subjectId,
       },
     ];
   });

@@ -12,7 +12,7 @@ import { isAlias, TYPE } from "../../protocol/vocabulary.js";
 import { reviewOutlook } from "../../signals/conditions/shift/detectability.js";
 import { groupBy, type Key } from "../../util/collections.js";
 import { formatTime } from "../../util/time.js";
-import { type Draft, type Section, shortKey, textKey } from "../page.js";
+import { type AnswerDraft, type Section, shortKey, textKey } from "../page.js";
 import { changeItem } from "../present/changes.js";
 import {
   Citations,
@@ -104,7 +104,7 @@ export async function inspectEntity(
   wanted: EntityRef | string,
   include: readonly (typeof ENTITY_PARTS)[number][],
   horizon: Horizon | undefined,
-): Promise<Draft> {
+): Promise<AnswerDraft> {
   const { view, page } = context;
   // An exact ref may have had facts then that it has no more. Whether this reader may know of it is tested below.
   const about =
@@ -138,7 +138,7 @@ export async function inspectEntity(
         )
       : [],
     include.includes("metrics") && isTeamToday
-      ? page.one("review_wait", () => reviewOutlook(view, about.subject, context.now))
+      ? page.one("review_wait", () => reviewOutlook(view, about.subjectId, context.now))
       : [],
     include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);

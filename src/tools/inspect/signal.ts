@@ -3,10 +3,10 @@ import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
 import { required } from "../../util/errors.js";
 import { formatTime } from "../../util/time.js";
-import type { Draft } from "../page.js";
+import type { AnswerDraft } from "../page.js";
 import type { ToolContext } from "../tool.js";
 
-export async function inspectSignal({ view, page }: ToolContext, id: string): Promise<Draft> {
+export async function inspectSignal({ view, page }: ToolContext, id: string): Promise<AnswerDraft> {
   const row = await requireSignal(view, id);
   const sections = await Promise.all([
     page.one("signal", () => showSignal(view, row), true),

@@ -23,8 +23,8 @@ export interface EntitySource {
 
 export async function asItIs(view: View, about: Subject): Promise<EntitySource> {
   return {
-    fields: (await readFields(view, [about.subject], SLOT.seen, SLOT.state))(about.subject),
-    edges: (direction, after, wanted) => joinedEdges(view, { subjects: [about.subject], direction, after, wanted }),
+    fields: (await readFields(view, [about.subjectId], SLOT.seen, SLOT.state))(about.subjectId),
+    edges: (direction, after, wanted) => joinedEdges(view, { subjectIds: [about.subjectId], direction, after, wanted }),
     changes: (after) => metricChanges(view, [about], after),
   };
 }
@@ -38,9 +38,9 @@ function inOrderAfter<Item>(items: readonly Item[], keyOf: (item: Item) => Key, 
 }
 
 export async function asItWas(view: View, about: Subject, horizon: Horizon): Promise<EntitySource> {
-  const past = await readPast(view, about.subject, horizon);
+  const past = await readPast(view, about.subjectId, horizon);
   const { claims } = past;
-  const samples = [...past.samples, ...(await pastDerivedSamples(view, about.subject, horizon, past))];
+  const samples = [...past.samples, ...(await pastDerivedSamples(view, about.subjectId, horizon, past))];
   const standing = standingEdges(
     view,
     claims.filter(({ slot }) => slot === SLOT.relation),
@@ -49,14 +49,14 @@ export async function asItWas(view: View, about: Subject, horizon: Horizon): Pro
     (
       await subjectsAt(
         view,
-        standing.flatMap(({ subject, item }) => [subject, item]),
+        standing.flatMap(({ subjectId, item }) => [subjectId, item]),
       )
-    ).map((one) => [one.subject, one]),
+    ).map((one) => [one.subjectId, one]),
   );
   const seenFrom = (direction: Direction, claim: Claim): Edge[] => {
-    const [near, far] = direction === "outgoing" ? [claim.subject, claim.item] : [claim.item, claim.subject];
+    const [near, far] = direction === "outgoing" ? [claim.subjectId, claim.item] : [claim.item, claim.subjectId];
     const { type, id } = required(refs.get(far), "an edge's end");
-    return near === about.subject ? [{ ...claim, type, id }] : [];
+    return near === about.subjectId ? [{ ...claim, type, id }] : [];
   };
   const changes: MetricChange[] = Array.from(
     groupBy(samples.sort(newestFirst), ({ series }) => series.key).values(),

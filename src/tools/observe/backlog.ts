@@ -30,41 +30,44 @@ export interface Pile {
 }
 
 /** Each subject's team, or for want of one its repository. Many share a parent, so the walk starts from those. */
-async function ownersOf(view: View, subjects: readonly number[]): Promise<(subject: number) => Subject | undefined> {
-  const edges = await edgesOf(view, subjects, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
+async function ownersOf(
+  view: View,
+  subjectIds: readonly number[],
+): Promise<(subjectId: number) => Subject | undefined> {
+  const edges = await edgesOf(view, subjectIds, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
   const parents = distinct(edges.map(({ item }) => item));
   const ancestryOf = await ancestries(view, parents);
-  const refs = new Map((await subjectsAt(view, parents.flatMap(ancestryOf))).map((one) => [one.subject, one]));
+  const refs = new Map((await subjectsAt(view, parents.flatMap(ancestryOf))).map((one) => [one.subjectId, one]));
   const owners = new Map(
     parents.map((parent) => [
       parent,
       refs.get(ancestryOf(parent).find((one) => refs.get(one)?.type === TYPE.team) ?? parent),
     ]),
   );
-  const bySubject = groupBy(edges, ({ subject }) => subject);
+  const bySubject = groupBy(edges, ({ subjectId }) => subjectId);
   // "organization.team" sorts before the other types.
-  return (subject) => (bySubject.get(subject) ?? []).flatMap(({ item }) => owners.get(item) ?? []).sort(byRef)[0];
+  return (subjectId) => (bySubject.get(subjectId) ?? []).flatMap(({ item }) => owners.get(item) ?? []).sort(byRef)[0];
 }
 
 /** One pile a team. `rows` are of one rule and status. */
 export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], now: Micros): Promise<Pile[]> {
-  const subjects = rows.map(({ subject }) => subject);
+  const subjectIds = rows.map(({ subjectId }) => subjectId);
   const [ownerOf, fieldsOf] = await Promise.all([
-    ownersOf(view, subjects),
-    readFields(view, subjects, SLOT.seen, SLOT.seen),
+    ownersOf(view, subjectIds),
+    readFields(view, subjectIds, SLOT.seen, SLOT.seen),
   ]);
-  const calendar = calendarOf(view.terms.settings);
-  const touchedAt = ({ subject }: SignalRow): Micros =>
-    (fieldsOf(subject).value("updated_at") as Micros | undefined) ?? now;
+  const calendar = calendarOf(view.settings);
+  const touchedAt = ({ subjectId }: SignalRow): Micros =>
+    (fieldsOf(subjectId).value("updated_at") as Micros | undefined) ?? now;
   const pileOf = (all: Pile["all"], extra: JsonObject): Pile => {
     const active = all
       .filter((row) => calendar.after(touchedAt(row), DORMANT_AFTER) >= now)
       .sort((a, b) => touchedAt(a) - touchedAt(b));
     return { all, active, extra: { ...extra, dormant: all.length - active.length || undefined } };
   };
-  const byOwner = [...groupBy(rows, ({ subject }) => ownerOf(subject)?.subject).values()].map((all) => ({
+  const byOwner = [...groupBy(rows, ({ subjectId }) => ownerOf(subjectId)?.subjectId).values()].map((all) => ({
     all,
-    owner: ownerOf(all[0].subject),
+    owner: ownerOf(all[0].subjectId),
   }));
   const piles = byOwner.map(({ all, owner }) => ({
     owner,

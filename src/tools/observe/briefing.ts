@@ -22,8 +22,8 @@ export function isNews(row: SignalRow, since: Micros): boolean {
   return row.severity > (row.severity_before ?? -1) || (row.status === "open" && (row.resumed_at ?? 0) > since);
 }
 
-function isStale({ subject_type, status }: SignalRow): boolean {
-  return subject_type === TYPE.source && status === "open";
+function isStale({ ref_type, status }: SignalRow): boolean {
+  return ref_type === TYPE.source && status === "open";
 }
 
 export async function readBriefing(
@@ -34,7 +34,7 @@ export async function readBriefing(
   const unresolved = { statuses: UNRESOLVED };
   const endedSince = since === undefined ? [] : [{ statuses: ["resolved" as const], updatedAfter: since }];
   const [sources, members] = await Promise.all([
-    sourceSubjects(view).then((all) => all.map(({ subject }) => subject)),
+    sourceSubjects(view).then((all) => all.map(({ subjectId }) => subjectId)),
     scope && membersOf(view, scope, subjectsSignalled(view, unresolved, ...endedSince)),
   ]);
   const within = members && distinct([...members, ...sources]);

@@ -51,12 +51,12 @@ export function stateSection({ view, page }: ToolContext, focus: Focus): Promise
     for await (const chunk of subjectsFrom(view, focus, SLOT.state, after)) {
       const fieldsOf = await readFields(
         view,
-        chunk.map(({ subject }) => subject),
+        chunk.map(({ subjectId }) => subjectId),
         SLOT.state,
         SLOT.state,
       );
       const all = chunk.flatMap((about) =>
-        winners(fieldsOf(about.subject).inSlots(SLOT.state)).map((claim) => ({ about, claim })),
+        winners(fieldsOf(about.subjectId).inSlots(SLOT.state)).map((claim) => ({ about, claim })),
       );
       yield all.filter((state) => !after || compareKeys(keyOf(state), after) > 0);
     }

@@ -17,7 +17,7 @@ export async function graphSections(
   nodes: readonly GraphNode[],
   relations: readonly string[] | undefined,
 ): Promise<Section[]> {
-  const byId = new Map(nodes.map((node) => [node.subject, node]));
+  const byId = new Map(nodes.map((node) => [node.subjectId, node]));
   const sections = await Promise.all([
     page.section("graph.nodes", (after) =>
       page
@@ -31,7 +31,7 @@ export async function graphSections(
       const claims = await edgesOf(view, ids, "outgoing", relations, ids);
       const edges = claims
         .filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item))
-        .map(({ subject, name, item }) => ({ from: nodeAt(subject), relation: name, to: nodeAt(item) }));
+        .map(({ subjectId, name, item }) => ({ from: nodeAt(subjectId), relation: name, to: nodeAt(item) }));
       return page
         .slice(
           edges,

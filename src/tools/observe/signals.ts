@@ -84,7 +84,7 @@ export function staleSection(
   since: Micros | undefined,
 ): Promise<Section[]> {
   return page.section("stale_sources", async (after) => {
-    const slice = page.slice(rows, ({ subject_id }) => [subject_id], after);
+    const slice = page.slice(rows, ({ ref_id }) => [ref_id], after);
     const summarise = await summariser(view, slice.items);
     const shown = slice.show((row) => ({
       ...summarise(row),

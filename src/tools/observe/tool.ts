@@ -28,9 +28,9 @@ interface Scope {
 
 async function readRoot(view: View, wanted: EntityRef | string, expansion: Expansion | undefined): Promise<Scope> {
   const root = await requireSubject(view, wanted);
-  const fields = (await readFields(view, [root.subject], SLOT.seen, SLOT.attribute))(root.subject);
+  const fields = (await readFields(view, [root.subjectId], SLOT.seen, SLOT.attribute))(root.subjectId);
   const graph = expansion && (await expandGraph(view, { ...root, name: fields.value("name") }, expansion));
-  const extent = graph ? { members: graph.nodes.map(({ subject }) => subject) } : { root: root.subject };
+  const extent = graph ? { members: graph.nodes.map(({ subjectId }) => subjectId) } : { root: root.subjectId };
   return { root, fields, graph, extent };
 }
 

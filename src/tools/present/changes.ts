@@ -36,12 +36,12 @@ export async function* metricChanges(
   const found = groupBy(
     await readSeries(
       view,
-      subjects.map(({ subject }) => subject),
+      subjects.map(({ subjectId }) => subjectId),
     ),
-    ({ subject }) => subject,
+    ({ subjectId }) => subjectId,
   );
   const listed = subjects
-    .flatMap((about) => (found.get(about.subject) ?? []).map((series) => ({ about, series })))
+    .flatMap((about) => (found.get(about.subjectId) ?? []).map((series) => ({ about, series })))
     .map(({ about, series }) => ({
       about,
       series,

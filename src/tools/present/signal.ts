@@ -21,7 +21,7 @@ export async function summariser(
   rows: readonly SignalRow[],
   times: ReturnType<typeof withTimes> = withTimes(view, rows),
 ): Promise<(row: SignalRow) => JsonObject> {
-  const named = rows.filter(({ subject_type }) => subject_type !== TYPE.source).map(({ subject }) => subject);
+  const named = rows.filter(({ ref_type }) => ref_type !== TYPE.source).map(({ subjectId }) => subjectId);
   const [fieldsOf, timed] = await Promise.all([readFields(view, named, SLOT.name, SLOT.name), times]);
   const openedAt = new Map(timed.map(({ signal_id, opened_at }) => [signal_id, opened_at]));
   return (row) => ({
@@ -30,8 +30,8 @@ export async function summariser(
     severity: severityOf(row),
     status: row.status,
     title: row.title,
-    subject: { type: row.subject_type, id: row.subject_id },
-    subject_name: fieldsOf(row.subject).value("name"),
+    subject: { type: row.ref_type, id: row.ref_id },
+    subject_name: fieldsOf(row.subjectId).value("name"),
     confidence: row.confidence,
     opened_at: formatTime(required(openedAt.get(row.signal_id), "a Signal to summarise")),
   });

@@ -19,14 +19,14 @@ export async function queryEntities(
 ): Promise<Omit<Section, "path">> {
   const { order_by: order, ...search } = checked(question, FIELDS, now);
   const slice = await page.take(searchEntities(view, { ...search, order }, textKey(after), page.limit + 1), searchKey);
-  const subjects = slice.items.map(({ subject }) => subject);
-  const fieldsOf = await readFields(view, subjects, SLOT.seen, SLOT.state);
+  const subjectIds = slice.items.map(({ subjectId }) => subjectId);
+  const fieldsOf = await readFields(view, subjectIds, SLOT.seen, SLOT.state);
   const citations = await Citations.of(
     view,
-    subjects.flatMap((subject) => describingClaims(fieldsOf(subject)).slice(0, 1)),
+    subjectIds.flatMap((subjectId) => describingClaims(fieldsOf(subjectId)).slice(0, 1)),
   );
   return slice.show((match) => {
-    const fields = fieldsOf(match.subject);
+    const fields = fieldsOf(match.subjectId);
     const state = valuesIn(fields, SLOT.state);
     return {
       ...briefEntity(match, fields, citations),

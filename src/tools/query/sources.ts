@@ -25,11 +25,11 @@ const FIELDS = new RowFields<Source>(
 /** Those of which the reader may know. Times of delivery are left out, since hidden facts move them too. */
 async function readSources(view: View): Promise<Source[]> {
   const subjects = await sourceSubjects(view);
-  const signals = await readSignals(view, { within: subjects.map(({ subject }) => subject), statuses: UNRESOLVED });
-  const sources = subjects.map(async ({ subject, id }): Promise<Source[]> => {
-    const [last, health] = await Promise.all([lastFactFrom(view, id), readHealth(view, subject)]);
-    const expected = view.terms.settings.sources?.find((source) => sourceId(source) === id) ?? health;
-    const signal_id = signals.find((signal) => signal.subject === subject)?.signal_id;
+  const signals = await readSignals(view, { within: subjects.map(({ subjectId }) => subjectId), statuses: UNRESOLVED });
+  const sources = subjects.map(async ({ subjectId, id }): Promise<Source[]> => {
+    const [last, health] = await Promise.all([lastFactFrom(view, id), readHealth(view, subjectId)]);
+    const expected = view.settings.sources?.find((source) => sourceId(source) === id) ?? health;
+    const signal_id = signals.find((signal) => signal.subjectId === subjectId)?.signal_id;
     if (!last && !expected) return [];
     return [
       {

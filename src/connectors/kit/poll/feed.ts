@@ -34,7 +34,7 @@ export interface Site {
 }
 
 /** What is particular to polling one vendor. */
-export interface Directory {
+export interface VendorClient {
   /** A group's places, or all that the token is a member of. */
   list(group: string | undefined): Promise<Site[]>;
   /** By path, key or number. */

@@ -3,8 +3,8 @@ import { follows, groupsOf, type WorkConnection } from "../../connection.js";
 import { type KnownPlace, learn, namesOf, PLACES, placeKey } from "../record/places.js";
 import type { Recorder } from "../record/recorder.js";
 import { hasStatus, SourceError } from "./api.js";
-import type { Directory, Site } from "./feed.js";
-import type { Part, Round } from "./run.js";
+import type { Site, VendorClient } from "./feed.js";
+import type { Part, PollRun } from "./run.js";
 
 const LOOK_UPS_AT_ONCE = 4;
 
@@ -17,17 +17,17 @@ export class Survey {
   private readonly shut = new Set<string>();
 
   private constructor(
-    private readonly round: Round,
+    private readonly round: PollRun,
     private readonly connection: WorkConnection,
-    private readonly directory: Directory,
+    private readonly directory: VendorClient,
     private readonly known: ReadonlyMap<string, KnownPlace>,
     readonly at: number,
   ) {}
 
   static async take(
-    round: Round,
+    round: PollRun,
     connection: WorkConnection,
-    directory: Directory,
+    directory: VendorClient,
     recorder: Recorder,
   ): Promise<Survey> {
     const { producer } = round.options;

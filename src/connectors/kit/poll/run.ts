@@ -6,7 +6,7 @@ import type { Delivered } from "../record/batch.js";
 import { QuickAnswers } from "../record/bots.js";
 import { type Reach, SourceError } from "./api.js";
 
-export interface RoundOptions extends Reach {
+export interface PollOptions extends Reach {
   producer: Producer;
   /** The config's other connections, for joining. */
   connections: readonly Connection[];
@@ -14,7 +14,7 @@ export interface RoundOptions extends Reach {
   reconcile?: boolean | undefined;
   /** Believe a listing that has lost most of what it had. */
   allowDeletions?: boolean | undefined;
-  onProgress?: ((round: Round) => void) | undefined;
+  onProgress?: ((round: PollRun) => void) | undefined;
 }
 
 /** A part of the source: as the operator knows it, and as any reader may be told. */
@@ -29,13 +29,13 @@ export interface Failure {
 }
 
 /** One poll of one connection, and what came of it. */
-export class Round {
+export class PollRun {
   readonly counts = { requests: 0, facts: 0, items: 0, places: 0, placesDone: 0, reviewsWithdrawn: 0 };
   readonly failures: Failure[] = [];
   readonly quickAnswers = new QuickAnswers();
   private stopped = false;
 
-  constructor(readonly options: RoundOptions) {}
+  constructor(readonly options: PollOptions) {}
 
   /** Counts the requests, and makes no more once the round has stopped. */
   get reach(): Reach {

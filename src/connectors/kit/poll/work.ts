@@ -8,9 +8,9 @@ import { type KnownPlace, placeKey } from "../record/places.js";
 import { Recorder } from "../record/recorder.js";
 import type { Place, Report } from "../report.js";
 import { hasStatus } from "./api.js";
-import type { Directory, Entry, Feed, Listing, Site } from "./feed.js";
+import type { Entry, Feed, Listing, Site, VendorClient } from "./feed.js";
 import { Survey } from "./places.js";
-import type { Round } from "./run.js";
+import type { PollRun } from "./run.js";
 
 const CURSORS = "cursor/";
 /** Covers clocks that differ, and search indexes that lag. */
@@ -40,7 +40,7 @@ class WorkPoll {
   private items: Promise<Map<string, KnownItem[]>> | undefined;
 
   constructor(
-    private readonly round: Round,
+    private readonly round: PollRun,
     private readonly connection: WorkConnection,
     private readonly recorder: Recorder,
     private readonly survey: Survey,
@@ -155,7 +155,7 @@ class WorkPoll {
   }
 }
 
-export async function pollWork(round: Round, connection: WorkConnection, directory: Directory): Promise<void> {
+export async function pollWork(round: PollRun, connection: WorkConnection, directory: VendorClient): Promise<void> {
   const { producer } = round.options;
   const recorder = new Recorder(connection, producer);
   round.counts.reviewsWithdrawn = await recorder.withdrawBots();

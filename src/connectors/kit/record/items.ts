@@ -4,7 +4,7 @@ import { refKey } from "../../../protocol/refs.js";
 import { isAlias, RELATION } from "../../../protocol/vocabulary.js";
 import type { Micros } from "../../../util/time.js";
 import { type Item, type Link, type SourceEvent, wholeSeconds } from "../report.js";
-import { correction, draftOf, type Envelope, restate, type Standing, type Told } from "./standing.js";
+import { correction, type DesiredState, diffToFacts, draftOf, type EmittedState, type Envelope } from "./standing.js";
 
 export const ITEMS = "item/";
 
@@ -23,7 +23,7 @@ export interface KnownItem extends Pick<Item, "locator" | "updatedAt" | "isOpen"
   isSettled?: boolean | undefined;
   /** The occasions of events whose time a hook only guessed. */
   guessed?: string[] | undefined;
-  told?: Told | undefined;
+  told?: EmittedState | undefined;
 }
 
 export function itemKey(ref: EntityRef): string {
@@ -76,8 +76,8 @@ export function restateItem(
     envelope.access.classification === "restricted" || item.hasMoved ? envelope.access : undefined;
   const gate = closed ?? (before?.gate ? null : undefined);
   const lifecycle = item.ended ?? (item.isMissing ? "deleted" : before?.entity ? "active" : undefined);
-  const standing: Standing = { entity: lifecycle && { lifecycle }, links, gate };
-  const { drafts, told } = restate(
+  const standing: DesiredState = { entity: lifecycle && { lifecycle }, links, gate };
+  const { drafts, told } = diffToFacts(
     envelope,
     item.ref,
     before,

@@ -5,7 +5,7 @@ import { distinct } from "../../../util/collections.js";
 import type { Micros } from "../../../util/time.js";
 import { entryFor, type WorkConnection } from "../../connection.js";
 import { aliasIn, type Place, sameAs, VISIBILITIES } from "../report.js";
-import { type Envelope, restate, type Told } from "./standing.js";
+import { diffToFacts, type EmittedState, type Envelope } from "./standing.js";
 
 export const PLACES = "place/";
 
@@ -16,7 +16,7 @@ export interface KnownPlace extends Place {
   paths: string[];
   /** Old paths that now lead to another place. */
   lost?: string[] | undefined;
-  told?: Told | undefined;
+  told?: EmittedState | undefined;
 }
 
 export function placeKey({ ref }: Place): string {
@@ -82,6 +82,6 @@ export function restatePlace(connection: WorkConnection, place: KnownPlace): { d
     ],
     gate: envelope.access.classification === "public" ? null : envelope.access,
   };
-  const { drafts, told } = restate(envelope, ref, place.told, standing, place.seenAt);
+  const { drafts, told } = diffToFacts(envelope, ref, place.told, standing, place.seenAt);
   return { drafts, place: { ...place, told } };
 }

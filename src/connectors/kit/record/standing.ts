@@ -21,7 +21,7 @@ export interface Envelope {
 }
 
 /** How a subject stands, in a source that keeps no history of it. */
-export interface Standing {
+export interface DesiredState {
   entity?: ObservationOf<"entity.observed">["data"] | undefined;
   links: Link[];
   /** A condition on all of its facts, old ones too. Null lifts it. */
@@ -29,7 +29,7 @@ export interface Standing {
 }
 
 /** What has been said of a subject so far. Digests, since a checkpoint should hold no more content than it must. */
-export interface Told {
+export interface EmittedState {
   at: Micros;
   access: string;
   entity?: string | undefined;
@@ -82,13 +82,13 @@ function edge({ subject, relation, target }: Link, status: "active" | "inactive"
 }
 
 /** The facts that bring Sensus from what it was told to how a subject stands. Under new access, all is said anew. */
-export function restate(
+export function diffToFacts(
   envelope: Envelope,
   subject: EntityRef,
-  before: Told | undefined,
-  { entity, links, gate }: Standing,
+  before: EmittedState | undefined,
+  { entity, links, gate }: DesiredState,
   since: Micros,
-): { drafts: Draft[]; told: Told } {
+): { drafts: Draft[]; told: EmittedState } {
   const now = {
     access: fingerprint([envelope.access, envelope.container]),
     entity: entity ? fingerprint(entity) : before?.entity,

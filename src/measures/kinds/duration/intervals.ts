@@ -3,27 +3,27 @@ import { type Claim, claimedValue, SLOT, type Slot } from "../../../projections/
 import { readClaims } from "../../../projections/read/entities.js";
 import { type Horizon, TODAY } from "../../../projections/read/history.js";
 import { satisfies } from "../../../projections/read/predicate.js";
-import { readSteps, type Step } from "../../../projections/read/timeline.js";
+import { type HistoryStep, readSteps } from "../../../projections/read/timeline.js";
 import type { Measure, Settings } from "../../../protocol/settings.js";
 import { REVIEW_WAIT } from "../../../protocol/vocabulary.js";
 import { groupBy } from "../../../util/collections.js";
 import { tidy } from "../../../util/numbers.js";
 import { ALL_TIME, HOUR, MINUTE, type Micros, SECOND } from "../../../util/time.js";
 import { calendarOf } from "../../calendar.js";
-import { staysIn } from "./states.js";
+import { stateIntervals } from "./states.js";
 
 /** One timing of one subject. Without `end` it is still running. */
-export interface Run {
-  start: Step;
-  end?: Step;
+export interface Interval {
+  start: HistoryStep;
+  end?: HistoryStep;
   isCancelled?: boolean;
   /** A digest of the starting event's actor, or 0. */
   author: number;
   /** Other facts without which it would have begun or ended elsewhere. */
-  basis: Step[];
+  basis: HistoryStep[];
 }
 
-const STEPS_PER_RUN = 10;
+const STEPS_PER_INTERVAL = 10;
 
 const BUILT_IN: Measure = {
   metric: REVIEW_WAIT,
@@ -60,11 +60,11 @@ export function timerFor(settings: Settings, measure: Measure): (from: Micros, t
   return (from, to) => tidy(stopwatch.between(from, to) / length);
 }
 
-function runsOfEvents({ start = [], stop = [] }: Measure, steps: Step[]): Run[] {
-  const roleOf = ({ name }: Step): number => (start.includes(name) ? 0 : stop.includes(name) ? 1 : 2);
-  const runs: Run[] = [];
-  let running: Run | undefined;
-  let lastEnd: Step | undefined;
+function eventIntervals({ start = [], stop = [] }: Measure, steps: HistoryStep[]): Interval[] {
+  const roleOf = ({ name }: HistoryStep): number => (start.includes(name) ? 0 : stop.includes(name) ? 1 : 2);
+  const intervals: Interval[] = [];
+  let running: Interval | undefined;
+  let lastEnd: HistoryStep | undefined;
   for (const step of steps.sort((a, b) => a.at - b.at || roleOf(a) - roleOf(b))) {
     const role = roleOf(step);
     if (role > 0) {
@@ -72,70 +72,70 @@ function runsOfEvents({ start = [], stop = [] }: Measure, steps: Step[]): Run[] 
       [running, lastEnd] = [undefined, step];
     } else if (!running) {
       running = { start: step, author: step.detail, basis: lastEnd ? [lastEnd] : [] };
-      runs.push(running);
+      intervals.push(running);
     }
   }
-  return runs;
+  return intervals;
 }
 
-export function toRuns(view: View, measure: Measure, steps: Step[]): Run[] {
+export function toIntervals(view: View, measure: Measure, steps: HistoryStep[]): Interval[] {
   return measure.in_state
-    ? staysIn(view, measure.in_state.field, measure.in_state.in, steps)
-    : runsOfEvents(measure, steps);
+    ? stateIntervals(view, measure.in_state.field, measure.in_state.in, steps)
+    : eventIntervals(measure, steps);
 }
 
 /**
- * Each subject's runs, oldest first. They are worked out when read, from the facts that the view shows, so they are
+ * Each subject's intervals, oldest first. They are worked out when read, from the facts that the view shows, so they are
  * right under late, corrected and hidden facts and new settings. `heardSince` skips subjects with no fact since then.
  */
-export async function readRuns(
+export async function readIntervals(
   view: View,
   measure: Measure,
-  subjects: Iterable<number>,
+  subjectIds: Iterable<number>,
   horizon: Horizon = TODAY,
   heardSince?: Micros,
-): Promise<Map<number, Run[]>> {
-  const steps = await readSteps(view, subjects, { ...inputsOf(measure), horizon, heardSince });
-  return new Map(Array.from(steps, ([subject, own]) => [subject, toRuns(view, measure, own)]));
+): Promise<Map<number, Interval[]>> {
+  const steps = await readSteps(view, subjectIds, { ...inputsOf(measure), horizon, heardSince });
+  return new Map(Array.from(steps, ([subjectId, own]) => [subjectId, toIntervals(view, measure, own)]));
 }
 
-/** As `readRuns`, but of a long history only as much as holds the `count` newest finished runs. */
-export async function readNewestRuns(
+/** As `readIntervals`, but of a long history only as much as holds the `count` newest finished intervals. */
+export async function readNewestIntervals(
   view: View,
   measure: Measure,
-  subjects: readonly number[],
+  subjectIds: readonly number[],
   horizon: Horizon,
   count: number,
-  newest = STEPS_PER_RUN * (count + 1),
-): Promise<Map<number, Run[]>> {
+  newest = STEPS_PER_INTERVAL * (count + 1),
+): Promise<Map<number, Interval[]>> {
   // Which source's state counts depends on all that came before.
-  if (measure.in_state) return readRuns(view, measure, subjects, horizon);
-  const runs = new Map<number, Run[]>();
+  if (measure.in_state) return readIntervals(view, measure, subjectIds, horizon);
+  const intervals = new Map<number, Interval[]>();
   const tooShort: number[] = [];
-  for (const [subject, steps] of await readSteps(view, subjects, { ...inputsOf(measure), horizon, newest })) {
+  for (const [subjectId, steps] of await readSteps(view, subjectIds, { ...inputsOf(measure), horizon, newest })) {
     const isCut = steps.length >= newest;
-    // The first run of a part may have begun before it.
-    const whole = runsOfEvents(measure, steps).slice(isCut ? 1 : 0);
-    if (isCut && whole.filter(({ end, isCancelled }) => end && !isCancelled).length <= count) tooShort.push(subject);
-    else runs.set(subject, whole);
+    // The first interval of a part may have begun before it.
+    const whole = eventIntervals(measure, steps).slice(isCut ? 1 : 0);
+    if (isCut && whole.filter(({ end, isCancelled }) => end && !isCancelled).length <= count) tooShort.push(subjectId);
+    else intervals.set(subjectId, whole);
   }
-  if (tooShort.length === 0) return runs;
-  return new Map([...runs, ...(await readNewestRuns(view, measure, tooShort, horizon, count, 8 * newest))]);
+  if (tooShort.length === 0) return intervals;
+  return new Map([...intervals, ...(await readNewestIntervals(view, measure, tooShort, horizon, count, 8 * newest))]);
 }
 
-/** Each subject's run that has not ended. Its claims say whether there is one, and where to start reading. */
-export async function readOpenRuns(
+/** Each subject's interval that has not ended. Its claims say whether there is one, and where to start reading. */
+export async function readOpenIntervals(
   view: View,
   measure: Measure,
-  subjects: readonly number[],
-): Promise<Map<number, Run>> {
+  subjectIds: readonly number[],
+): Promise<Map<number, Interval>> {
   const { in_state, start = [] } = measure;
   const inputs = inputsOf(measure);
-  const claims = (await readClaims(view, subjects, inputs.slot, inputs.slot)).filter(({ name }) =>
+  const claims = (await readClaims(view, subjectIds, inputs.slot, inputs.slot)).filter(({ name }) =>
     inputs.names.includes(name),
   );
   const from = new Map<number, Micros>();
-  for (const [subject, own] of groupBy(claims, (claim) => claim.subject)) {
+  for (const [subjectId, own] of groupBy(claims, (claim) => claim.subjectId)) {
     const lastEnd = Math.max(
       ALL_TIME.from,
       ...own.flatMap(({ name, at }) => (in_state || start.includes(name) ? [] : [at])),
@@ -144,9 +144,11 @@ export async function readOpenRuns(
       in_state
         ? satisfies(claimedValue(claim), { op: "in", value: in_state.in })
         : start.includes(claim.name) && claim.at > lastEnd;
-    if (own.some(mayRun)) from.set(subject, lastEnd);
+    if (own.some(mayRun)) from.set(subjectId, lastEnd);
   }
-  const steps = await readSteps(view, from.keys(), { ...inputs, from: (subject) => from.get(subject) ?? 0 });
-  const last = Array.from(steps, ([subject, own]) => [subject, toRuns(view, measure, own).at(-1)] as const);
-  return new Map(last.flatMap(([subject, run]) => (run && !run.end ? [[subject, run] as const] : [])));
+  const steps = await readSteps(view, from.keys(), { ...inputs, from: (subjectId) => from.get(subjectId) ?? 0 });
+  const last = Array.from(steps, ([subjectId, own]) => [subjectId, toIntervals(view, measure, own).at(-1)] as const);
+  return new Map(
+    last.flatMap(([subjectId, interval]) => (interval && !interval.end ? [[subjectId, interval] as const] : [])),
+  );
 }

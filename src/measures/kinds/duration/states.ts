@@ -1,37 +1,42 @@
 import { sourceKey } from "../../../access/policy.js";
 import type { View } from "../../../access/view.js";
 import { rankClaims } from "../../../projections/claim.js";
-import type { Step } from "../../../projections/read/timeline.js";
+import type { HistoryStep } from "../../../projections/read/timeline.js";
 import { detailOf } from "../../../projections/write/fold.js";
-import type { Run } from "./intervals.js";
+import type { Interval } from "./intervals.js";
 
 /** The fact that wins a state field after each of its facts, given oldest first. */
-function winners(view: View, field: string, steps: readonly Step[]): Step[] {
-  const rankOf = view.terms.rankFor(`state.${field}`);
-  const latest = new Map<string, Step>();
+function winners(view: View, field: string, steps: readonly HistoryStep[]): HistoryStep[] {
+  const rankOf = view.readSettings.rankFor(`state.${field}`);
+  const latest = new Map<string, HistoryStep>();
   return steps.flatMap((step, index) => {
     latest.set(sourceKey(view.policy(step.policy).source), step);
-    // What holds for no time at all neither starts a stay nor ends one.
+    // What holds for no time at all neither starts a interval nor ends one.
     if (steps[index + 1]?.at === step.at) return [];
-    return rankClaims(view, [...latest.values()] as [Step, ...Step[]], rankOf)[0];
+    return rankClaims(view, [...latest.values()] as [HistoryStep, ...HistoryStep[]], rankOf)[0];
   });
 }
 
 /** The times that one subject's field has stayed among some values. Saying a value again, or another of them, goes on. */
-export function staysIn(view: View, field: string, values: readonly unknown[], steps: readonly Step[]): Run[] {
+export function stateIntervals(
+  view: View,
+  field: string,
+  values: readonly unknown[],
+  steps: readonly HistoryStep[],
+): Interval[] {
   const wanted = new Set(values.map(detailOf));
-  const stays: Run[] = [];
-  let stay: Run | undefined;
-  let previous: Step | undefined;
+  const intervals: Interval[] = [];
+  let interval: Interval | undefined;
+  let previous: HistoryStep | undefined;
   for (const winner of winners(view, field, steps)) {
     if (!wanted.has(winner.detail)) {
-      if (stay) stay.end = winner;
-      stay = undefined;
-    } else if (!stay) {
-      stay = { start: winner, author: 0, basis: previous ? [previous] : [] };
-      stays.push(stay);
-    } else if (winner.policy !== previous?.policy) stay.basis.push(winner);
+      if (interval) interval.end = winner;
+      interval = undefined;
+    } else if (!interval) {
+      interval = { start: winner, author: 0, basis: previous ? [previous] : [] };
+      intervals.push(interval);
+    } else if (winner.policy !== previous?.policy) interval.basis.push(winner);
     previous = winner;
   }
-  return stays;
+  return intervals;
 }

@@ -10,7 +10,7 @@ import type { Micros } from "../../../util/time.js";
 import { readHistories } from "./history.js";
 import { findShift, HISTORY_DAYS, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
 import { castVotes, medianOf, type Reading } from "./votes.js";
-import { HIGHEST_BAR } from "./z-threshold.js";
+import { HIGHEST_THRESHOLD } from "./z-threshold.js";
 
 const RECENT_DAYS = 10;
 const SLOWDOWNS = [1.5, 2, 3, 4, 6, 10, 20];
@@ -33,11 +33,11 @@ function expectedZ(usual: readonly Reading[], days: number, factor: number): num
 }
 
 /** A team's recent and usual review wait, and the smallest slowdown that would likely be noticed within 20 working days. */
-export async function reviewOutlook(view: View, subject: number, now: Micros): Promise<JsonObject> {
-  const calendar = calendarOf(view.terms.settings);
+export async function reviewOutlook(view: View, subjectId: number, now: Micros): Promise<JsonObject> {
+  const calendar = calendarOf(view.settings);
   const today = calendar.dayNumber(now);
   const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
-  const found = await readSeries(view, await scopeMembers(view, subject, lately), REVIEW_WAIT);
+  const found = await readSeries(view, await scopeMembers(view, subjectId, lately), REVIEW_WAIT);
   const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
   const [history] = await readHistories([{ series: found.filter((series) => series.unit === unit) }], {
     view,
@@ -49,7 +49,7 @@ export async function reviewOutlook(view: View, subject: number, now: Micros): P
   const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
   const days = split - usual.reduce((first, { day }) => Math.min(first, day), split);
   const factor = hasBaseline(usual, split)
-    ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_BAR + MARGIN_Z)
+    ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_THRESHOLD + MARGIN_Z)
     : undefined;
   const median = (some: readonly Reading[]): number | undefined =>
     some.length > 0 ? rounded(medianOf(some).value) : undefined;

@@ -1,6 +1,6 @@
 import { distinct, groupBy } from "../../../util/collections.js";
 import { castVotes, type Reading, type Vote } from "./votes.js";
-import { barFor } from "./z-threshold.js";
+import { zThreshold } from "./z-threshold.js";
 
 // All in working days. `npm run bench` shows what these values give.
 export const HISTORY_DAYS = 130;
@@ -99,7 +99,7 @@ export function findShift(
     const shift = strongest(groups, day);
     const votes = groups.flat();
     if (!shift || shift.z <= HOLDING_Z || hasRecovered(votes, shift.onset, day)) return undefined;
-    return { ...shift, isBeyondDoubt: shift.z > barFor(votes, shift.onset, day) };
+    return { ...shift, isBeyondDoubt: shift.z > zThreshold(votes, shift.onset, day) };
   };
   const current = test(today);
   for (let [day, shift] = [today, current]; shift && today - day <= LONGEST_DAYS; shift = test(--day)) {

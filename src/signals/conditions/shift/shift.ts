@@ -8,9 +8,9 @@ import type { JsonObject } from "../../../util/json.js";
 import { rounded } from "../../../util/numbers.js";
 import { HOUR } from "../../../util/time.js";
 import type { ConditionOf } from "../../rule.js";
-import type { Condition, Situation, Target, Verdict } from "../condition.js";
+import type { Condition, ConditionContext, Target, Verdict } from "../condition.js";
 import { changeBetween, seriesName } from "../samples.js";
-import { type History, readHistories, type Sourced } from "./history.js";
+import { type ReadingsByDay, readHistories, type Sourced } from "./history.js";
 import { findShift } from "./scan.js";
 import { medianOf } from "./votes.js";
 
@@ -23,14 +23,14 @@ async function contributors(
   beyond: readonly Sourced[],
 ): Promise<JsonObject[] | undefined> {
   if (!reached) return undefined;
-  const paths = beyond.map(({ subject }) => [subject, ...pathOf(reached, subject).map(({ parent }) => parent)]);
+  const paths = beyond.map(({ subjectId }) => [subjectId, ...pathOf(reached, subjectId).map(({ parent }) => parent)]);
   const repositories = new Map(
     (await subjectsAt(view, paths.flat()))
       .filter(({ type }) => type === TYPE.repository)
-      .map((one) => [one.subject, one]),
+      .map((one) => [one.subjectId, one]),
   );
   const found = groupBy(
-    paths.flatMap((path) => path.flatMap((subject) => repositories.get(subject) ?? []).slice(0, 1)),
+    paths.flatMap((path) => path.flatMap((subjectId) => repositories.get(subjectId) ?? []).slice(0, 1)),
     (repository) => repository,
   );
   return Array.from(found, ([{ type, id }, { length }]) => ({ repository: { type, id }, count: length }))
@@ -41,8 +41,8 @@ async function contributors(
 async function judgeTarget(
   { direction, min_ratio }: ConditionOf<"shift">,
   target: Target,
-  history: History,
-  { view, now, calendar }: Situation,
+  history: ReadingsByDay,
+  { view, now, calendar }: ConditionContext,
 ): Promise<Verdict | undefined> {
   const [series] = target.series;
   const today = calendar.dayNumber(now);
@@ -67,7 +67,7 @@ async function judgeTarget(
   const [current, baseline] = [medianOf(recent), medianOf(earlier)];
   const moved = sign * (current.value - baseline.value);
   const measure = target.series.find((one) => one.measure)?.measure;
-  const leastMove = measure ? HOUR / unitLength(view.terms.settings, measure) : Number.MIN_VALUE;
+  const leastMove = measure ? HOUR / unitLength(view.settings, measure) : Number.MIN_VALUE;
   if (moved < Math.max(leastMove, Math.abs(baseline.value) * (sign > 0 ? min_ratio - 1 : 1 - 1 / min_ratio)))
     return noShift;
 
@@ -102,10 +102,10 @@ async function judgeTarget(
 export function shift(condition: ConditionOf<"shift">): Condition {
   return {
     isDeferred: true,
-    async judge(targets, situation) {
-      const histories = await readHistories(targets, situation);
+    async judge(targets, context) {
+      const histories = await readHistories(targets, context);
       return Promise.all(
-        histories.map((history, index) => judgeTarget(condition, targets[index] as Target, history, situation)),
+        histories.map((history, index) => judgeTarget(condition, targets[index] as Target, history, context)),
       );
     },
   };

@@ -1,8 +1,8 @@
 import { groupBy } from "../../../util/collections.js";
 import type { Vote } from "./votes.js";
 
-export const HIGHEST_BAR = 4.2;
-const LOWEST_BAR = 3.5;
+export const HIGHEST_THRESHOLD = 4.2;
+const LOWEST_THRESHOLD = 3.5;
 /** Added at one vote a day. Among few votes, one person's bad week weighs more than the test assumes. */
 const SPARSE_PENALTY = 1.25;
 const WEEK_DAYS = 5;
@@ -21,11 +21,11 @@ function weeklyWander(votes: readonly Vote[]): number {
 }
 
 /** The z at which a shift opens. It is low only for a series that is both busy and, before the onset, calm. */
-export function barFor(votes: readonly Vote[], onset: number, today: number): number {
+export function zThreshold(votes: readonly Vote[], onset: number, today: number): number {
   const earlier = votes.filter(({ day }) => day < onset);
   const perDay = (votes.length - earlier.length) / (today - onset);
   return Math.min(
-    Math.max(LOWEST_BAR + SPARSE_PENALTY / perDay, LOWEST_BAR * Math.sqrt(weeklyWander(earlier))),
-    HIGHEST_BAR,
+    Math.max(LOWEST_THRESHOLD + SPARSE_PENALTY / perDay, LOWEST_THRESHOLD * Math.sqrt(weeklyWander(earlier))),
+    HIGHEST_THRESHOLD,
   );
 }
