@@ -1,4 +1,5 @@
 import { EVERYTHING, type View } from "../access/view.js";
+import { appendFacts } from "../commands/append.js";
 import { settle } from "../commands/due.js";
 import { appendRule, checkRules } from "../commands/rules.js";
 import type { Database } from "../db/driver.js";
@@ -161,7 +162,7 @@ export async function backtest(
         const together = nextCommit(facts, isDeferred);
         await rehearsal.passTimeUntil((together[0]?.occurredAt ?? 0) - 1);
         rehearsal.now = Math.max(rehearsal.now, together.at(-1)?.occurredAt ?? 0);
-        await store.append(tenant, together);
+        await store.share(tenant, appendFacts, together);
       }
       onProgress(total - places.length, total);
     }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Outcome, Submission } from "../commands/append.js";
+import { appendFacts } from "../commands/append.js";
 import { type Caller, requireRole, requireSource, requireTenant, sourceRefusal } from "../identity/caller.js";
 import { SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
@@ -61,7 +62,7 @@ export async function ingest(
     syncId,
     refusalFor,
   }));
-  const appended = facts.length > 0 ? await store.append(caller.tenant, submissions) : [];
+  const appended = facts.length > 0 ? await store.share(caller.tenant, appendFacts, submissions) : [];
   let next = 0;
   const outcomes = admitted.map(
     (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),

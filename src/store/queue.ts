@@ -1,30 +1,41 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { appendFacts, type Outcome, type Submission } from "../commands/append.js";
 import { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { Commit } from "./commit.js";
 
 export type Work<Result> = (commit: Commit) => Promise<Result>;
 
-interface Append {
-  facts: readonly Submission[];
-  resolve(outcomes: Outcome[]): void;
+/** Work that takes many requests' items at once, and gives one result for each item, in order. */
+export type SharedWork<Item, Result> = (commit: Commit, items: readonly Item[]) => Promise<Result[]>;
+
+interface Sized {
+  /** The text that will be logged, whose length bounds a transaction. */
+  body: string;
+}
+
+interface SharedJob {
+  work(commit: Commit, items: readonly Sized[]): Promise<unknown[]>;
+  items: readonly Sized[];
+  resolve(results: unknown[]): void;
   reject(error: unknown): void;
 }
 
-type Job = Append | { run(): Promise<void> };
+type Job = SharedJob | { run(): Promise<void> };
 
-/** One tenant's writes, in order. Appends that are waiting share the next transaction; other work has its own. */
+/** One tenant's writes, in order. Waiting requests for the same shared work go into one transaction, and one fsync. */
 export class WriteQueue {
   private readonly jobs: Job[] = [];
   private draining: Promise<void> | undefined;
 
   constructor(private readonly transact: <Result>(work: Work<Result>) => Promise<Result>) {}
 
-  append(facts: readonly Submission[]): Promise<Outcome[]> {
-    return new Promise((resolve, reject) => this.enqueue({ facts, resolve, reject }));
+  share<Item extends Sized, Result>(work: SharedWork<Item, Result>, items: readonly Item[]): Promise<Result[]> {
+    return new Promise((resolve, reject) =>
+      this.enqueue({ work, items, resolve: (results) => resolve(results as Result[]), reject }),
+    );
   }
 
+  /** Runs the work in a transaction of its own. */
   run<Result>(work: Work<Result>): Promise<Result> {
     return new Promise((resolve, reject) => this.enqueue({ run: () => this.transact(work).then(resolve, reject) }));
   }
@@ -40,27 +51,27 @@ export class WriteQueue {
 
   private async drain(): Promise<void> {
     do {
-      // SQLite never yields, so this is when reads run and requests that have already arrived get to join.
-      // The first wait only ends the current turn; the second lets the sockets be read once more.
+      // Requests that are already in the sockets should share this transaction. The first wait only ends the current
+      // turn of the event loop, and the second lets it read the sockets once more.
       await nextTurn();
       await nextTurn();
       const [next] = this.jobs;
       if (next && "run" in next) {
         this.jobs.shift();
         await next.run();
-      } else await this.commitGroup(this.takeAppends());
+      } else if (next) await this.commitGroup(next.work, this.takeGroup(next.work));
     } while (this.jobs.length > 0);
     this.draining = undefined;
   }
 
-  private takeAppends(): Append[] {
-    const group: Append[] = [];
+  private takeGroup(work: SharedJob["work"]): SharedJob[] {
+    const group: SharedJob[] = [];
     let count = 0;
     let size = 0;
     for (const job of this.jobs) {
-      if ("run" in job) break;
-      count += job.facts.length;
-      for (const { body } of job.facts) size += body.length;
+      if ("run" in job || job.work !== work) break;
+      count += job.items.length;
+      for (const { body } of job.items) size += body.length;
       if (group.length > 0 && (count > LIMITS.commitObservations || size > LIMITS.commitBytes)) break;
       group.push(job);
     }
@@ -68,20 +79,16 @@ export class WriteQueue {
     return group;
   }
 
-  private async commitGroup(group: readonly Append[]): Promise<void> {
+  private async commitGroup(work: SharedJob["work"], group: readonly SharedJob[]): Promise<void> {
+    const all = group.flatMap(({ items }) => items);
     try {
-      const outcomes = await this.transact((commit) =>
-        appendFacts(
-          commit,
-          group.flatMap(({ facts }) => facts),
-        ),
-      );
-      for (const { facts, resolve } of group) resolve(outcomes.splice(0, facts.length));
+      const results = await this.transact((commit) => work(commit, all));
+      for (const { items, resolve } of group) resolve(results.splice(0, items.length));
     } catch (error) {
       const isOutage = error instanceof SensusError && error.code === "TEMPORARILY_UNAVAILABLE";
       if (group.length === 1 || isOutage) for (const { reject } of group) reject(error);
-      // Whichever request broke the transaction fails alone.
-      else for (const append of group) await this.commitGroup([append]);
+      // Each request is tried again by itself, so that only the one which broke the transaction fails.
+      else for (const job of group) await this.commitGroup(work, [job]);
     }
   }
 }

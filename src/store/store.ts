@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reader } from "../access/policy.js";
 import { EVERYTHING, View } from "../access/view.js";
-import type { Outcome, Submission } from "../commands/append.js";
 import type { Database } from "../db/driver.js";
 import { readTenant } from "../db/tenants.js";
 import type { Clock } from "../util/time.js";
 import { Caches } from "./cache.js";
 import { Commit } from "./commit.js";
+import type { SharedWork } from "./queue.js";
 import { type Work, WriteQueue } from "./queue.js";
 
 /** Long enough for another process that is polling for SQLite's lock to get it. */
@@ -38,8 +38,13 @@ export class Store {
     }, limitMs);
   }
 
-  append(name: string, facts: readonly Submission[]): Promise<Outcome[]> {
-    return this.queueOf(name).append(facts);
+  /** Like `write`, in a transaction that other waiting requests for the same work may share. */
+  share<Item extends { body: string }, Result>(
+    name: string,
+    work: SharedWork<Item, Result>,
+    items: readonly Item[],
+  ): Promise<Result[]> {
+    return this.queueOf(name).share(work, items);
   }
 
   write<Result>(name: string, work: Work<Result>): Promise<Result> {

@@ -43,7 +43,7 @@ export function hasNoRepeats(names: readonly string[]): boolean {
 
 /** The value under a key, made when it is first asked for. */
 export function remembered<Name, Value>(
-  values: { get(name: Name): Value | undefined; set(name: Name, value: Value): unknown },
+  values: { get(name: Name): NoInfer<Value> | undefined; set(name: Name, value: NoInfer<Value>): unknown },
   name: Name,
   make: () => Value,
 ): Value {
