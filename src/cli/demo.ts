@@ -23,7 +23,10 @@ function suggestions(path: string): string {
   ].join("\n");
 }
 
-/** In a database of its own, which goes when it stops. It reads no config, and never opens the user's database. */
+/**
+ * Runs the demo in a temporary database that is deleted afterwards. It reads no config file and never opens the user's
+ * database.
+ */
 export async function demo({ serve }: { serve: boolean }): Promise<void> {
   const directory = mkdtempSync(join(tmpdir(), "sensus-demo-"));
   const path = join(directory, "demo.db");

@@ -9,7 +9,7 @@ import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
 import { Progress, plural, printJson, warn } from "./terminal.js";
 
-/** Enough to keep the writer busy while the next records are parsed. */
+/** This many batches keep the writer busy while the next records are parsed. */
 const BATCHES_IN_FLIGHT = 8;
 
 interface Outcome {
@@ -50,7 +50,7 @@ export async function ingestFile(path: string, { json }: { json?: boolean }): Pr
     for await (const records of readRecords(input.chunks)) {
       while (records.length > 0) {
         const submitted = submit(runtime, caller, records.splice(0, LIMITS.batchObservations));
-        // Chained, so that refusals are reported in the order of their lines.
+        // Each report waits for the one before, so that refusals are printed in the order of their lines.
         const reported = Promise.all([submitted, inFlight.at(-1)]).then(([outcomes]) => report(outcomes));
         reported.catch(() => {});
         inFlight.push(reported);

@@ -6,11 +6,11 @@ const CHUNK_BYTES = 1024 * 1024;
 export interface Input {
   name: string;
   chunks: AsyncIterable<Uint8Array>;
-  /** Such as " (40%)", where the size is known. */
+  /** Returns how much has been read, such as " (40%)", or "" if the size is unknown. */
   share(): string;
 }
 
-/** A file, or standard input for `-`. */
+/** Opens a file, or standard input if the path is `-`. */
 export async function openInput(path: string): Promise<Input> {
   if (path === "-") return { name: "stdin", chunks: process.stdin, share: () => "" };
   try {

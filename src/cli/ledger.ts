@@ -21,7 +21,7 @@ function withProgress<Result>(
   const progress = new Progress();
   const onProgress: OnProgress = (done, total) =>
     progress.update(() => `${done.toLocaleString("en")} of ${entries(total)}`);
-  // Due work would write, and a check or a backup must work on a database in any state.
+  // Due work is skipped because it writes, and a check or a backup must work on a database in any state.
   return withRuntime((runtime, caller) => work(runtime, caller, onProgress), { mustExist, settles: false }).finally(
     () => progress.clear(),
   );
@@ -45,7 +45,7 @@ export async function verify(): Promise<void> {
   if (result.differences.length > 0) process.exitCode = 1;
 }
 
-/** Naming the database is an easy slip, and the rename would destroy it. */
+/** Refuses to export onto the database's own files. That is an easy slip, and the export would replace them. */
 function refuseDatabase(path: string): void {
   const { database } = readEnvironment(process.env);
   if (!("path" in database) || !existsSync(database.path) || !existsSync(dirname(path))) return;

@@ -5,13 +5,18 @@ import { Runtime } from "../runtime/runtime.js";
 import { warn } from "./terminal.js";
 
 interface Options {
-  /** For commands to which an empty database would be a false success. */
+  /**
+   * Refuse to create the database. This suits commands, such as `verify`, that would falsely succeed on an empty one.
+   */
   mustExist?: boolean;
   /** Whether to finish the work that is due first. */
   settles?: boolean;
 }
 
-/** Says when the database is new, since a wrong working directory would otherwise look like a quiet day. */
+/**
+ * Opens the runtime and warns if the database is new, since a wrong working directory would otherwise look like a quiet
+ * day.
+ */
 export function openRuntime({ database, readTimeoutMs }: Environment, { mustExist }: Options = {}): Promise<Runtime> {
   if ("path" in database && !existsSync(database.path)) {
     if (mustExist)

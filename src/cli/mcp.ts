@@ -7,7 +7,7 @@ import { openRuntime } from "./local.js";
 export async function serveMcp(): Promise<void> {
   const environment = readEnvironment(process.env);
   const runtime = await openRuntime(environment);
-  // No server may be running to do the work that is due.
+  // There may be no server to fire the timers, so each call first does the work that is due.
   const callTool: Runtime["callTool"] = async (caller, ...call) => {
     await runtime.settle(caller.tenant);
     return runtime.callTool(caller, ...call);

@@ -2,7 +2,7 @@ import { createWriteStream, statSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 
-/** Written beside its place and then renamed, so that a failure never costs the last good copy. */
+/** Writes to a temporary file and then renames it, so that a failure never destroys the last good copy. */
 export async function writeWhole(path: string, chunks: AsyncIterable<string> | Iterable<string>): Promise<void> {
   // A pipe or a device must be written to, not replaced.
   if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) return pipeline(chunks, createWriteStream(path));

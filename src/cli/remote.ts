@@ -2,7 +2,9 @@ import { Server, type ServerOptions } from "../client/server.js";
 import { httpUrl } from "../protocol/schema.js";
 import { readEnvironment } from "../runtime/environment.js";
 
-/** A server, with the key and tenant from the environment. A command that someone waits for tries once. */
+/**
+ * Makes a client with the key and tenant from the environment. By default it does not retry, since a person is waiting.
+ */
 export function remoteServer(
   url: string,
   patience: Pick<ServerOptions, "attempts" | "signal"> = { attempts: 1 },

@@ -18,7 +18,8 @@ function describePlan({ rules, settings }: Plan): string[] {
 }
 
 export async function applyConfig(file: string | undefined, { dryRun }: { dryRun?: boolean }): Promise<void> {
-  // Named, so that a missing file is an error and not an order to delete every rule.
+  // The path is always passed, which makes a missing file an error. Read as an empty config, it would delete every
+  // rule.
   const config = readConfig(file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH);
   const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), { settles: !dryRun });
   const lines = describePlan(plan);
@@ -28,7 +29,10 @@ export async function applyConfig(file: string | undefined, { dryRun }: { dryRun
   process.stdout.write(`${[...lines, lines.length > 0 ? outcome : "Nothing to change."].join("\n")}\n`);
 }
 
-/** A rule is looked for in the config file, then among the stored and built-in ones. With no id, the file's are tested. */
+/**
+ * Backtests the rule with this id, from the config file or else the stored and built-in rules. With no id, it tests all
+ * of the file's rules.
+ */
 export async function backtestRules(
   id: string | undefined,
   { file, json }: { file?: string; json?: boolean },
@@ -69,7 +73,7 @@ export async function backtestRules(
   }
 }
 
-/** A warning, if the config file says other than what is stored. */
+/** Returns a warning if the config file's rules or settings differ from the stored ones. */
 export async function unapplied(runtime: Runtime, caller: Caller, config: Config): Promise<string | undefined> {
   if (config.rules.length === 0 && !config.settings) return undefined;
   const steps = describePlan(await runtime.apply(caller, config, { dryRun: true }));

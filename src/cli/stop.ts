@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 
-/** Aborts when the process is asked to stop. Being asked twice ends it at once. */
+/** Returns a signal that aborts on SIGINT or SIGTERM. Getting the same one twice ends the process at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

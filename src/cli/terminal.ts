@@ -9,7 +9,10 @@ export function warn(line: string): void {
   process.stderr.write(`${inert(line)}\n`);
 }
 
-/** JSON leaves some control characters as they are; escaped, they mean the same. */
+/**
+ * Prints JSON that is safe for a terminal. `JSON.stringify` leaves some control characters raw, and escaping them keeps
+ * the meaning.
+ */
 export function printJson(value: unknown): void {
   process.stdout.write(`${inert(JSON.stringify(value))}\n`);
 }

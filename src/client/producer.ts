@@ -10,7 +10,7 @@ import type { Sink } from "./sink.js";
 
 type Supplied = "spec_version" | "tenant_id" | "observed_at" | "source" | "observation_id";
 
-/** An observation less what the producer supplies. Without an id, it is named by what it says. */
+/** An observation without the fields that `Producer` fills in. If it has no id, it gets a hash of its content. */
 export type Draft = Observation extends infer Each
   ? Each extends Observation
     ? Omit<Each, Supplied> & { observation_id?: string; sequence?: number | undefined }
@@ -28,7 +28,9 @@ export interface Tally {
 type Items<Item> = Iterable<Item> | AsyncIterable<Item>;
 
 const BATCH_BYTES = LIMITS.bodyBytes / 2;
-/** Keeps a request within the limit on values. */
+/**
+ * A JSON value takes at least a byte, so batching checkpoints by this size bounds the number of values in a request.
+ */
 const CHECKPOINT_BYTES = LIMITS.jsonValues;
 
 async function* inBatches<Item>(items: Items<Item>, most: number, mostBytes = BATCH_BYTES): AsyncGenerator<Item[]> {
@@ -55,7 +57,9 @@ export class Producer {
     this.sink = "sink" in options ? options.sink : new Server(options);
   }
 
-  /** Resolves once all that was accepted is on disk. A bad fact is listed in `rejected` and costs no other. */
+  /**
+   * Resolves once the accepted facts are on disk. A bad fact is listed in `rejected` and does not affect the others.
+   */
   send(drafts: Items<Draft>): Promise<Tally> {
     return this.submit(this.complete(drafts));
   }
@@ -86,18 +90,18 @@ export class Producer {
         allow_mass_deletion: options.allowMassDeletion,
       });
     } catch (error) {
-      // A sync that cannot be aborted either expires by itself.
+      // If the abort fails too, the sync expires by itself.
       await sink.abortSync(sync_id).catch(() => {});
       throw error;
     }
   }
 
-  /** The source is alive and due again within `expectEvery`, or is failing with `error`. */
+  /** Reports that the source will be heard from again within `expectEvery`, and with `error` that it is failing. */
   async heartbeat(expectEvery: string, error?: string): Promise<void> {
     await this.sink.heartbeat({ source: this.source, expect_every: expectEvery, error });
   }
 
-  /** What `remember` stored under these keys, or under all that start with a prefix. */
+  /** Reads what `remember` stored under these keys, or under every key with a prefix. */
   async recall<Value>(wanted: Iterable<string> | { prefix: string }): Promise<Map<string, Value>> {
     const { sink, source } = this;
     const found = new Map<string, Value>();
@@ -111,7 +115,10 @@ export class Producer {
     return found;
   }
 
-  /** Stores JSON values, such as a cursor, beside the facts. Null deletes one. */
+  /**
+   * Stores JSON values, such as a cursor, in the same database as the facts but in a commit of their own. Null deletes
+   * a value.
+   */
   async remember(entries: Iterable<readonly [key: string, value: unknown]>): Promise<void> {
     const all = Array.from(entries, ([key, value]) => ({ key, value }));
     for await (const checkpoints of inBatches(all, LIMITS.checkpoints, CHECKPOINT_BYTES))

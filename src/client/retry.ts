@@ -5,7 +5,7 @@ import { messageOf } from "../util/errors.js";
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 500;
 const REPLY_WAIT_MS = 60_000;
-/** An hourly quota may have just begun. */
+/** The longest wait is just over an hour, because a vendor's hourly quota may take that long to reset. */
 const LONGEST_WAIT_MS = 65 * 60_000;
 
 export interface Reply {
@@ -17,20 +17,20 @@ export interface Reply {
 export interface Patience {
   attempts?: number | undefined;
   signal?: AbortSignal | undefined;
-  /** A server's own way of saying "too many requests", as the milliseconds to wait. */
+  /** Recognises a vendor's own way of saying "too many requests", and returns the milliseconds to wait. */
   throttleOf?: ((reply: Reply) => number | undefined) | undefined;
-  /** Waits in place of a timer. */
+  /** Replaces the timer that waits between attempts. */
   pause?: ((ms: number) => Promise<unknown>) | undefined;
 }
 
-/** Seconds, or a date. */
+/** Reads `Retry-After`, which holds seconds or a date, as the milliseconds to wait. */
 export function retryAfter({ headers }: Reply): number | undefined {
   const text = headers.get("retry-after") ?? "";
   const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
   return Number.isNaN(ms) ? undefined : ms;
 }
 
-/** How long to wait before another try, if one may help. */
+/** Returns how long to wait before another attempt, or undefined if another would not help. */
 function waitAfter(outcome: Reply | Error, attempt: number, { throttleOf }: Patience): number | undefined {
   const backOff = FIRST_WAIT_MS * 2 ** attempt * (1 + Math.random() / 2);
   if (outcome instanceof Error) return backOff;
@@ -56,12 +56,15 @@ async function fetchOnce(url: URL, init: RequestInit, signal: AbortSignal | unde
   }
 }
 
-/** For requests that are safe to repeat. It follows no redirect, and gives the last reply, whatever its status. */
+/**
+ * Fetches with retries, so the request must be safe to repeat. It follows no redirect, and returns the last reply
+ * whatever its status.
+ */
 export async function fetchPatiently(url: URL, init: RequestInit, patience: Patience = {}): Promise<Reply> {
   const { attempts = ATTEMPTS, signal, pause = (ms) => sleep(ms, undefined, { signal }) } = patience;
   for (let attempt = 0; ; attempt++) {
     const outcome = await fetchOnce(url, init, signal).catch(
-      // Only the cause is told: the error itself may quote a header, and so a token.
+      // Only the cause is reported, because the error itself may quote a header that holds a token.
       (error: Error) => new Error(`Cannot reach ${url.origin}: ${error.cause ? messageOf(error.cause) : error.name}`),
     );
     signal?.throwIfAborted();

@@ -21,10 +21,10 @@ function jsonIn(text: string): unknown {
   }
 }
 
-/** A Sensus server's API. Every call may be repeated, so outages and rate limits are waited out. */
+/** A client for a Sensus server's API. Every call is safe to repeat, so it retries through outages and rate limits. */
 export class Server implements Sink {
   readonly tenant: string;
-  // Private at run time too, so that logging a client does not show its key.
+  // A `#` field is hidden at run time too, so logging a client does not show its key.
   readonly #options: ServerOptions;
 
   constructor(options: ServerOptions) {

@@ -6,27 +6,27 @@ export interface Snapshot {
 }
 
 /**
- * Writes are sent without waiting, so that PostgreSQL gets them in one round trip.
- * A failed write fails the next read, or else the commit.
+ * Write methods return without waiting, so that PostgreSQL gets many statements in one round trip. A failed write
+ * therefore surfaces later: it fails the next read, or else the commit.
  */
 export interface Transaction extends Snapshot {
   run(statement: Sql): void;
   insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void;
-  /** Several statements without values, for migrations. */
+  /** Runs several statements that bind no values, as a migration does. */
   script(text: string): void;
 }
 
 export interface BulkInsert {
   table: string;
-  /** Integer columns that have one value for all rows. */
+  /** These integer columns, such as `tenant`, have the same value in every row and are bound once. */
   shared: readonly string[];
   columns: Columns;
   onConflict?: string;
 }
 
-/** A further index on a table, led by `tenant`. */
+/** A secondary index. Its first column is always `tenant`. */
 export interface Index {
-  /** `<table>_by_<key>` */
+  /** The name must have the form `<table>_by_<key>`, by which the SQLite dialect tells an index view from a table. */
   name: string;
   table: string;
   /** The table's columns other than `tenant`. */
@@ -34,27 +34,33 @@ export interface Index {
   key: string;
   where?: string;
   unique?: boolean;
-  /** The table has another such index already. */
+  /** Set this on a table's second index, so that PostgreSQL leads it with a different expression from the first. */
   second?: boolean;
 }
 
-/** The words of DDL that differ between the databases. */
+/** The pieces of DDL that differ between SQLite and PostgreSQL. */
 export interface Ddl {
   int: string;
   bigint: string;
   float: string;
-  /** Compares bytewise. */
+  /** A text type that compares bytewise, so that both databases sort alike. */
   text: string;
   serialKey: string;
-  /** Follows a table that should be stored in the order of its primary key. */
+  /** This follows `CREATE TABLE` for a table that should be stored in the order of its primary key. */
   clustered: string;
-  /** Lists the tables as `name`. */
+  /** A query that lists the tables, in a column called `name`. */
   listTables: string;
-  /** Keeps other processes from migrating until the transaction ends. */
+  /** A statement that keeps other processes from migrating until the transaction ends. */
   migrationLock: string;
   /**
-   * Makes an index, and a view of the same name that reads the table through it. A statement thus names its index,
-   * whatever the planner believes about the data.
+   * Returns the DDL for an index and for an index view: a view, named `index.name`, that reads the table through that
+   * index.
+   *
+   * A planner without statistics, as on a new table, often picks the wrong index or a scan, and PostgreSQL keeps that
+   * plan as the table grows. So a statement chooses its own index by selecting from the view, such as
+   * `claims_by_value`, in place of the table. SQLite's view says `INDEXED BY`. PostgreSQL has no hints, so there the
+   * index leads with an expression, `tenant + 0`, that only its view exposes as `tenant`. test/db/plans.test.ts checks
+   * the plans.
    */
   index(index: Index): string;
 }
@@ -65,7 +71,10 @@ export interface Database {
   read<Result>(work: (snapshot: Snapshot) => Promise<Result>, limitMs?: number): Promise<Result>;
   /** Resolves once the transaction is on disk. If `work` throws, nothing is written. */
   write<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
-  /** Clears deleted content out of the files, where the database can. False if other connections were in the way. */
+  /**
+   * Clears deleted content out of the files, where the database can. It returns false if other connections were in the
+   * way.
+   */
   scrub(waitMs: number): Promise<boolean>;
   close(): Promise<void>;
 }
@@ -89,6 +98,7 @@ export function tooSlow(): SensusError {
   );
 }
 
+/** Wraps a snapshot so that it refuses to start a statement once `limitMs` have passed. */
 export function limited(snapshot: Snapshot, limitMs: number | undefined): Snapshot {
   if (limitMs === undefined) return snapshot;
   const deadline = performance.now() + limitMs;

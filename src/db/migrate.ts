@@ -4,7 +4,7 @@ import { raw, sql } from "./sql.js";
 
 export type Migration = (ddl: Ddl) => string;
 
-/** A database's format version is the number of these that it has had. Only ever add to the end. */
+/** A database's format version is the number of these migrations that it has run, so new ones go only at the end. */
 const MIGRATIONS: readonly Migration[] = [initial];
 
 async function readVersion(snapshot: Snapshot, ddl: Ddl, newest: number): Promise<number> {

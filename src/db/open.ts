@@ -15,7 +15,7 @@ export function describeDatabase(options: DatabaseOptions): string {
 }
 
 async function connect(options: DatabaseOptions): Promise<Database> {
-  // Loaded on demand, so that a command starts without the driver that it does not use.
+  // The drivers are imported on demand, so that a command does not pay to load the one that it does not use.
   if ("path" in options) return (await import("./sqlite.js")).openSqlite(options.path);
   return (await import("./postgres.js")).openPostgres(options.url, options.poolSize ?? DEFAULT_POOL_SIZE);
 }

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 
 const SLICE_MS = 5;
 
-/** Gives a function to await between the steps of long work, which lets other requests in every few milliseconds. */
+/** Returns a function to await between the steps of long work. It yields to other requests every few milliseconds. */
 export function pacer(): () => Promise<void> | undefined {
   let sliceEnd = performance.now() + SLICE_MS;
   async function pause(): Promise<void> {

@@ -24,7 +24,7 @@ const DDL: Ddl = {
   clustered: "",
   listTables: "SELECT tablename AS name FROM pg_tables WHERE schemaname = current_schema()",
   migrationLock: "SELECT pg_advisory_xact_lock(hashtext('sensus ' || current_schema()))",
-  // There are no hints, so the index leads with an expression that only its own view spells.
+  // PostgreSQL has no index hints, so the index leads with an expression that only its own view uses. See `Ddl.index`.
   index({ name, table, key, where, unique, columns, second }) {
     const tenant = second ? "tenant - 0" : "tenant + 0";
     return `
@@ -46,7 +46,7 @@ const SESSION_SETTINGS = `
 
 const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float8[]", text: "text[]" };
 
-/** Numbers need none of the quoting that the driver would spend time on. */
+/** Writes an array of numbers as a literal, which skips the quoting that the driver would do for each element. */
 function arrayLiteral(values: Value[], type: ColumnType): Value[] | string {
   return type === "text" ? values : `{${JSON.stringify(values).slice(1, -1)}}`;
 }
@@ -73,7 +73,7 @@ const DIALECT: Dialect = {
   },
 };
 
-/** Every integer that we store is exact as a JavaScript number. */
+/** The driver returns `bigint` as text by default, but every integer that we store is exact as a JavaScript number. */
 const TYPES = new pg.TypeOverrides();
 TYPES.setTypeParser(pg.types.builtins.INT8, Number);
 
@@ -85,7 +85,10 @@ function nameOf(text: string): string | undefined {
   return statementNames.get(text);
 }
 
-/** Lost connections, deadlocks, a full disk and shutdowns pass; other SQL errors are our own faults. */
+/**
+ * Turns a failure that may pass (a lost connection, a deadlock, a full disk, a shutdown) into an error that tells the
+ * caller to retry. Any other SQL error is a bug of ours and stays as it is.
+ */
 function classify(error: unknown): unknown {
   if (error instanceof pg.DatabaseError && error.code === "57014") return tooSlow();
   return error instanceof pg.DatabaseError && !/^(08|25006|25P03|40|53|55P03|57|58)/.test(error.code ?? "")
@@ -93,6 +96,15 @@ function classify(error: unknown): unknown {
     : unavailable(error);
 }
 
+/**
+ * One transaction on a connection in pipeline mode, where a statement is sent without waiting for the reply to the one
+ * before.
+ *
+ * Round trips are most of the cost of a small commit, so writes are only sent, and the wait comes at the next read or
+ * at COMMIT. The server answers in order, so by then every earlier reply has arrived. Nobody awaits a write, so its
+ * error cannot be thrown where it was made. The first error is kept instead, and the next read or `end` throws it.
+ * Later errors are dropped, since they only say that the transaction is aborted.
+ */
 class Pipeline implements Transaction {
   private failure: { error: unknown } | undefined;
 
@@ -124,7 +136,10 @@ class Pipeline implements Transaction {
     void this.send({ text });
   }
 
-  /** After a failed statement, COMMIT rolls back without an error, so the first failure is kept and thrown here. */
+  /**
+   * After a failed statement PostgreSQL answers COMMIT by rolling back without an error, so the kept failure is thrown
+   * here.
+   */
   async end(command: "COMMIT" | "ROLLBACK"): Promise<void> {
     await this.settle(this.send({ text: command }));
   }
@@ -136,7 +151,8 @@ class Pipeline implements Transaction {
   }
 
   private send(query: pg.QueryConfig): Promise<unknown[]> {
-    // What is sent before the next wait shares a system call, unless there is enough for the server to start on.
+    // Corking the socket makes the statements that are sent before the next wait share one system call. A large backlog
+    // goes out early, so that the server can start on it.
     const { stream } = (this.client as unknown as pg.Client).connection;
     if (!stream.writableCorked) {
       stream.cork();
@@ -166,7 +182,7 @@ export function openPostgres(url: string, poolSize: number): Database {
   };
   const pool = new pg.Pool({ ...config, fallback_application_name: "sensus", allowExitOnIdle: true });
   const configured = new WeakSet<pg.PoolClient>();
-  // A lost connection also fails its queries, which is where it is reported. Unheard, the event would end the process.
+  // A lost connection also fails its queries, which report it. An `error` event with no listener would end the process.
   const ignore = (): void => {};
   pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
 
@@ -198,10 +214,10 @@ export function openPostgres(url: string, poolSize: number): Database {
         `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = ${Math.ceil(limitMs ?? 0)}`,
         (pipeline) => work(limited(pipeline, limitMs)),
       ),
-    // A server that hangs must not keep a tenant's lock from the others.
+    // The timeout stops a Sensus server that hangs in a transaction from holding a tenant's lock against the others.
     write: (work) =>
       transact("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'", work),
-    // Dead rows and the write-ahead log are the server's to clear.
+    // Only PostgreSQL itself can clear dead rows and its write-ahead log, so there is nothing to do here.
     scrub: async () => true,
     close: () => pool.end(),
   };

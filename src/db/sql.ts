@@ -2,7 +2,7 @@ export type Value = string | number | null;
 export type ColumnType = "int" | "float" | "text";
 export type Columns = Readonly<Record<string, ColumnType>>;
 
-/** A table of values bound in one go. */
+/** A table of values that is bound as a whole, so that a statement's text does not depend on the number of rows. */
 export class BoundRows {
   constructor(
     readonly columns: Columns,
@@ -24,7 +24,10 @@ export function sql(texts: TemplateStringsArray, ...parts: Part[]): Sql {
   return new Sql(texts, parts);
 }
 
-/** Text of the program's own, such as an alias. Never a caller's. */
+/**
+ * Splices text into a statement unescaped. Use it only for the program's own text, such as an alias, and never for a
+ * caller's.
+ */
 export function raw(text: string): Sql {
   return new Sql([text], []);
 }
@@ -36,7 +39,7 @@ export function join(fragments: readonly Sql[], separator: string): Sql {
   return new Sql(["", ...fragments.slice(1).map(() => separator), ""], fragments);
 }
 
-/** A subquery with the one column `value`, for `IN` or `FROM`. */
+/** Binds integers as a subquery with the one column `value`, for use after `IN` or `FROM`. */
 export function ints(values: Iterable<number>): BoundRows {
   return new BoundRows(
     { value: "int" },
@@ -51,12 +54,15 @@ export function texts(values: Iterable<string>): BoundRows {
   );
 }
 
-/** A test against a list that only filters: it picks no index, and PostgreSQL hashes the list once. */
+/**
+ * Tests membership of a list, only to filter rows. `IS TRUE` stops the planner from driving an index with the list, and
+ * PostgreSQL hashes the list once.
+ */
 export function isIn(value: string, list: BoundRows): Sql {
   return sql`(${raw(value)} IN ${list}) IS TRUE`;
 }
 
-/** A test against a short list that picks the rows from an index. */
+/** Tests membership of a short list in a form that lets an index find the rows. */
 export function isOneOf(column: string, values: readonly string[]): Sql {
   return sql`${raw(column)} ${(dialect) => dialect.oneOf(texts(values))}`;
 }
@@ -69,12 +75,15 @@ export function lookUp(table: string, alias: string, condition: Sql): Sql {
   return sql`${(dialect) => dialect.lookUp(raw(dialect.table(table, alias)), raw(alias), condition)}`;
 }
 
-/** Probes once for each outer row. OFFSET keeps PostgreSQL from making it a join, or hashing the whole table. */
+/**
+ * Builds an `EXISTS` that probes once for each outer row. `OFFSET 0` keeps PostgreSQL from turning it into a join or
+ * hashing the whole table.
+ */
 export function exists(table: string, alias: string, condition: Sql): Sql {
   return sql`EXISTS (SELECT 1 FROM ${(dialect) => raw(dialect.table(table, alias))} WHERE ${condition} LIMIT 1 OFFSET 0)`;
 }
 
-/** Ends a SELECT that locks its rows. */
+/** Put this at the end of a SELECT to lock the rows that it returns. */
 export const ROW_LOCK: Sql = sql`${(dialect) => dialect.rowLock}`;
 
 /** What the two databases spell differently. `bind` returns the placeholder of a value. */
@@ -85,7 +94,7 @@ export interface Dialect {
   table(name: string, alias: string): string;
   lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
   oneOf(list: BoundRows): Sql;
-  /** Text for a LIKE with a lower-case pattern that is to ignore the case of ASCII. */
+  /** Prepares text for a LIKE against a lower-case pattern, so that both databases ignore the case of ASCII letters. */
   folded(text: Sql): Sql;
   rowLock: Sql;
 }

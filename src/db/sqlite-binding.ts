@@ -2,7 +2,10 @@ import { createRequire } from "node:module";
 import type BetterSqlite3 from "better-sqlite3";
 import { messageOf } from "../util/errors.js";
 
-/** better-sqlite3 13 ships binaries but crashes Node 20; 12 runs there but needs its install script. */
+/**
+ * Two versions are installed, because better-sqlite3 13 ships binaries but crashes Node 20, while 12 runs there but
+ * needs its install script.
+ */
 const DRIVER = Number(process.versions.napi) >= 10 ? "better-sqlite3-13" : "better-sqlite3";
 
 const require = createRequire(import.meta.url);
@@ -14,7 +17,7 @@ export function sqliteModule(): string {
 export function loadSqlite(): typeof BetterSqlite3 {
   try {
     const Sqlite: typeof BetterSqlite3 = require(sqliteModule());
-    // The native part loads with the first connection.
+    // The native part loads only with the first connection, so open one to find out whether it works.
     new Sqlite(":memory:").close();
     return Sqlite;
   } catch (error) {
@@ -25,10 +28,13 @@ export function loadSqlite(): typeof BetterSqlite3 {
   }
 }
 
-/** Large, so that pages which many commits touch are copied to the main file once. */
+/**
+ * The write-ahead log is copied into the main file at this size. It is large so that a page which many commits touch is
+ * copied once.
+ */
 export const CHECKPOINT_PAGES = 16_384;
 
-/** Shared with the benchmark's floor, so that both pay the same for durability. */
+/** The benchmark's baseline of bare inserts uses these too, so that both pay the same for durability. */
 export const WRITER_PRAGMAS: readonly string[] = [
   "journal_mode = WAL",
   "synchronous = FULL",

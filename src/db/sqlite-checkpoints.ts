@@ -12,8 +12,9 @@ const THREAD = `
   parentPort.on("message", () => parentPort.postMessage(handle.pragma("wal_checkpoint(RESTART)")));`;
 
 /**
- * Copies the write-ahead log into the file on a second thread. Left to SQLite, this happens inside a commit, and stops
- * the server's reads for as long. Nothing rests on it: what is in the log is on disk already.
+ * Copies the write-ahead log into the main file on a second thread. SQLite would do it inside a commit, on the server's
+ * thread, and so stop all reads meanwhile. Durability does not depend on this, since the write-ahead log is already on
+ * disk.
  */
 export class Checkpoints {
   private thread: Worker | undefined;
@@ -21,17 +22,21 @@ export class Checkpoints {
   private readonly measure: BetterSqlite3.Statement<[], { log: number }>;
 
   constructor(private readonly writer: BetterSqlite3.Database) {
-    // Far enough out that SQLite steps in only if the thread keeps failing.
+    // SQLite's own threshold is set so high that it steps in only if the thread keeps failing.
     writer.pragma(`wal_autocheckpoint = ${4 * CHECKPOINT_PAGES}`);
     this.measure = writer.prepare("PRAGMA wal_checkpoint(NOOP)");
   }
 
-  /** Await it before each write, since the log only starts afresh once all of it is copied. */
+  /**
+   * Copies the write-ahead log if it has grown long. Await this before each write, since the log starts afresh only
+   * once all of it is copied.
+   */
   async keepUp(): Promise<void> {
     const pages = this.measure.get()?.log ?? 0;
     if (pages < this.pagesLeftOver) this.pagesLeftOver = 0;
     if (pages < this.pagesLeftOver + CHECKPOINT_PAGES) return;
-    // A long reader may be in the way, and must not cost every write the wait.
+    // A long read can block the copy. Noting the size here puts off the next try, so that not every write waits for
+    // that reader.
     this.pagesLeftOver = pages;
     const workerData = { module: sqliteModule(), path: this.writer.name, timeout: READER_WAIT_MS };
     const thread = this.thread ?? new Worker(THREAD, { eval: true, workerData, execArgv: [] });

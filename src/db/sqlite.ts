@@ -43,7 +43,7 @@ const DDL: Ddl = {
 
 const DIALECT: Dialect = {
   placeholder: () => "?",
-  // A writer has the whole file.
+  // No row lock is needed, because a SQLite writer locks the whole file.
   rowLock: NOTHING,
   folded: (text) => text,
   oneOf: (list) => sql`IN ${list}`,
@@ -88,7 +88,10 @@ class Connection {
   }
 }
 
-/** One transaction's statements, in order. SQLite blocks, so other requests get their turn between them. */
+/**
+ * Runs one transaction's statements in order. SQLite blocks the thread, so this yields to other requests between
+ * statements.
+ */
 class Steps implements Transaction {
   private last: Promise<unknown> = Promise.resolve();
   private isOver = false;
@@ -127,12 +130,12 @@ class Steps implements Transaction {
     return this.add(() => this.abandon());
   }
 
-  /** The connection goes to another transaction, so what is still waiting must not run. */
+  /** Stops the statements that are still queued, because the connection is about to serve another transaction. */
   abandon(): void {
     this.isOver = true;
   }
 
-  /** After a failure, every later step fails with it. */
+  /** Queues a step behind the others. Once one has failed, every later step fails with the same error. */
   private add<Result>(step: () => Result): Promise<Result> {
     const result = this.last.then(this.pace).then(() => {
       if (this.isOver) throw new Error("The transaction has ended");
@@ -144,7 +147,10 @@ class Steps implements Transaction {
   }
 }
 
-/** Waits for another process's write lock without blocking this one, as SQLite's own busy timeout would. */
+/**
+ * Retries while another process holds the write lock. SQLite's own busy timeout would block this whole process while it
+ * waited.
+ */
 async function whenUnlocked(attempt: () => unknown, waitMs = LOCK_WAIT_MS): Promise<void> {
   const deadline = Date.now() + waitMs;
   for (;;) {
@@ -165,7 +171,7 @@ async function scrub(handle: BetterSqlite3.Database, waitMs: number): Promise<bo
     if (isBusy) throw Object.assign(new Error("A reader holds the write-ahead log"), { code: "SQLITE_BUSY" });
   };
   try {
-    // First as well, so that a long reader is found before the file is rewritten in vain.
+    // The log is also emptied before VACUUM, so that a long read is found before the file is rewritten in vain.
     for (const step of [emptyLog, () => handle.exec("VACUUM"), emptyLog]) await whenUnlocked(step, waitMs);
     return true;
   } catch (error) {
@@ -177,7 +183,7 @@ async function scrub(handle: BetterSqlite3.Database, waitMs: number): Promise<bo
 export function openSqlite(given: string): Database {
   const Sqlite = loadSqlite();
   const inMemory = given === ":memory:";
-  // Connections open later, when the working directory may be another.
+  // The path is resolved now, because connections open later, when the working directory may have changed.
   const path = inMemory ? given : resolve(given);
   if (!inMemory) {
     mkdirSync(dirname(path), { recursive: true });
@@ -188,7 +194,7 @@ export function openSqlite(given: string): Database {
     ? writer
     : new LeasePool(READ_CONNECTIONS, () => {
         const handle = new Sqlite(path, { timeout: READ_LOCK_WAIT_MS });
-        // Small, since every write empties it.
+        // A reader's page cache is small, because every write invalidates it.
         handle.pragma("cache_size = -6144");
         return new Connection(handle);
       });
@@ -199,7 +205,8 @@ export function openSqlite(given: string): Database {
       readers.lease((connection) => connection.transact("BEGIN", (steps) => work(limited(steps, limitMs)))),
     write: (work) =>
       writer.lease(async (connection) => {
-        // Not at opening: switching to WAL changes the file, which may turn out not to be ours.
+        // The pragmas wait for the first write, because switching to WAL changes the file, and it may turn out not to
+        // be a Sensus database.
         if (!checkpoints) {
           for (const pragma of WRITER_PRAGMAS) await whenUnlocked(() => connection.handle.pragma(pragma));
           checkpoints = new Checkpoints(connection.handle);
@@ -218,7 +225,8 @@ export function openSqlite(given: string): Database {
 /** Whoever can read the file reads every fact, so a new one is for its owner alone. */
 function createPrivately(path: string): void {
   try {
-    // Exclusive, because closing a descriptor of a file in use would drop this process's locks on it.
+    // The `x` flag leaves an existing file unopened, because closing any descriptor of a file drops this process's
+    // locks on it.
     closeSync(openSync(path, "wx", 0o600));
   } catch (error) {
     if (!hasCode(error, /^EEXIST$/)) throw error;

@@ -24,7 +24,7 @@ async function selectTenant(snapshot: Snapshot, name: string, lock: boolean): Pr
   return tenant;
 }
 
-/** A tenant that has written nothing reads as an empty one: no row has the id 0. */
+/** A tenant that has written nothing gets the id 0, which no row has, so every query finds it empty. */
 export async function readTenant(snapshot: Snapshot, name: string): Promise<Tenant> {
   return (await selectTenant(snapshot, name, false)) ?? { id: 0, name, ...EMPTY };
 }

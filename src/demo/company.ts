@@ -22,7 +22,9 @@ const AUTHORS = 8;
 const USUAL_WAIT_HOURS = 3;
 const SLOWDOWN = { days: 16, factors: [6, 2] };
 
-/** The facts of a made-up company, with no metric and no rule among them. The same each time, but for the dates. */
+/**
+ * Generates the facts of a made-up company, with no metric and no rule among them. Only the dates differ between runs.
+ */
 export class SampleCompany {
   readonly facts: object[] = [];
   private readonly calendar = calendarOf({});
@@ -128,7 +130,7 @@ export class SampleCompany {
     this.add("gitlab", "event.occurred", subject, reviewed + HOUR, { type: "software.change_merged" }, cited);
   }
 
-  /** A stuck item, two sources that disagree, and a matter that only a cleared reader may see. */
+  /** Adds the cases that the demo shows off: a stuck work item, two sources that disagree, and a restricted change. */
   private addMatters(): void {
     const daysAgo = (days: number): Micros => this.now - days * DAY;
     const item = { type: TYPE.workItem, id: "SRCH-212" };

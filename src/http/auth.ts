@@ -8,13 +8,13 @@ const METADATA = "/.well-known/oauth-protected-resource";
 
 export interface AuthOptions {
   resolve: Resolve;
-  /** No other tenant is served, whatever `resolve` says. */
+  /** When this is set, no other tenant is served, whatever `resolve` returns. */
   onlyTenant?: string | undefined;
   /** The OAuth issuer at which MCP hosts sign in. */
   issuer?: string | undefined;
-  /** Where callers reach this server, if not at their `Host`. */
+  /** The URL at which callers reach this server, where the `Host` header does not tell. */
   publicUrl?: string | undefined;
-  /** Requests a second for each caller, on this server. */
+  /** How many requests a second each caller may send to this server. */
   rates?: { read: number; write: number } | undefined;
 }
 
@@ -26,7 +26,7 @@ function originOf({ headers }: FastifyRequest, { publicUrl }: AuthOptions): stri
   );
 }
 
-/** The `WWW-Authenticate` of a 401, which tells an MCP host where to sign in. */
+/** Builds the `WWW-Authenticate` header of a 401, which tells an MCP host where to sign in. */
 export function challenge(request: FastifyRequest, options: AuthOptions): string {
   const metadata = `${originOf(request, options)}${METADATA}${request.routeOptions.url === "/mcp" ? "/mcp" : ""}`;
   return [
@@ -36,7 +36,7 @@ export function challenge(request: FastifyRequest, options: AuthOptions): string
   ].join(", ");
 }
 
-/** RFC 9728. */
+/** Serves the protected resource metadata of RFC 9728, from which an MCP host learns the OAuth issuer. */
 export function metadataRoutes(app: FastifyInstance, options: AuthOptions): void {
   for (const path of options.issuer ? ["", "/mcp"] : []) {
     app.get(METADATA + path, async (request) => ({
@@ -63,7 +63,9 @@ async function identify({ headers }: FastifyRequest, { resolve, onlyTenant }: Au
 
 export type RouteGuard = (...anyOf: Role[]) => (request: FastifyRequest) => Promise<void>;
 
-/** Gives each route its check of who is calling, with which role and how often. It runs before the body is read. */
+/**
+ * Returns the maker of each route's check of credential, role and rate limit. The check runs before the body is read.
+ */
 export function guardFor(app: FastifyInstance, options: AuthOptions): RouteGuard {
   const limiters = Object.entries(options.rates ?? {}).map(([kind, max]) => {
     const keyGenerator = ({ caller: { tenant, name }, ip }: FastifyRequest): string =>

@@ -15,12 +15,15 @@ const HEADERS = {
   "x-content-type-options": "nosniff",
 };
 
-/** Only files. What the console shows comes through the API, as the one who is signed in. */
+/**
+ * Serves the console's static files, which need no credential. The console gets all data through the API, as the
+ * signed-in user.
+ */
 export async function consoleRoutes(app: FastifyInstance): Promise<void> {
   await app.register(files, { root: `${ROOT}/assets`, serve: false });
   const options = { config: { isRoutine: true, isOpen: true } };
   app.get("/", options, (_request, reply) => reply.headers(HEADERS).sendFile("index.html", ROOT));
-  // Their names change with their content.
+  // An asset's name changes with its content, so it may be cached for good.
   app.get<{ Params: { file: string } }>("/assets/:file", options, ({ params: { file } }, reply) =>
     /^\w[\w.-]{0,99}$/.test(file)
       ? reply.headers(HEADERS).sendFile(file, { maxAge: "365d", immutable: true })

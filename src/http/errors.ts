@@ -3,7 +3,7 @@ import { SensusError } from "../protocol/errors.js";
 import { type OnFault, reportError } from "../runtime/report.js";
 import { type AuthOptions, challenge } from "./auth.js";
 
-/** Gives Fastify's own refusals the protocol's form. */
+/** Converts Fastify's own refusals into the protocol's errors. */
 function translate(error: FastifyError | SensusError, request: FastifyRequest): unknown {
   if (error instanceof SensusError) return error;
   if (error.code === "FST_ERR_CTP_BODY_TOO_LARGE") {

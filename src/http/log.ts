@@ -7,7 +7,7 @@ const BACKLOG_BYTES = 16 * 1024 * 1024;
 
 export const SILENT: Logger = pino({ enabled: false });
 
-/** JSON lines on standard error. If no one reads them they are dropped, and the server goes on. */
+/** Logs JSON lines to standard error. If nothing reads them, they are dropped so that the server does not stall. */
 export function createLogger(level: string): Logger {
   return pino(
     {
@@ -20,7 +20,7 @@ export function createLogger(level: string): Logger {
   );
 }
 
-/** By its route and not its URL, and by its error's code and not the message: either may quote a fact. */
+/** Logs a request's route and error code, never its URL or error message, because those may quote a fact. */
 export function logRequest(log: Logger, request: FastifyRequest, reply: FastifyReply): void {
   const { id: request_id, method, caller, errorCode: code, routeOptions } = request;
   const status = reply.statusCode;

@@ -15,7 +15,8 @@ export function mcpRoute(app: FastifyInstance, runtime: Runtime, guard: RouteGua
   );
   const serve = toNodeHandler(handler);
   const underWay = new Set<Promise<void>>();
-  // Open streams would otherwise keep the server from closing.
+  // Tool calls under way may finish, and then the open streams are closed, since they would keep the server from
+  // stopping.
   app.addHook("preClose", async () => {
     await Promise.allSettled(underWay);
     await handler.close();

@@ -6,7 +6,7 @@ const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
 
 let processMetrics: Registry | undefined;
 
-/** No label names a tenant, a caller or anything from a request. */
+/** The Prometheus metrics. No label holds a tenant, a caller or any text from a request. */
 export class Metrics {
   private readonly registry = new Registry();
   private readonly requests = new Histogram({

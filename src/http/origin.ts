@@ -5,8 +5,9 @@ import { isLoopback } from "../protocol/schema.js";
 import { quote } from "../util/errors.js";
 
 /**
- * Keeps web pages out. On loopback, a foreign Host is a page that rebound its own name to this machine.
- * On other addresses the server's names are unknown until they are listed, and the key alone guards it.
+ * Returns a check that keeps other sites' web pages from calling the server. On loopback, a foreign `Host` means DNS
+ * rebinding. On other addresses we do not know the server's names unless they are listed, so `Host` is not checked and
+ * only `Origin` and the key protect it.
  */
 export function originGuard(boundTo: string, allowedHosts: readonly string[]): (headers: IncomingHttpHeaders) => void {
   const listed = allowedHosts.map((host) => host.toLowerCase().replace(/:\d+$/, ""));

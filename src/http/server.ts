@@ -25,14 +25,17 @@ import { ROUTES } from "./routes.js";
 
 declare module "fastify" {
   interface FastifyRequest {
-    /** Set on every route that needs a credential. */
+    /** This is set on every route that needs a credential. */
     caller: Caller;
     errorCode?: ErrorCode;
   }
   interface FastifyContextConfig {
-    /** Its successes are too many to log by default. */
+    /** The route succeeds so often that successes are logged only at the debug level. */
     isRoutine?: boolean;
-    /** It tells nothing, so any `Host` and `Origin` may ask, such as a load balancer that calls a server by its address. */
+    /**
+     * The route reveals no data, so any `Host` and `Origin` may call it, such as a load balancer that uses the server's
+     * address.
+     */
     isOpen?: boolean;
   }
 }
@@ -117,9 +120,9 @@ export function createServer(options: HttpOptions): FastifyInstance {
     genReqId: newRequestId,
     frameworkErrors: sendError,
     requestTimeout: REQUEST_WAIT_MS,
-    // What still arrives on an open connection is served, and the connection then closed.
+    // During shutdown, a request that arrives on an open connection is still served, and the connection is then closed.
     return503OnClosing: false,
-    // An id may be percent-encoded throughout.
+    // Percent-encoding can make an id three times as long.
     routerOptions: { maxParamLength: 3 * LIMITS.idBytes },
   });
   const admission = new Admission();
@@ -128,7 +131,8 @@ export function createServer(options: HttpOptions): FastifyInstance {
     .on("audit", (line) => log.info(line, "audit"))
     .on("tool", (tool, outcome, ms) => metrics.noteTool(tool, outcome, ms));
 
-  // Bodies stay bytes until they are admitted, and signatures cover those. Each is JSON, whatever its label.
+  // Bodies stay bytes here, because they are parsed only after admission and a hook's signature covers the raw bytes.
+  // Every body is read as JSON, whatever its content type.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
   app.decorateRequest("caller").decorateRequest("errorCode");
@@ -172,7 +176,7 @@ export function createServer(options: HttpOptions): FastifyInstance {
       "/metrics",
       { config: { isRoutine: true }, onRequest: guard("monitor", "admin") },
       async ({ caller }, reply) => {
-        // They count every tenant's traffic.
+        // The metrics count every tenant's traffic, so only the server's own tenant may read them.
         requireTenant(caller, onlyTenant ?? DEFAULT_TENANT);
         const { type, text } = await metrics.render();
         return reply.type(type).send(text);

@@ -7,7 +7,10 @@ import type { Notifier } from "../wake/notify.js";
 import { SILENT } from "./log.js";
 import { createServer, type HttpOptions } from "./server.js";
 
-/** A caller that has not sent or taken its last bytes by then is cut off. What it wrote is still committed. */
+/**
+ * At shutdown, a connection that is still sending or receiving after this long is cut off. Writes already accepted are
+ * still committed.
+ */
 const DRAIN_MS = 20_000;
 
 export interface StartOptions extends Omit<HttpOptions, "host"> {
@@ -18,11 +21,11 @@ export interface StartOptions extends Omit<HttpOptions, "host"> {
 
 export interface RunningServer {
   port: number;
-  /** Stops listening, and resolves once all that was accepted is finished. */
+  /** Stops listening, and resolves once all accepted work is finished. */
   close(): Promise<void>;
 }
 
-/** Serves, and does the work that falls due, until it is closed. */
+/** Starts the HTTP server and the background work (timers and notifications), which run until `close`. */
 export async function startServer({
   host = "127.0.0.1",
   port,
@@ -31,9 +34,9 @@ export async function startServer({
 }: StartOptions): Promise<RunningServer> {
   const { runtime, onlyTenant, log = SILENT } = options;
   const app = createServer({ ...options, host });
-  // Loaded now, so that no request waits for it.
+  // The tokenizer is loaded now, so that no request has to wait for it.
   await tokenCounter();
-  // Before any request, so that a new receiver misses nothing.
+  // Notifiers start before the first request, so that a new receiver misses no Signal.
   for (const notifier of notifiers) await notifier.start();
   await app.listen({ host, port }).catch(async (error: unknown) => {
     await app.close();

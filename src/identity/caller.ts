@@ -8,16 +8,19 @@ export type Role = (typeof ROLES)[number];
 
 /** Who is calling. It comes from a credential or the environment, never from a request's arguments. */
 export interface Caller {
-  /** For logs, the audit trail and rate limits. */
+  /** This name identifies the caller in logs, the audit trail and rate limits. */
   name: string;
   tenant: string;
   reader: Reader;
   roles: readonly Role[];
-  /** The systems, or system/instance, that it may write as. Default: all. */
+  /** The sources that it may write as, each a `system` or `system/instance`. Without the list it may write as any. */
   sources?: readonly string[] | undefined;
 }
 
-/** A caller with every role, as the shared key and the commands are. What it may read is still up to `reader`. */
+/**
+ * Makes a caller with every role, as used for the shared key and local commands. `reader` still limits what it may
+ * read.
+ */
 export function operator(tenant: string = DEFAULT_TENANT, reader: Reader = DEFAULT_READER, name = "operator"): Caller {
   return { name, tenant, reader, roles: ROLES };
 }

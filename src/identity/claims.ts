@@ -8,7 +8,10 @@ import { isObject, type JsonObject, ownValue } from "../util/json.js";
 import type { Caller } from "./caller.js";
 import type { Mapping } from "./file.js";
 
-/** A claim's own name may hold dots, as a URL does; otherwise they lead into objects. */
+/**
+ * Reads a claim as a list of strings. The name is first tried whole, since it may be a URL with dots, and then as a
+ * dotted path.
+ */
 function valuesOf(claims: JsonObject, name: string | undefined): string[] {
   if (name === undefined) return [];
   const found =
@@ -40,7 +43,7 @@ function tenantOf(claims: JsonObject, { claim, allowed }: NonNullable<Mapping["t
   return tenant;
 }
 
-/** For claims whose signature has been checked. */
+/** Maps a token's claims to a caller. The token's signature must already have been checked. */
 export function callerFrom(claims: JsonObject, mapping: Mapping, homeTenant: string): Caller {
   const [subject] = valuesOf(claims, mapping.subject_claim);
   if (!subject || findUnstorable(subject))

@@ -6,7 +6,9 @@ import { messageOf } from "../util/errors.js";
 import { decodeText } from "../util/json.js";
 import { ROLES } from "./caller.js";
 
-/** With a symmetric one, whoever can check a token can also make one. */
+/**
+ * Only asymmetric algorithms are allowed, because with a symmetric one whoever can check a token can also forge one.
+ */
 const ALGORITHMS = [
   "RS256",
   "RS384",
@@ -80,7 +82,7 @@ const identitySchema = z.strictObject({
   oidc: oidcSchema.optional(),
   api_key: headerSecret.optional(),
   api_key_identity: readerSchema.optional(),
-  // Unlike a key's, its defaults grant the least.
+  // An anonymous caller defaults to no principals and the lowest clearance, which is less than a key gets.
   anonymous: z
     .strictObject({ principals: z.array(nameText).default([]), clearance: clearance.default("public") })
     .optional(),
@@ -95,7 +97,7 @@ export function readIdentity(path: string | undefined): Identity {
   try {
     return parse(identitySchema, path === undefined ? {} : JSON.parse(decodeText(readFileSync(path))));
   } catch (error) {
-    // The parser quotes the text around a fault, which may be the key.
+    // The JSON parser's message quotes the text around the fault, which may be the key, so only its position is shown.
     throw new Error(
       `SENSUS_IDENTITY ${path}: ${error instanceof SyntaxError ? `not valid JSON${/ at position \d+/.exec(error.message) ?? ""}` : messageOf(error)}`,
     );

@@ -13,7 +13,10 @@ import { type Caller, ROLES } from "./caller.js";
 import { hashSecret } from "./secret.js";
 
 const PREFIX = "sensus_";
-/** How long a server trusts what it has read of a key. Revoking waits this out, so it holds everywhere once it returns. */
+/**
+ * A server caches a key for this long. Revoking waits as long before it returns, so by then every server refuses the
+ * key.
+ */
 export const KEY_TRUSTED_MS = 250;
 
 export const keySchema = z
@@ -32,7 +35,7 @@ export const keySchema = z
 
 export type KeyInput = z.input<typeof keySchema>;
 
-/** All that is known of a key but its secret. */
+/** A stored key, without its secret. */
 export type ApiKey = Omit<z.output<typeof keySchema>, "expires"> & {
   id: string;
   created_at: string;
@@ -40,7 +43,10 @@ export type ApiKey = Omit<z.output<typeof keySchema>, "expires"> & {
   revoked_at?: string | undefined;
 };
 
-/** `secret` is known this once. A random key needs no slow hash. */
+/**
+ * Stores a new key and returns its secret, which cannot be read again. The secret is random, so a fast hash protects it
+ * well enough.
+ */
 export function storeKey(
   transaction: Transaction,
   { expires, ...grant }: z.output<typeof keySchema>,
@@ -65,7 +71,7 @@ async function keysWhere(snapshot: Snapshot, condition: Sql): Promise<ApiKey[]> 
   return rows.map(({ definition }) => JSON.parse(definition));
 }
 
-/** Oldest first. Without a tenant, everyone's. */
+/** Lists one tenant's keys, or every tenant's if none is named, oldest first. */
 export async function readKeys(snapshot: Snapshot, tenant?: string): Promise<ApiKey[]> {
   const keys = await keysWhere(snapshot, tenant === undefined ? NOTHING : sql`WHERE tenant_name = ${tenant}`);
   return keys.sort((a, b) => a.created_at.localeCompare(b.created_at));
@@ -98,7 +104,7 @@ export function firstKey(database: Database, { tenant, reader }: Caller, now: Mi
   });
 }
 
-/** Gives the function that says who a stored key is. */
+/** Returns a function that looks up the caller to whom a stored key belongs. */
 export function keyResolver(database: Database, clock: Clock): (token: string) => Promise<Caller | undefined> {
   let since = 0;
   const recent = new Map<string, Promise<ApiKey[]>>();

@@ -24,13 +24,16 @@ async function discover(issuer: string): Promise<string> {
   return found.jwks_uri;
 }
 
-/** An OpenID provider. It is first asked when a token needs it, so keys work while it is down. */
+/**
+ * An OpenID provider. It is not contacted until a token needs checking, so the server starts and API keys work while it
+ * is down.
+ */
 export class Issuer {
   private keySet: Promise<KeySet> | undefined;
 
   constructor(private readonly oidc: Oidc) {}
 
-  /** Throws with the cause if its keys cannot be had. */
+  /** Fetches the provider's signing keys, and throws the cause if that fails. */
   async check(): Promise<void> {
     await (await this.keys()).reload();
   }

@@ -11,18 +11,19 @@ import { hashSecret, matchesSecret } from "./secret.js";
 export const ANONYMOUS = "anonymous";
 
 export interface Credentials {
-  /** From `Authorization: Bearer`. */
+  /** The token from the header `Authorization: Bearer`. */
   token: string | undefined;
   headers: IncomingHttpHeaders;
 }
 
-/** Says who is calling. Nothing means 401; a `SensusError` that it throws is the reply. */
+/** Works out who is calling. Returning undefined gives a 401, and a thrown `SensusError` becomes the reply. */
 export type Resolve = (credentials: Credentials) => Promise<Caller | undefined> | Caller | undefined;
 
 export interface Ways {
   identity: Identity;
-  /** The shared key, and who it is. */
+  /** The shared key from `SENSUS_API_KEY`. */
   apiKey?: string | undefined;
+  /** The environment's caller, whose tenant and reader apply where a credential names none. */
   home: Caller;
 }
 
@@ -30,7 +31,10 @@ export function hasWayIn({ identity, apiKey }: Ways): boolean {
   return Boolean(apiKey || identity.api_key || identity.oidc || identity.anonymous);
 }
 
-/** Shared keys, stored keys, tokens and anonymous callers. */
+/**
+ * Returns the default resolver, which accepts shared keys, stored keys, OIDC tokens and, if configured, anonymous
+ * callers.
+ */
 export function builtInResolver(
   { database, clock }: { database: Database; clock: Clock },
   { identity, apiKey, home }: Ways,
@@ -43,7 +47,7 @@ export function builtInResolver(
   const storedKey = keyResolver(database, clock);
   const issuer = oidc && new Issuer(oidc);
   return async ({ token, headers }) => {
-    // A credential that fails is never taken for none.
+    // Only a request with no credential is anonymous. A bad credential is refused, never downgraded.
     if (headers.authorization === undefined)
       return anonymous && { name: ANONYMOUS, tenant: home.tenant, reader: anonymous, roles: ["read"] };
     if (token === undefined) return undefined;

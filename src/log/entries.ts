@@ -5,7 +5,10 @@ import type { ObservationKind } from "../protocol/observation.js";
 import { required } from "../util/errors.js";
 import type { Micros } from "../util/time.js";
 
-/** What a log entry is: a fact, or from 10 on one of the runtime's own. The numbers are stored. */
+/**
+ * The kinds of log entry. Those below 10 are facts, and the runtime writes the rest itself. The numbers are stored, so
+ * they must never change.
+ */
 export const ENTRY = {
   "entity.observed": 0,
   "relation.observed": 1,
@@ -23,7 +26,7 @@ export const ENTRY = {
 export type EntryKind = keyof typeof ENTRY;
 export type OwnKind = Exclude<EntryKind, ObservationKind>;
 
-/** How much of an entry has been erased. The numbers are stored. */
+/** How much of an entry has been erased. The numbers are stored, so they must never change. */
 export const ERASED = { nothing: 0, mentions: 1, all: 2 } as const;
 
 export interface LogRow {
@@ -31,7 +34,7 @@ export interface LogRow {
   received_at: Micros;
   kind: number;
   subjectId: number | null;
-  /** A relation's. */
+  /** The subject id of a relation's target. Other entries have none. */
   target: number | null;
   policy: number | null;
   at: Micros | null;
@@ -50,7 +53,7 @@ export function kindOf({ kind }: LogRow): EntryKind {
   return required(KIND_BY_NUMBER.get(kind), "a kind of entry");
 }
 
-/** Joins the log, as `l`. */
+/** Joins the log entry whose position is in the column `pos`, under the alias `l`. */
 export function entryAt(view: View, pos: string): Sql {
   return lookUp("log", "l", sql`${view.own("l")} AND l.pos = ${raw(pos)}`);
 }
@@ -59,7 +62,10 @@ export function entryWithId(view: View, id: string): Sql {
   return lookUp("log_by_id", "l", sql`${view.own("l")} AND l.observation_id = ${raw(id)}`);
 }
 
-/** The next entries, at most `count` and no more than one commit could hold. For the runtime's own view. */
+/**
+ * Reads up to `count` entries after `afterPos`, or fewer if they would not fit in one commit. It does not test access,
+ * so it must not serve a reader.
+ */
 export async function readLog(view: View, afterPos: number, count: number): Promise<LogRow[]> {
   const next = sql`FROM log l WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.pos <= ${afterPos + count}`;
   const size = await view.first<{ bytes: number | null }>(sql`SELECT sum(octet_length(l.body)) AS bytes ${next}`);
@@ -67,7 +73,7 @@ export async function readLog(view: View, afterPos: number, count: number): Prom
   return view.all(sql`SELECT ${LOG_COLUMNS} ${next} ORDER BY l.pos`);
 }
 
-/** The whole log in slices. */
+/** Reads the whole log in slices, without testing access. */
 export async function* walkLog(view: View): AsyncGenerator<LogRow[]> {
   for (let pos = 0; pos < view.tenant.last_pos; ) {
     const rows = await readLog(view, pos, LIMITS.commitObservations);
@@ -76,7 +82,7 @@ export async function* walkLog(view: View): AsyncGenerator<LogRow[]> {
   }
 }
 
-/** When the newest fact that this reader may see was received, or 0. */
+/** Returns when the newest fact that this reader may see was received, or 0 if there is none. */
 export async function lastReceivedAt(view: View): Promise<Micros> {
   const row = await view.first<{ received_at: Micros }>(sql`
     SELECT l.received_at FROM log l
@@ -86,7 +92,10 @@ export async function lastReceivedAt(view: View): Promise<Micros> {
   return row?.received_at ?? 0;
 }
 
-/** The last position received by `time`. Positions have no gaps and their times rise, so halving needs no index. */
+/**
+ * Returns the position of the last entry received by `time`. Positions have no gaps and their times never fall, so a
+ * binary search over the primary key needs no index on time.
+ */
 export async function positionAt(view: View, time: Micros): Promise<number> {
   const middle = raw("(low + high + 1) / 2");
   const inTime = sql`(SELECT l.received_at FROM log l WHERE ${view.own("l")} AND l.pos = ${middle}) <= ${time}`;

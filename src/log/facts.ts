@@ -8,7 +8,10 @@ import { required } from "../util/errors.js";
 import { formatTime, type Micros } from "../util/time.js";
 import { ERASED, entryAt, entryWithId, kindOf, LOG_COLUMNS, type LogRow } from "./entries.js";
 
-/** Where a fact stands among those of its source. `seq` is −1 when the source gave none. */
+/**
+ * What orders the facts of one source: when they occurred, then the source's sequence number (−1 if it gave none), then
+ * their log position.
+ */
 export interface FactOrder {
   at: Micros;
   seq: number;
@@ -19,24 +22,24 @@ export function newestFirst(a: FactOrder, b: FactOrder): number {
   return b.at - a.at || b.seq - a.seq || b.pos - a.pos;
 }
 
-/** A fact as the log has it. */
+/** A fact as it is read from the log. It may have been corrected or erased. */
 export interface LoggedFact extends FactOrder {
   id: string;
   kind: ObservationKind;
   receivedAt: Micros;
   subjectId: number;
-  /** A relation's, else 0. */
+  /** The subject id of a relation's target, or 0 for other kinds of fact. */
   target: number;
   policy: number;
   erased: number;
   remains: Remains;
-  /** Undefined once it is erased. */
+  /** This is undefined once the fact has been erased. */
   observation: Observation | undefined;
-  /** The position of its correction, or 0. */
+  /** The log position of the correction that withdrew this fact, or 0 if there is none. */
   correctedAt: number;
 }
 
-/** One that has its content. */
+/** A logged fact that has not been erased, and so still has its observation. */
 export interface StoredFact extends LoggedFact {
   observation: Observation;
 }
@@ -67,13 +70,16 @@ export function toLoggedFact(view: View, row: FactRow): LoggedFact {
   };
 }
 
-/** For a fact that a projection led to, which is never an erased one. */
+/**
+ * Asserts that a fact has its content. That holds for any fact found through a projection, since erasure removes those
+ * rows.
+ */
 export function stored(fact: LoggedFact): StoredFact {
   required(fact.observation, `the content of the fact at ${fact.pos}`);
   return fact as StoredFact;
 }
 
-/** An observation as readers get it. */
+/** Returns the observation as readers get it, with the time at which it was received. */
 export function withReceipt({ observation, receivedAt }: StoredFact): Observation & { received_at: string } {
   return { ...observation, received_at: formatTime(receivedAt) };
 }
@@ -90,12 +96,12 @@ export async function rowsAt(view: View, positions: Iterable<number>): Promise<F
   );
 }
 
-/** Corrected and erased ones too. */
+/** Reads the facts at these positions that the reader may see, including corrected and erased ones. */
 export async function factsAt(view: View, positions: Iterable<number>): Promise<LoggedFact[]> {
   return (await rowsAt(view, positions)).map((row) => toLoggedFact(view, row));
 }
 
-/** Corrected and erased ones too. */
+/** Reads the facts with these ids that the reader may see, including corrected and erased ones. */
 export async function factsById(view: View, ids: Iterable<string>): Promise<Map<string, LoggedFact>> {
   const wanted = texts(new Set(ids));
   if (wanted.rows.length === 0) return new Map();
@@ -108,12 +114,13 @@ export async function factById(view: View, id: string): Promise<LoggedFact | und
   return (await factsById(view, [id])).get(id);
 }
 
+/** Reads a fact only if it still counts, which means that it has been neither corrected nor erased. */
 export async function standingFact(view: View, id: string): Promise<StoredFact | undefined> {
   const fact = await factById(view, id);
   return fact?.observation && !fact.correctedAt ? stored(fact) : undefined;
 }
 
-/** Those of the ids whose facts were corrected or erased. */
+/** Returns the ids among these whose facts were corrected or erased. */
 export async function withdrawnAmong(view: View, ids: Iterable<string>): Promise<Set<string>> {
   const wanted = texts(new Set(ids));
   if (wanted.rows.length === 0) return new Set();
@@ -123,7 +130,10 @@ export async function withdrawnAmong(view: View, ids: Iterable<string>): Promise
   return new Set(rows.map(({ id }) => id));
 }
 
-/** For positions that came from rows which the reader may see. */
+/**
+ * Maps log positions to observation ids. It does not test access, so the positions must come from rows that the reader
+ * may see.
+ */
 export async function observationIdsAt(view: View, positions: readonly number[]): Promise<(pos: number) => string> {
   const query = sql`
     SELECT l.pos, l.observation_id AS id FROM ${ints(new Set(positions))} w ${entryAt(view, "w.value")}`;

@@ -2,10 +2,13 @@ import type { View } from "../access/view.js";
 import type { BulkInsert } from "../db/driver.js";
 import { join, NOTHING, raw, sql, type Value } from "../db/sql.js";
 
-/** Small, since one claim may be a megabyte. */
+/** Reads are small, because one claim may hold a megabyte. */
 const ROWS_PER_READ = 500;
 
-/** A tenant's rows of one table in the order of `key`, in chunks, with the values in the order of its columns. */
+/**
+ * Reads a tenant's rows of one table in chunks, ordered by `key`. Each row lists its values in the order of the
+ * columns.
+ */
 export async function* walkTable(
   view: View,
   { table, shared, columns }: BulkInsert,

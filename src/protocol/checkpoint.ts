@@ -30,11 +30,14 @@ export const checkpointReadSchema = z
 export type CheckpointWrite = z.output<typeof checkpointWriteSchema>;
 export type CheckpointRead = z.output<typeof checkpointReadSchema>;
 
-/** What a producer remembers between runs. It lives with the facts, so the two are never out of step. */
+/**
+ * What a producer remembers between runs. Checkpoints are in the same database as the facts, so a backup holds both.
+ * They are written in a separate commit, so after a crash or a race they can lag behind the facts.
+ */
 export type Checkpoint = CheckpointWrite["checkpoints"][number];
 
 export interface CheckpointPage {
   checkpoints: Checkpoint[];
-  /** The `after` of the next page. */
+  /** Pass this as `after` to read the next page. */
   next?: string | undefined;
 }

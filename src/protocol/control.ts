@@ -17,7 +17,7 @@ const correction = z.object({
 
 const accessChange = z.object({ access: accessSchema.nullable() });
 
-/** For each `sensus.*` event that a producer may send, what its observation must also match. */
+/** The `sensus.*` events that a producer may send, each with a further schema that its observation must match. */
 export const CONTROL_EVENTS: ReadonlyMap<string, z.ZodType> = new Map<string, z.ZodType>([
   [CORRECTED, z.object({ data: z.object({ attributes: correction }) })],
   [ACCESS_CHANGED, z.object({ data: z.object({ attributes: accessChange }) })],
@@ -35,7 +35,10 @@ export function correctionIn(observation: Observation): Correction | undefined {
   return attributesOf(observation, CORRECTED) as Correction | undefined;
 }
 
-/** A further condition on one source's facts about a subject, or contained in it. Null lifts it. */
+/**
+ * An extra condition for reading one source's facts about a subject, and those whose container is that subject. It
+ * applies on top of each fact's own access, and an `access` of null lifts it.
+ */
 export interface AccessRestriction {
   subject: string;
   container: string;
@@ -47,6 +50,7 @@ export interface Remains {
   source: SourceRef;
   seq: number;
   corrects?: string | undefined;
+  /** The access restriction that the fact sets. `gate` is its stored name. */
   gate?: AccessRestriction | undefined;
 }
 

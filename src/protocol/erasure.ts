@@ -15,5 +15,5 @@ export const erasureSchema = z
 
 export type Erasure = z.output<typeof erasureSchema>;
 
-/** The type of the refs that stand in for an erased subject. */
+/** Refs of this type take the place of an erased subject. */
 export const ERASED_TYPE = "sensus.erased";

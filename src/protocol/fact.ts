@@ -12,7 +12,7 @@ import { invalid, parse, parseShape } from "./schema.js";
 export interface Fact {
   observation: Observation;
   occurredAt: Micros;
-  /** The JSON that the log keeps: the observation less what the log's own columns say. */
+  /** The JSON that the log stores: the observation without the fields that have columns of their own. */
   body: string;
 }
 
@@ -54,10 +54,11 @@ export function parseFact(input: unknown): Fact {
   return { observation, occurredAt, body: toBody(observation) };
 }
 
-/** Like `parseFact`, with the limits that bind a producer but not the runtime. */
+/** Does what `parseFact` does, and adds the limits that apply to a producer's facts but not to the runtime's own. */
 export function parseProducedFact(input: unknown, now: Micros): Fact {
   const fact = parseFact(input);
   const { observation, body } = fact;
+  // A UTF-16 unit takes at most three bytes, so a short body needs no count of its bytes.
   if (body.length * 3 > LIMITS.observationBytes && Buffer.byteLength(body) > LIMITS.observationBytes) {
     throw observationTooLarge();
   }

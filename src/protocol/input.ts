@@ -17,7 +17,9 @@ export interface Flaw {
   message: string;
 }
 
-/** Finds the first thing that the databases could not store faithfully. `seen` counts the values on the way. */
+/**
+ * Finds the first value that the databases could not store faithfully. It counts the values that it visits in `seen`.
+ */
 export function findUnstorable(value: unknown, seen: { values: number } = { values: 0 }, depth = 0): Flaw | undefined {
   if (++seen.values > LIMITS.jsonValues)
     return { path: [], message: `is past the limit of ${LIMITS.jsonValues} values in all` };

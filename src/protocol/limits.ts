@@ -6,9 +6,9 @@ const MiB = 1024 * KiB;
 /** Every limit that a caller can meet. Sizes of text are UTF-8 bytes. */
 export const LIMITS = {
   bodyBytes: 10 * MiB,
-  /** The vendors' own cap on a webhook. */
+  /** This matches the vendors' own cap on a webhook's body. */
   hookBodyBytes: 25 * MiB,
-  /** A tool call's, over HTTP and MCP. */
+  /** This limits the request of a tool call, over HTTP and MCP. */
   argumentBytes: MiB,
   batchObservations: 1000,
   exportLineBytes: 64 * MiB,
@@ -32,7 +32,9 @@ export const LIMITS = {
 
   precedenceLines: 1000,
   syncIdleHours: 24,
-  /** A sync that would delete more than this, and more than half of its scope, must say that it means to. */
+  /**
+   * A sync that would delete more entities than this, and more than half of its scope, must set `allow_mass_deletion`.
+   */
   unguardedDeletions: 10,
 
   vendorTextCharacters: 500,
@@ -62,12 +64,12 @@ export const LIMITS = {
   expandDepth: 5,
   expandNodes: 500,
 
-  /** For each tenant, on each server. */
+  /** These three apply to each tenant on each server. */
   waitingRequests: 1000,
   waitingBytes: 32 * MiB,
   readsAtOnce: 4,
 
-  /** Bounds on one transaction, so that it never holds the tenant's lock for long. */
+  /** These three bound one transaction, so that it never holds the tenant's lock for long. */
   commitObservations: 2000,
   commitBytes: 16 * MiB,
   replayEntries: 2000,

@@ -6,13 +6,15 @@ export const PROTOCOL = "sensus/0.1";
 
 export const DEFAULT_TENANT = "default";
 
-/** Least to most secret. */
+/** The order, from least to most secret, is what a reader's clearance is compared by. */
 export const CLASSIFICATIONS = ["public", "internal", "confidential", "restricted"] as const;
 export type Classification = (typeof CLASSIFICATIONS)[number];
 
 const principals = z.array(nameText).max(LIMITS.principals);
 
-/** Strict, unlike the rest of an observation, so that a typo never opens data. */
+/**
+ * Unknown keys are refused here, unlike in the rest of an observation, so that a misspelt `allow` never exposes data.
+ */
 export const accessSchema = z.strictObject({
   classification: z.enum(CLASSIFICATIONS).optional(),
   allow: principals.optional(),

@@ -22,7 +22,7 @@ function parseRecord(record: RawRecord): FileRecord {
   }
 }
 
-/** Streams JSON Lines or a JSON array. Each item is parsed by itself, so a bad one costs no other. */
+/** Streams JSON Lines or a JSON array. Each item is parsed by itself, so a bad one does not affect the others. */
 export async function* readRecords(
   input: AsyncIterable<Uint8Array>,
   maxBytes: number = LIMITS.bodyBytes,

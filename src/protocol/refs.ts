@@ -10,7 +10,7 @@ export function observationRef(tenant: string, observationId: string): EvidenceR
   return { type: "observation", ref: observationPrefix(tenant) + encodeURIComponent(observationId) };
 }
 
-/** The id in one of this tenant's observation refs. */
+/** Returns the observation id in a ref, or undefined if the ref is not one of this tenant's observation refs. */
 export function observationIdIn(tenant: string, ref: string): string | undefined {
   const prefix = observationPrefix(tenant);
   if (!ref.startsWith(prefix)) return undefined;
@@ -21,17 +21,22 @@ export function observationIdIn(tenant: string, ref: string): string | undefined
   }
 }
 
-/** One string per entity. A type has no spaces, so the first space ends it. */
+/** Returns a string that is unique to the entity. A type has no spaces, so the first space ends it. */
 export function refKey({ type, id }: EntityRef): string {
   return `${type} ${id}`;
 }
 
-/** Stands for a subject in policies and gates, which outlast its erasure. */
+/**
+ * Names a subject in policies and access restrictions. It is a hash, because those are kept after the subject is
+ * erased.
+ */
 export function subjectKey(ref: EntityRef): string {
   return digest(`subject ${refKey(ref)}`, 24);
 }
 
-/** Likewise for a container, which is named by its id alone. */
+/**
+ * Names a container in policies and access restrictions. It hashes the id alone, since `labels.container` has no type.
+ */
 export function containerKey(id: string): string {
   return digest(`container ${id}`, 24);
 }
@@ -40,7 +45,7 @@ export function plainRef({ type, id }: EntityRef): EntityRef {
   return { type, id };
 }
 
-/** Digits cost few tokens, and always the same number of them. */
+/** A request id is made of digits, because they cost an agent few tokens and always the same number. */
 export function newRequestId(): string {
   return `req_${String(randomInt(1e12)).padStart(12, "0")}`;
 }

@@ -29,7 +29,7 @@ export const typeText = textUpTo(LIMITS.typeBytes).refine(
   'must be lower case and dotted, such as "software.change"',
 );
 
-/** Names with control characters are the runtime's own. */
+/** Names with control characters are reserved for the staging tenants of imports. */
 export const tenantName = nameText.refine((name) => !/\p{Cc}/u.test(name), "must hold no control characters");
 
 export const headerSecret = z
@@ -52,7 +52,7 @@ export const spanText = z.string().refine((text) => {
   return span > 0 && span <= LIMITS.spanDays * DAY;
 }, `must be a span such as "90s", "30m", "48h" or "7d", of at most ${LIMITS.spanDays}d`);
 
-/** A map with users' keys. `z.record` would drop the key `__proto__`. */
+/** Validates a map whose keys users choose. `z.record` would drop the key `__proto__`. */
 export function mapOf<Value>(
   what: string,
   maxKeys: number,
@@ -86,7 +86,7 @@ function formatPath(path: readonly PropertyKey[]): string {
   return steps.join("").replace(/^\./, "");
 }
 
-/** The contract's error for bad input: each message starts with the field that it is about. */
+/** Builds the protocol's error for bad input, in which each message starts with the field that it is about. */
 export function invalid(code: ErrorCode, flaws: readonly Flaw[]): SensusError {
   const issues = flaws.slice(0, ISSUES_SHOWN).map(({ path, message }) => ({ field: formatPath(path), message }));
   const sentences = issues.map(({ field, message }) => `${field || "The input"} ${message}`);
@@ -136,7 +136,10 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** Checks the shape alone, for input of which only a part is kept. By default it stops at the first flaw. */
+/**
+ * Validates against the schema without checking that the whole input can be stored, which suits input of which only a
+ * part is kept. By default it stops at the first flaw.
+ */
 export function parseShape<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,

@@ -7,7 +7,7 @@ export const heartbeatSchema = z.object({
   tenant_id: nameText.optional(),
   source: sourceRefSchema,
   expect_every: spanText,
-  // Cut, not refused: a poller that is failing must still get through.
+  // A long error is cut and not refused, because the heartbeat of a failing poller must still get through.
   error: z
     .string()
     .transform((text) => text.slice(0, LIMITS.sourceErrorCharacters).toWellFormed())

@@ -5,7 +5,7 @@ import type { Caller } from "../identity/caller.js";
 import type { JsonObject } from "../util/json.js";
 import { formatTime, type Micros } from "../util/time.js";
 
-/** Who did what. It never holds a fact's content, or what was erased. */
+/** A record of who did what. It never holds a fact's content or says what was erased. */
 export interface AuditLine extends JsonObject {
   at: string;
   tenant: string;
@@ -13,7 +13,7 @@ export interface AuditLine extends JsonObject {
   action: string;
 }
 
-/** In the action's own transaction, where it has one. */
+/** Records an action. Pass the action's own transaction if it has one, so that both are committed or neither is. */
 export function recordAudit(
   transaction: Transaction,
   { tenant, name }: Caller,

@@ -11,7 +11,7 @@ function causeIn(error: Error): string {
   return messageOf(error.cause ?? error);
 }
 
-/** A fault that lasts is told once. */
+/** Repeats `work`, with a pause, until `stop` aborts. A fault that persists is reported once and not on every round. */
 export async function repeatUntil(
   stop: AbortSignal,
   what: string,
@@ -27,7 +27,10 @@ export async function repeatUntil(
   }
 }
 
-/** Does the work that falls due, for one tenant or for all. No tenant waits for another's. */
+/**
+ * Keeps doing the work that falls due, for one tenant or for all. Tenants run side by side, so a slow one delays no
+ * other.
+ */
 export async function keepSettled(
   runtime: Runtime,
   only: string | undefined,

@@ -54,7 +54,7 @@ export interface Environment {
   host: string;
   port: number;
   allowedHosts: string[];
-  /** Who stdio, the commands and the key act as. */
+  /** The caller that MCP over stdio, local commands and the shared key act as. */
   caller: Caller;
   apiKey: string | undefined;
   configPath: string | undefined;
@@ -66,7 +66,7 @@ export interface Environment {
   readTimeoutMs: number;
 }
 
-/** An empty variable counts as unset. A wrong one is an error, never a default. */
+/** An empty variable counts as unset. An invalid one is an error, and never falls back to the default. */
 export function readEnvironment(env: NodeJS.ProcessEnv): Environment {
   const set = parseShape(
     variables,

@@ -35,7 +35,7 @@ function idOf(input: unknown, index: number): string {
   return typeof id === "string" && id !== "" && id.length <= LIMITS.idBytes ? id : `batch-index:${index}`;
 }
 
-/** One result for each input, in order. It resolves once the accepted facts are on disk. */
+/** Returns one result for each input, in order, once the accepted facts are on disk. */
 export async function ingest(
   store: Store,
   caller: Caller,

@@ -9,7 +9,10 @@ export function causeOf({ code, cause, message }: SensusError): string {
   return code === "INTERNAL" && cause instanceof Error ? String(cause.stack) : messageOf(cause ?? message);
 }
 
-/** The error as a caller gets it. What it hides goes to `onFault`, under the same request id. */
+/**
+ * Returns the error as the caller gets it. The hidden cause of a server fault goes to `onFault`, under the same request
+ * id.
+ */
 export function reportError(
   error: unknown,
   requestId: string,

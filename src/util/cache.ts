@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 
-/** Values that can be made again at any time, of which only the most recently used are kept. */
+/** A cache that keeps only its most recently used entries, so it suits values that can be computed again. */
 export type BoundedCache<Name extends {}, Value extends {}> = LRUCache<Name, Value>;
 
 export function boundedCache<Name extends {}, Value extends {}>(most: number): BoundedCache<Name, Value> {

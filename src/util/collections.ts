@@ -41,7 +41,7 @@ export function hasNoRepeats(names: readonly string[]): boolean {
   return new Set(names).size === names.length;
 }
 
-/** The value under a key, made when it is first asked for. */
+/** Returns the value stored under `name`, calling `make` and storing the result if there is none yet. */
 export function remembered<Name, Value>(
   values: { get(name: Name): NoInfer<Value> | undefined; set(name: Name, value: NoInfer<Value>): unknown },
   name: Name,

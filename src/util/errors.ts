@@ -8,7 +8,7 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > 120 ? `${text.slice(0, 120)}…` : text);
 }
 
-/** For what the runtime's own records promise is there. */
+/** Asserts that a value which our own records guarantee is present. It throws a plain `Error`, not one for callers. */
 export function required<Value>(value: Value | undefined, what: string): Value {
   if (value === undefined) throw new Error(`Missing ${what}`);
   return value;

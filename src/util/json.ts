@@ -10,7 +10,10 @@ export function decodeText(bytes: Uint8Array): string {
   return utf8.decode(bytes);
 }
 
-/** With every line ending as LF. The YAML parser takes a lone CR for text, so a leading comment would swallow a file. */
+/**
+ * Decodes text and turns every line ending into LF. The YAML parser does not end a line at a lone CR, so a leading
+ * comment would swallow the whole file.
+ */
 export function decodeLines(bytes: Uint8Array): string {
   return decodeText(bytes).replace(/\r\n?/g, "\n");
 }
@@ -24,7 +27,7 @@ export function ownValue<T>(map: Record<string, T> | undefined, key: string): T 
   return map && Object.hasOwn(map, key) ? map[key] : undefined;
 }
 
-/** JSON in which key order does not count. */
+/** Serialises with sorted keys, so that equal values give equal text whatever their key order. */
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value) ?? "null";
@@ -37,7 +40,7 @@ export function digest(text: string, hexDigits: number): string {
   return hash("sha256", text, "hex").slice(0, hexDigits);
 }
 
-/** A 52-bit key for text that is too long to index. */
+/** Hashes text that is too long to index into 52 bits, which a JavaScript number holds exactly. */
 export function numericDigest(text: string): number {
   return Number.parseInt(digest(text, 13), 16);
 }

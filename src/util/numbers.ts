@@ -1,4 +1,4 @@
-/** Drops binary noise: 0.15 − 0.1 is 0.05, and so counts as a rise of 50%. */
+/** Rounds away floating-point noise, so that 0.15 − 0.1 is exactly 0.05 and meets a threshold of a 50% rise. */
 export function tidy(value: number): number {
   return Number.isInteger(value) ? value : Number(value.toPrecision(12));
 }
@@ -14,7 +14,7 @@ export function difference(current: number, baseline: number): Difference {
   return { delta, delta_percent: baseline === 0 ? null : tidy((delta / Math.abs(baseline)) * 100) };
 }
 
-/** For estimates, which deserve no more than three digits. */
+/** Rounds an estimate to three significant digits, since more would suggest a precision that it lacks. */
 export function rounded(value: number): number {
   return Number(value.toPrecision(3));
 }

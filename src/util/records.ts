@@ -1,4 +1,6 @@
-/** One item of a file, with the line on which it starts: its bytes, or why it has none. */
+/**
+ * One item of a file and the line on which it starts. It holds the item's bytes, or the reason that they were not read.
+ */
 export type RawRecord = { line: number; bytes: Uint8Array } | { line: number; fault: "too large" | "unclosed array" };
 
 const code = (character: string): number => character.charCodeAt(0);
@@ -10,7 +12,7 @@ const OPEN_LIST = code("[");
 const CLOSE_LIST = code("]");
 const OPEN_OBJECT = code("{");
 const CLOSE_OBJECT = code("}");
-/** White space, and the bytes of a byte order mark. */
+/** These bytes may stand between records: white space and the bytes of a byte order mark. */
 const BLANK = new Set([...Buffer.from(" \t\r\n\ufeff")]);
 
 /** Collects one record's bytes across chunks. Past the limit it only counts them, so memory stays flat. */
@@ -26,7 +28,7 @@ class Pending {
     if (this.size <= this.maxBytes) this.parts.push(bytes);
   }
 
-  /** Nothing, if it is blank. */
+  /** Returns the collected record and starts the next. The list is empty if the record was blank. */
   take(): RawRecord[] {
     const { line, parts, size } = this;
     this.parts = [];
@@ -89,7 +91,8 @@ class ArraySplitter implements Splitter {
       const isBare = this.depth === 0;
       if (this.inItem && this.endsItem(byte)) {
         this.inItem = false;
-        // What ends an item without brackets is no part of it, unless it is a stray brace and so all there is.
+        // A closing bracket belongs to its item, but the comma or newline after a bare value does not. A stray `}` is
+        // kept so that it is reported as bad JSON.
         this.pending.add(chunk.subarray(start, isBare && byte !== CLOSE_OBJECT ? index : index + 1));
         records.push(...this.pending.take());
       }
@@ -112,7 +115,7 @@ class ArraySplitter implements Splitter {
     return byte !== COMMA && !BLANK.has(byte);
   }
 
-  /** An item ends with its closing bracket; anything that has none, such as a number, with its line or a comma. */
+  /** An object or array ends at its closing bracket. A bare value, such as a number, ends at a comma or a newline. */
   private endsItem(byte: number): boolean {
     if (this.inString && byte !== NEWLINE) {
       this.inString = this.escaped || byte !== QUOTE;

@@ -32,20 +32,22 @@ export function parseTime(text: string): Micros | undefined {
   if (!match) return undefined;
   const [, date, day, time, fraction = "", sign, hours, minutes] = match;
   const wallMs = Date.parse(`${date}T${time}Z`);
-  // Date rolls 30 February over into March.
+  // `Date` would roll 30 February over into March instead of refusing it.
   if (new Date(wallMs).getUTCDate() !== Number(day)) return undefined;
   const offset = sign ? (Number(hours) * HOUR + Number(minutes) * MINUTE) * (sign === "-" ? -1 : 1) : 0;
   return wallMs * 1000 + Number(fraction.slice(0, 6).padEnd(6, "0")) - offset;
 }
 
-/** UTC with three decimals, or six when they are needed. */
+/** Formats a time in UTC with three decimals, or with six if it has microseconds. */
 export function formatTime(time: Micros): string {
   const extra = ((time % 1000) + 1000) % 1000;
   const text = new Date((time - extra) / 1000).toISOString();
   return extra === 0 ? text : `${text.slice(0, -1)}${String(extra).padStart(3, "0")}Z`;
 }
 
-/** `formatTime(time)` for a time that was parsed from `text`, which most producers already write that way. */
+/**
+ * Does what `formatTime` does, but saves the work when `text`, from which the time was parsed, already has that form.
+ */
 export function reformatTime(time: Micros, text: string): string {
   return text.length === 24 && text[10] === "T" && text[23] === "Z" ? text : formatTime(time);
 }

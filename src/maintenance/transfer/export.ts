@@ -28,7 +28,10 @@ function toExported(view: View, row: LogRow, subject: EntityRef | undefined): Ex
   return { ...entry, ...fact, subject, policy, body: JSON.parse(row.body) };
 }
 
-/** One snapshot of a tenant's whole log as JSON Lines, in chunks of text. For the runtime's own view. */
+/**
+ * Writes one snapshot of a tenant's whole log as chunks of JSON Lines. It does not test access, so it must not serve a
+ * reader.
+ */
 export async function* exportLog(view: View, onProgress: OnProgress = () => {}): AsyncGenerator<string> {
   const { name, last_pos } = view.tenant;
   const checksum = new Checksum();

@@ -26,7 +26,10 @@ const policySchema: z.ZodType<Policy> = z.lazy(() =>
 
 const object = z.custom<JsonObject>(isObject, "must be an object");
 
-/** One log entry. A fact has `observation`, or once erased its id, time and subject with what remains as `body`. */
+/**
+ * One exported log entry. A fact has `observation`. An erased fact has its id, time and subject instead, and its
+ * remains in `body`.
+ */
 export const entrySchema = z.strictObject({
   pos: z.int(),
   received_at: z.string(),
@@ -36,14 +39,17 @@ export const entrySchema = z.strictObject({
   observation_id: z.string().optional(),
   occurred_at: z.string().optional(),
   subject: entityRefSchema.optional(),
-  /** Left out where it follows from the observation. */
+  /** A fact's policy is left out when it can be derived from the observation. */
   policy: z.custom<Policy>((policy) => policySchema.safeParse(policy).success, "must be a policy").optional(),
   body: object.optional(),
 });
 
 export type ExportedEntry = z.output<typeof entrySchema>;
 
-/** Work in progress, which is not in the log. Timers are left out: an import has every subject judged, which sets them. */
+/**
+ * These tables hold state that is not in the log, so an export carries their rows. Timers are left out, because an
+ * import judges every subject again and that sets them.
+ */
 export const PENDING: readonly (BulkInsert & { key: string[] })[] = [
   { ...SYNC_MEMBERS, key: ["sync", "pos"] },
   { ...DELIVERIES, key: ["source", "hour"] },
@@ -55,7 +61,9 @@ export const pendingSchema = z.strictObject({
   rows: z.array(z.array(z.union([z.string(), z.int()]))),
 });
 
-/** Over each line's JSON and not its bytes, so that line endings and a byte order mark do not count. */
+/**
+ * The checksum covers each line's JSON and not its bytes, so changed line endings or a byte order mark do not break it.
+ */
 export class Checksum {
   private readonly hash = createHash("sha256");
 

@@ -30,7 +30,7 @@ const TENANT_TABLES = [
   ...[...PENDING, ...PROJECTIONS].map(({ table }) => table),
 ];
 
-/** A cause that needs no line number. */
+/** An error that is about the import as a whole, and so is reported without a line number. */
 class Refusal extends SensusError {
   constructor(message: string) {
     super("INVALID_ARGUMENT", `${message} Nothing was imported.`);
@@ -154,7 +154,7 @@ export async function importLog(
   await store.read(tenant, EVERYTHING, async (view) => requireEmpty(view.tenant));
   const prefix = `\u0001import\u0001${tenant}\u0001`;
   const staging = prefix + randomUUID();
-  // What an import that was killed left behind.
+  // An import that was killed may have left its staging tenant behind.
   await store.database.write((transaction) => dropTenants(transaction, prefix));
   const loader = new Loader(store, tenant, staging, onProgress);
   try {

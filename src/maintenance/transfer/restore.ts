@@ -34,7 +34,10 @@ function toFact(entry: ExportedEntry): NewFact {
   };
 }
 
-/** Entries go through the same commit as new ones, but keep their time of receipt and are not judged again. */
+/**
+ * Prepares an exported entry to go through the same commit as a new one, but with its original time of receipt and
+ * without judging rules.
+ */
 export function toRestorable(line: unknown, expectedPos: number): Restorable {
   const entry = parseShape(entrySchema, line, "INVALID_ARGUMENT");
   if (entry.pos !== expectedPos) throw new Error(`it has entry ${entry.pos} where ${expectedPos} should be`);
