@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { builtInRules } from "../src/signals/built-in.js";
+import { builtInRules } from "../src/packs/index.js";
 import { startServer } from "../test/support/program.js";
 import { type Backend, serving, settled } from "./backend.js";
 import { putRule } from "./client.js";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { SIGNAL } from "../src/protocol/vocabulary.js";
-import { builtInRules } from "../src/signals/built-in.js";
+import { builtInRules } from "../src/packs/index.js";
+import { SIGNAL } from "../src/packs/software/vocabulary.js";
 import { sensus } from "../test/support/program.js";
 import { type Random, seeded } from "../test/support/random.js";
 import { type Backend, diskBytes, type Served, serving, settled } from "./backend.js";

@@ -2,6 +2,7 @@ export type { Reader } from "./access/policy.js";
 export { type Draft, Producer, type ProducerOptions, type Tally } from "./client/producer.js";
 export type { DatabaseOptions } from "./db/open.js";
 export { type Caller, operator, type Role } from "./identity/caller.js";
+export type { Settings, SettingsInput } from "./measures/definitions.js";
 export { type ErrorBody, type ErrorCode, SensusError } from "./protocol/errors.js";
 export { LIMITS } from "./protocol/limits.js";
 export {
@@ -12,7 +13,6 @@ export {
   type Observation,
   PROTOCOL,
 } from "./protocol/observation.js";
-export type { Settings, SettingsInput } from "./protocol/settings.js";
 export type { Severity, Signal, SignalStatus } from "./protocol/signal.js";
 export type { Sync } from "./protocol/sync.js";
 export type { IngestResult } from "./runtime/ingest.js";

@@ -1,5 +1,5 @@
 import { operator, Runtime } from "../../src/index.js";
-import { builtInRules } from "../../src/signals/built-in.js";
+import { builtInRules } from "../../src/packs/index.js";
 import { formatTime } from "../../src/util/time.js";
 import { belongsTo, change, event, ownedBy, repository, team } from "../../test/support/facts.js";
 import { dayStart, type Review } from "./reviews.js";

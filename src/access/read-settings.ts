@@ -1,6 +1,7 @@
 import type { AccessRestriction } from "../protocol/control.js";
 import type { SourceRef } from "../protocol/observation.js";
-import type { Settings } from "../protocol/settings.js";
+import type { Pack } from "../protocol/pack.js";
+import type { StoredSettings } from "../protocol/settings.js";
 import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.js";
 
 export interface RestrictionInForce extends AccessRestriction {
@@ -12,7 +13,8 @@ export interface RestrictionInForce extends AccessRestriction {
 /** What applies when reading, to old facts as to new: the tenant's settings, and the restrictions in force. */
 export class ReadSettings {
   constructor(
-    readonly settings: Settings = {},
+    readonly pack: Pack,
+    readonly settings: StoredSettings = {},
     readonly restrictions: readonly RestrictionInForce[] = [],
   ) {}
 

@@ -1,7 +1,8 @@
 import type { Snapshot } from "../db/driver.js";
 import { exists, raw, type Sql, sql } from "../db/sql.js";
 import type { Tenant } from "../db/tenants.js";
-import type { Settings } from "../protocol/settings.js";
+import type { Pack } from "../protocol/pack.js";
+import type { StoredSettings } from "../protocol/settings.js";
 import { required } from "../util/errors.js";
 import type { Mask } from "./catalog.js";
 import type { Policy } from "./policy.js";
@@ -26,8 +27,21 @@ export class View {
     private readonly mask: Mask | typeof EVERYTHING,
   ) {}
 
-  get settings(): Settings {
+  get pack(): Pack {
+    return this.readSettings.pack;
+  }
+
+  get settings(): StoredSettings {
     return this.readSettings.settings;
+  }
+
+  /** The same sight for a writer that gathers rows in memory. `flush` sends them before each read, so none is missed. */
+  flushingWith(flush: () => void): View {
+    const all = <Row>(query: Sql): Promise<Row[]> => {
+      flush();
+      return this.all(query);
+    };
+    return new View({ all }, this.tenant, this.policies, this.readSettings, this.mask);
   }
 
   /** The same sight of another generation of projections, which may be in another database. */

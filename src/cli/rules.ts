@@ -1,9 +1,9 @@
 import type { Plan } from "../commands/apply.js";
 import type { Caller } from "../identity/caller.js";
+import { withBuiltIns } from "../packs/index.js";
 import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
-import { withBuiltIns } from "../signals/built-in.js";
 import { distinct } from "../util/collections.js";
 import { quote } from "../util/errors.js";
 import { withRuntime } from "./local.js";

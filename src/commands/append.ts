@@ -5,10 +5,11 @@ import { correctionIn } from "../protocol/control.js";
 import { SensusError } from "../protocol/errors.js";
 import { type Fact, sameContent } from "../protocol/fact.js";
 import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
-import type { Judgement } from "../signals/lifecycle/reconcile.js";
+import type { SignalEntryOn } from "../signals/lifecycle/entry.js";
 import { readableSignalIds } from "../signals/read.js";
 import type { ChangedSignals } from "../store/changes.js";
 import { type Commit, newFact } from "../store/commit.js";
+import { evaluateChanges } from "../store/stages.js";
 import { distinct, groupBy } from "../util/collections.js";
 import { quote } from "../util/errors.js";
 import type { Micros } from "../util/time.js";
@@ -68,26 +69,31 @@ interface Reaching {
 async function nameSignals(
   commit: Commit,
   reaching: readonly Reaching[],
-  judgements: readonly Judgement[],
+  entries: readonly SignalEntryOn[],
 ): Promise<void> {
-  if (judgements.length === 0) return;
-  await commit.flush();
-  const changed = groupBy(judgements, ({ subjectId }) => subjectId);
+  if (entries.length === 0) return;
+  const changed = groupBy(entries, ({ subjectId }) => subjectId);
   const concerned = reaching.filter(({ reached }) => reached.some(({ subjectId }) => changed.has(subjectId)));
-  const ids = judgements.map(({ entry }) => entry.signal_id);
-  for (const own of groupBy(concerned, ({ reader }) => JSON.stringify(reader)).values()) {
-    const readable = await readableSignalIds(await commit.viewAs(own[0].reader), ids);
-    for (const { receipt, reached } of own) {
-      const entries = reached.flatMap(({ subjectId, seriesKey }) =>
+  const ids = entries.map(({ entry }) => entry.signal_id);
+  for (const ofReader of groupBy(concerned, ({ reader }) => JSON.stringify(reader)).values()) {
+    const readable = await readableSignalIds(await commit.viewAs(ofReader[0].reader), ids);
+    for (const { receipt, reached } of ofReader) {
+      const own = reached.flatMap(({ subjectId, seriesKey }) =>
         (changed.get(subjectId) ?? []).filter(({ entry }) => seriesKey === "all" || seriesKey === entry.series),
       );
-      receipt.signals = distinct(entries.map(({ entry }) => entry.signal_id)).filter((id) => readable.has(id));
+      receipt.signals = distinct(own.map(({ entry }) => entry.signal_id)).filter((id) => readable.has(id));
     }
   }
 }
 
-/** Appends facts as if one after another, and gives an outcome for each. */
-export async function appendFacts(commit: Commit, submissions: readonly Submission[]): Promise<Outcome[]> {
+interface Known {
+  /** The stored facts that have a submitted id. Each new fact joins them, since one batch may repeat an id. */
+  known: Map<string, LoggedFact>;
+  members: Membership;
+}
+
+/** Reads, in one round trip, all that deduplicating and appending need. */
+async function lookUpKnown(commit: Commit, submissions: readonly Submission[]): Promise<Known> {
   const observations = submissions.map(({ observation }) => observation);
   const [known, members] = await Promise.all([
     factsById(
@@ -97,6 +103,15 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     Membership.load(commit, distinct(submissions.map(({ syncId }) => syncId))),
     commit.subjects.load(commit.view, refsIn(observations)),
   ]);
+  return { known, members };
+}
+
+/** Logs and projects each fact that is neither a duplicate nor refused. */
+async function appendNew(
+  commit: Commit,
+  submissions: readonly Submission[],
+  { known, members }: Known,
+): Promise<{ outcomes: Outcome[]; reaching: Reaching[] }> {
   const { reaches } = commit.changes;
   const reaching: Reaching[] = [];
   const outcomes: Outcome[] = [];
@@ -118,11 +133,19 @@ export async function appendFacts(commit: Commit, submissions: readonly Submissi
     outcomes.push(receipt);
   }
   members.flush();
+  return { outcomes, reaching };
+}
+
+/** Appends facts as if one after another, and gives an outcome for each. */
+export async function appendFacts(commit: Commit, submissions: readonly Submission[]): Promise<Outcome[]> {
+  const known = await lookUpKnown(commit, submissions);
+  const { outcomes, reaching } = await appendNew(commit, submissions, known);
+  const delivered = submissions.filter((_, index) => !(outcomes[index] instanceof SensusError));
   await noteDeliveries(
     commit,
-    observations.filter((_, index) => !(outcomes[index] instanceof SensusError)).map(({ source }) => source),
+    delivered.map(({ observation }) => observation.source),
   );
-
-  await nameSignals(commit, reaching, await commit.judgeChanges());
+  const entries = await evaluateChanges(commit);
+  await nameSignals(commit, reaching, entries);
   return outcomes;
 }

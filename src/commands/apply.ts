@@ -1,5 +1,6 @@
 import type { View } from "../access/view.js";
-import type { Settings } from "../protocol/settings.js";
+import type { Settings } from "../measures/definitions.js";
+import { settingsOf } from "../measures/definitions.js";
 import type { Rule } from "../signals/rule.js";
 import { type RuleEntry, readRuleEntries } from "../signals/stored-rules.js";
 import type { Commit } from "../store/commit.js";
@@ -20,7 +21,7 @@ export interface Plan {
 }
 
 /** Rules that were stored over HTTP are left alone, unless the file has their id. */
-export async function planApply(view: View, { rules, settings = view.settings }: Declared): Promise<Plan> {
+export async function planApply(view: View, { rules, settings = settingsOf(view) }: Declared): Promise<Plan> {
   const stored = await readRuleEntries(view);
   const changes = rules.flatMap((rule): Plan["rules"] => {
     const entry = { rule_id: rule.rule_id, rule, from_file: true };
@@ -31,7 +32,7 @@ export async function planApply(view: View, { rules, settings = view.settings }:
   const gone = others
     .filter(({ from_file }) => from_file)
     .map(({ rule_id }) => ({ rule_id, action: "delete" as const }));
-  checkRules(rules, settings, rules.length + others.length - gone.length);
+  checkRules(rules, { pack: view.pack, settings }, rules.length + others.length - gone.length);
   const before = view.settings;
   const keys = Object.keys({ ...before, ...settings }) as (keyof Settings)[];
   return {

@@ -23,7 +23,6 @@ export async function admitCorrection(
   const refuseTarget = (message: string, retryable?: boolean): SensusError =>
     refuse("target_observation_id", `${quote(targetId)} ${message}`, retryable);
   if (targetId === observation.observation_id) return refuseTarget("is the correction itself");
-  await commit.flush();
   const { view } = commit;
   const found = await factsById(view, [targetId, replacementId ?? targetId]);
   const target = found.get(targetId);

@@ -4,6 +4,7 @@ import { tenantName } from "../protocol/schema.js";
 import { Touched } from "../signals/evaluate/touched.js";
 import type { Commit } from "../store/commit.js";
 import { type Task, unschedule } from "../store/scheduler.js";
+import { evaluate } from "../store/stages.js";
 import type { Store } from "../store/store.js";
 import type { Micros } from "../util/time.js";
 import { abortSync } from "./syncs/lifecycle.js";
@@ -26,7 +27,8 @@ function dueTasks(view: View, until: Micros, limit: number): Promise<DueTask[]> 
 async function judgeSlice(commit: Commit, { task, progress }: DueTask, onlyRule: string | undefined): Promise<void> {
   const { transaction, tenant } = commit;
   const last = Math.min(progress + SUBJECTS_PER_SLICE, tenant.subject_count);
-  await commit.judge(
+  await evaluate(
+    commit,
     Touched.due(
       Array.from({ length: last - progress }, (_, index) => progress + index + 1),
       onlyRule,
@@ -46,7 +48,7 @@ async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
   const timers = due.filter(({ task }) => task.startsWith("subject:"));
   if (timers.length > 0) {
     unschedule(commit, ...timers.map(({ task }) => task));
-    await commit.judge(Touched.due(timers.map((timer) => Number(parts(timer)[1]))));
+    await evaluate(commit, Touched.due(timers.map((timer) => Number(parts(timer)[1]))));
   } else if (due[0]) {
     const [kind, argument = ""] = parts(due[0]);
     if (kind === "sync") await abortSync(commit, argument);

@@ -1,4 +1,4 @@
-import type { Settings } from "../protocol/settings.js";
+import type { Settings } from "../measures/definitions.js";
 import type { Commit } from "../store/commit.js";
 import { schedule } from "../store/scheduler.js";
 import { canonicalJson } from "../util/json.js";

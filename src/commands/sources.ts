@@ -4,8 +4,9 @@ import { SLOT } from "../projections/claim.js";
 import { DELIVERIES, HEALTH_EVENT, type Health, readDeliveries, readHealth } from "../projections/read/sources.js";
 import type { EntityRef, SourceRef } from "../protocol/observation.js";
 import type { Heartbeat } from "../protocol/upkeep.js";
-import { TYPE } from "../protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../protocol/vocabulary.js";
 import { type Commit, newFact } from "../store/commit.js";
+import { evaluateChanges } from "../store/stages.js";
 import { distinct } from "../util/collections.js";
 import { DAY, HOUR, SECOND } from "../util/time.js";
 import { runtimeFact } from "./runtime-fact.js";
@@ -15,7 +16,7 @@ const NOTED_EVERY = SECOND / 4;
 const KEPT_FOR = 45 * DAY;
 
 function asSubject(id: string): EntityRef {
-  return { type: TYPE.source, id };
+  return { type: SOURCE_TYPE, id };
 }
 
 /** Gives a source's interned id, and has its staleness judged with this commit. */
@@ -66,5 +67,5 @@ export async function takeHeartbeat(commit: Commit, { source, expect_every, erro
     const fact = runtimeFact(commit, { system: "sensus", instance: "runtime" }, content);
     await commit.appendFact(newFact(fact));
   }
-  await commit.judgeChanges();
+  await evaluateChanges(commit);
 }

@@ -1,7 +1,7 @@
 import { probit } from "simple-statistics";
 import { calendarOf } from "../measures/calendar.js";
+import { RELATION, STATE, TYPE } from "../packs/software/vocabulary.js";
 import { type EntityRef, PROTOCOL } from "../protocol/observation.js";
-import { RELATION, STATE, TYPE } from "../protocol/vocabulary.js";
 import { numericDigest } from "../util/json.js";
 import { DAY, formatTime, HOUR, type Micros } from "../util/time.js";
 

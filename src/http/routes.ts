@@ -1,16 +1,17 @@
 import { z } from "zod";
 import { type Caller, type Role, requireTenant } from "../identity/caller.js";
+import type { Settings } from "../measures/definitions.js";
+import { settingsSchema } from "../measures/definitions.js";
+import { withBuiltIns } from "../packs/index.js";
 import { checkpointReadSchema, checkpointWriteSchema } from "../protocol/checkpoint.js";
 import { erasureSchema } from "../protocol/erasure.js";
 import { LIMITS } from "../protocol/limits.js";
 import { observationSchema } from "../protocol/observation.js";
 import { nameText, parse, parseShape } from "../protocol/schema.js";
-import { type Settings, settingsSchema } from "../protocol/settings.js";
 import { syncEndSchema, syncStartSchema } from "../protocol/sync.js";
 import { acknowledgementSchema, heartbeatSchema } from "../protocol/upkeep.js";
 import type { IngestResult } from "../runtime/ingest.js";
 import type { Runtime } from "../runtime/runtime.js";
-import { withBuiltIns } from "../signals/built-in.js";
 import { ruleSchema } from "../signals/rule.js";
 import { tokenCounter } from "../tools/tokens.js";
 

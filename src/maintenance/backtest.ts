@@ -7,7 +7,8 @@ import { openDatabase } from "../db/open.js";
 import { exists, isIn, sql, texts } from "../db/sql.js";
 import { entryAt } from "../log/entries.js";
 import { factsAt, stored } from "../log/facts.js";
-import { findMeasure, inputsOf } from "../measures/kinds/duration/intervals.js";
+import type { Settings } from "../measures/definitions.js";
+import { builtInRules } from "../packs/index.js";
 import { SLOT } from "../projections/claim.js";
 import { readFields } from "../projections/read/entities.js";
 import { RECONCILER } from "../protocol/control.js";
@@ -15,11 +16,9 @@ import { SensusError } from "../protocol/errors.js";
 import { type Fact, toBody } from "../protocol/fact.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { EntityRef } from "../protocol/observation.js";
-import type { Settings } from "../protocol/settings.js";
-import { builtInRules } from "../signals/built-in.js";
 import type { SignalEntry } from "../signals/lifecycle/entry.js";
 import type { Rule } from "../signals/rule.js";
-import { conditionOf } from "../signals/stored-rules.js";
+import { conditionOf, ruleInputs } from "../signals/rule.js";
 import { Store } from "../store/store.js";
 import { formatTime, HOUR, type Micros } from "../util/time.js";
 import type { OnProgress } from "./rebuild.js";
@@ -40,8 +39,7 @@ interface Place {
 /** The standing facts that a rule could read, in the order in which they happened. */
 function relevantFacts(view: View, rule: Rule, settings: Settings): Promise<Place[]> {
   const { metric, roll_up_to } = rule.applies_to;
-  const measure = findMeasure(settings, metric);
-  const watched = measure ? inputsOf(measure) : conditionOf(rule, settings).watches;
+  const watched = ruleInputs(rule, { pack: view.pack, settings });
   const isWatched = sql`h.slot = ${watched?.slot ?? -1} AND ${isIn("h.name", texts(watched?.names ?? []))}`;
   const ofMetric = sql`${view.live("k")} AND k.subject = m.subject AND k.slot = ${SLOT.series} AND k.name = ${metric ?? ""} AND k.item = m.series`;
   return view.all(sql`
@@ -123,8 +121,9 @@ class Rehearsal {
 }
 
 /** Facts of one instant share a commit, and so do a day's for a rule that counts whole days. */
-function nextCommit(facts: Fact[], isDeferred: boolean): Fact[] {
-  const stretchOf = ({ occurredAt }: Fact): number => (isDeferred ? Math.floor(occurredAt / (24 * HOUR)) : occurredAt);
+function nextCommit(facts: Fact[], waitsForDayEnd: boolean): Fact[] {
+  const stretchOf = ({ occurredAt }: Fact): number =>
+    waitsForDayEnd ? Math.floor(occurredAt / (24 * HOUR)) : occurredAt;
   const end = facts.findIndex((fact) => stretchOf(fact) !== stretchOf(facts[0] as Fact));
   return facts.splice(0, end < 0 ? facts.length : end);
 }
@@ -137,17 +136,18 @@ export async function backtest(
   now: Micros,
   onProgress: OnProgress = () => {},
 ): Promise<Episode[]> {
-  if (rule.condition.kind === "source_stale")
+  const { judges, waitsForDayEnd = false } = conditionOf(rule);
+  if (judges === "sources")
     throw new SensusError(
       "INVALID_ARGUMENT",
-      "source_stale rests on deliveries and not on facts, so it has no backtest.",
+      `${rule.condition.kind} rests on deliveries and not on facts, so it has no backtest.`,
     );
-  checkRules([rule], settings, 1);
+  checkRules([rule], { pack: view.pack, settings }, 1);
   const places = await relevantFacts(view, rule, settings);
   const total = places.length;
   const rehearsal = new Rehearsal(await openDatabase({ path: ":memory:" }), view.tenant.name);
   const { store, tenant } = rehearsal;
-  const isDeferred = Boolean(conditionOf(rule, settings).isDeferred);
+
   try {
     rehearsal.now = places[0]?.at ?? now;
     await store.write(tenant, async (commit) => {
@@ -159,7 +159,7 @@ export async function backtest(
     while (places.length > 0) {
       const facts = await loadFacts(view, places.splice(0, LIMITS.batchObservations));
       while (facts.length > 0) {
-        const together = nextCommit(facts, isDeferred);
+        const together = nextCommit(facts, waitsForDayEnd);
         await rehearsal.passTimeUntil((together[0]?.occurredAt ?? 0) - 1);
         rehearsal.now = Math.max(rehearsal.now, together.at(-1)?.occurredAt ?? 0);
         await store.share(tenant, appendFacts, together);

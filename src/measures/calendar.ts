@@ -1,6 +1,7 @@
 import { DateTime, Info, type Zone } from "luxon";
 import type { ClockKind } from "../protocol/schema.js";
-import { type CalendarSettings, calendarSchema, type Settings, WEEKDAYS } from "../protocol/settings.js";
+import type { StoredSettings } from "../protocol/settings.js";
+import { type CalendarSettings, calendarSchema, WEEKDAYS } from "../protocol/settings.js";
 import { boundedCache } from "../util/cache.js";
 import { remembered } from "../util/collections.js";
 import { required } from "../util/errors.js";
@@ -24,7 +25,8 @@ export interface Stopwatch {
   readonly dayLength: Micros;
 }
 
-function lengthOf(span: string, dayLength: Micros): Micros {
+/** The length of a span such as `2d`, on a clock whose day is this long. */
+export function lengthOf(span: string, dayLength: Micros): Micros {
   const length = required(parseSpan(span), "a span");
   return span.endsWith("d") ? (length / DAY) * dayLength : length;
 }
@@ -154,7 +156,7 @@ export class Calendar implements Stopwatch {
 const CACHED_CALENDARS = 200;
 const calendars = boundedCache<string, Calendar>(CACHED_CALENDARS);
 
-export function calendarOf({ calendar }: Pick<Settings, "calendar">): Calendar {
+export function calendarOf({ calendar }: StoredSettings): Calendar {
   return remembered(
     calendars,
     JSON.stringify(calendar ?? {}),

@@ -89,3 +89,9 @@ export function sortKey(value: unknown): string {
   const cut = key.slice(0, SORT_KEY_TEXT_LENGTH);
   return cut.isWellFormed() ? cut : key.slice(0, SORT_KEY_TEXT_LENGTH + 1);
 }
+
+/** The event types or state fields that a measure or a condition reads. */
+export interface Inputs {
+  slot: Slot;
+  names: readonly string[];
+}

@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { hasNoRepeats } from "../util/collections.js";
 import { LIMITS } from "./limits.js";
 import { accessSchema } from "./observation.js";
-import { clockSchema, idText, nameText, spanText, stateValues } from "./schema.js";
+import { idText, nameText, spanText } from "./schema.js";
 
 const FIELD_STARTS = ["name", "lifecycle", "attributes.", "state."];
 
@@ -46,28 +45,8 @@ export const calendarSchema = z.strictObject({
   holidays: z.array(z.iso.date('must be a date such as "2026-12-25"')).max(LIMITS.holidays).default([]),
 });
 
-const events = z.array(nameText).max(LIMITS.argumentListItems).optional();
-
-const measureSchema = z
-  .strictObject({
-    metric: nameText,
-    unit: z.enum(["second", "minute", "hour", "day"]).default("hour"),
-    clock: clockSchema,
-    start: events,
-    stop: events,
-    cancel: events,
-    in_state: z.strictObject({ field: nameText, in: stateValues }).optional(),
-  })
-  .refine(
-    ({ in_state, start, stop, cancel }) => (in_state ? !(start || stop || cancel) : start?.length && stop?.length),
-    "must have either start and stop, or in_state",
-  )
-  .refine(
-    ({ start = [], stop = [], cancel = [] }) => hasNoRepeats([...start, ...stop, ...cancel]),
-    "must name each event once",
-  );
-
-export const settingsSchema = z.strictObject({
+/** The settings other than `measures`, whose schema is made from the kinds of measure. */
+export const baseSettingsSchema = z.strictObject({
   precedence: z.array(precedenceLine).max(LIMITS.precedenceLines).optional(),
   calendar: calendarSchema.optional(),
   sources: z
@@ -75,14 +54,8 @@ export const settingsSchema = z.strictObject({
     .max(LIMITS.expectedSources)
     .optional(),
   default_access: accessSchema.optional(),
-  measures: z
-    .array(measureSchema)
-    .max(LIMITS.measures)
-    .refine((measures) => hasNoRepeats(measures.map(({ metric }) => metric)), "must name each metric once")
-    .optional(),
 });
 
-export type Settings = z.output<typeof settingsSchema>;
-export type SettingsInput = z.input<typeof settingsSchema>;
 export type CalendarSettings = z.output<typeof calendarSchema>;
-export type Measure = z.output<typeof measureSchema>;
+
+export type StoredSettings = z.output<typeof baseSettingsSchema> & { measures?: readonly object[] | undefined };

@@ -1,15 +1,10 @@
-/** The names of the software vocabulary that the runtime or a connector uses. */
+// The few names that the runtime itself gives a meaning to. A domain's names are in its pack.
 
-export const TYPE = {
-  team: "organization.team",
-  person: "person",
-  workItem: "software.work_item",
-  source: "sensus.source",
-  repository: "software.repository",
-  change: "software.change",
-  project: "software.project",
-  component: "software.component",
-} as const;
+/** The type of the subject that stands for a source, so that a Signal can be about it. */
+export const SOURCE_TYPE = "sensus.source";
+
+/** The relation that joins two subjects which are the same thing, or a subject and an alias of it. */
+export const SAME_AS = "identity.same_as";
 
 const ALIAS = "alias.";
 
@@ -21,49 +16,3 @@ export function alias(namespace: string, name: string): { type: string; id: stri
 export function isAlias({ type }: { type: string }): boolean {
   return type.startsWith(ALIAS);
 }
-
-export const RELATION = {
-  ownedBy: "organization.owned_by",
-  belongsTo: "software.belongs_to",
-  sameAs: "identity.same_as",
-  memberOf: "organization.member_of",
-  partOf: "software.part_of",
-  dependsOn: "software.depends_on",
-  provides: "software.provides",
-  implementedBy: "software.implemented_by",
-} as const;
-
-export const STATE = {
-  changeStatus: "software.change_status",
-  lifecycleStage: "software.lifecycle_stage",
-  status: "software.status",
-  assignee: "software.assignee",
-} as const;
-
-export const RUN_EVENT = {
-  pipeline: "software.pipeline_finished",
-  deployment: "software.deployment_finished",
-} as const;
-
-export const REVIEW_WAIT = "software.review_wait_time";
-
-export const SIGNAL = {
-  reviewBottleneck: "software.review_bottleneck",
-  reviewOverdue: "software.review_overdue",
-  workItemStalled: "software.work_item_stalled",
-  sourceStale: "sensus.source_stale",
-} as const;
-
-export type ChangeStatus = "draft" | "open" | "merged" | "closed";
-
-/** In the order in which they count when they share an instant. */
-export const CHANGE_EVENTS = [
-  "software.change_opened",
-  "software.review_requested",
-  "software.review_completed",
-  "software.change_drafted",
-  "software.change_closed",
-  "software.change_merged",
-] as const;
-
-export type ChangeEvent = (typeof CHANGE_EVENTS)[number];

@@ -22,6 +22,8 @@ import { type OnProgress, rebuild } from "../maintenance/rebuild.js";
 import { exportLog } from "../maintenance/transfer/export.js";
 import { importLog } from "../maintenance/transfer/import.js";
 import { type Verification, verify } from "../maintenance/verify.js";
+import type { Settings, SettingsInput } from "../measures/definitions.js";
+import { settingsOf, settingsSchema } from "../measures/definitions.js";
 import {
   type CheckpointPage,
   type CheckpointRead,
@@ -37,7 +39,6 @@ import type { Observation } from "../protocol/observation.js";
 import { readRecords } from "../protocol/records.js";
 import { newRequestId } from "../protocol/refs.js";
 import { parse } from "../protocol/schema.js";
-import { type Settings, type SettingsInput, settingsSchema } from "../protocol/settings.js";
 import type { Signal } from "../protocol/signal.js";
 import { type Sync, type SyncEndInput, type SyncStartInput, syncEndSchema, syncStartSchema } from "../protocol/sync.js";
 import {
@@ -169,7 +170,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   }
 
   getSettings(caller: Caller): Promise<Settings> {
-    return this.read(caller, async (view) => view.settings);
+    return this.read(caller, async (view) => settingsOf(view));
   }
 
   /** Replaces all settings, and resolves once the rules have been judged under them. */
@@ -200,7 +201,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   backtest(caller: Caller, input: RuleInput, settings?: Settings, onProgress?: OnProgress): Promise<Episode[]> {
     requireRole(caller, "read");
     return this.store.read(caller.tenant, caller.reader, (view) =>
-      backtest(view, parse(ruleSchema, input), settings ?? view.settings, this.clock(), onProgress),
+      backtest(view, parse(ruleSchema, input), settings ?? settingsOf(view), this.clock(), onProgress),
     );
   }
 
@@ -210,7 +211,6 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     requireTenant(caller, given?.tenant_id ?? caller.tenant);
     const work: Work<Signal> = async (commit) => {
       await acknowledge(commit, caller.reader, id, given);
-      await commit.flush();
       const view = await commit.viewAs(caller.reader);
       return showSignal(view, await requireSignal(view, id));
     };

@@ -1,58 +1,29 @@
 import { z } from "zod";
+import type { Reader } from "../access/policy.js";
+import { DEFAULT_READER } from "../access/policy.js";
+import type { Definitions } from "../measures/definitions.js";
+import { findMeasure } from "../measures/definitions.js";
+import type { Inputs } from "../projections/claim.js";
 import { LIMITS } from "../protocol/limits.js";
 import { readerSchema } from "../protocol/observation.js";
-import {
-  clockSchema,
-  dimensionsSchema,
-  mapOf,
-  nameText,
-  spanText,
-  stateValues,
-  textUpTo,
-  typeText,
-} from "../protocol/schema.js";
+import { dimensionsSchema, nameText, textUpTo, typeText } from "../protocol/schema.js";
 import { SEVERITIES } from "../protocol/signal.js";
+import { required } from "../util/errors.js";
+import type { Condition } from "./conditions/condition.js";
+import { CONDITIONS } from "./conditions/index.js";
 
-const forSamples = z.int().min(1).max(LIMITS.forSamples).default(1);
-const direction = z.enum(["increase", "decrease"]);
+type ConditionSchema = (typeof CONDITIONS)[number]["schema"];
 
-const conditionSchema = z.discriminatedUnion("kind", [
-  z.strictObject({
-    kind: z.literal("threshold"),
-    operator: z.enum(["gt", "gte", "lt", "lte"]),
-    value: z.number(),
-    for_samples: forSamples,
-  }),
-  z.strictObject({
-    kind: z.literal("relative_change"),
-    direction,
-    threshold_percent: z.number().min(0),
-    minimum_baseline: z.number().min(0).default(0),
-    for_samples: forSamples,
-  }),
-  z.strictObject({ kind: z.literal("spike"), factor: z.number().gt(1).default(2) }),
-  z.strictObject({ kind: z.literal("shift"), direction, min_ratio: z.number().min(1).default(1.5) }),
-  z.strictObject({
-    kind: z.literal("state_duration"),
-    field: nameText,
-    in: stateValues,
-    for: spanText,
-    clock: clockSchema,
-  }),
-  z.strictObject({
-    kind: z.literal("event_count"),
-    event: nameText,
-    where: mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true).optional(),
-    at_least: z.int().min(1).max(LIMITS.countedEvents),
-    within: spanText,
-    in_a_row: z.boolean().optional(),
-  }),
-  z.strictObject({ kind: z.literal("absence"), event: nameText, for: spanText, clock: clockSchema }),
-  z.strictObject({ kind: z.literal("overdue"), measure: nameText, for: spanText }),
-  z.strictObject({ kind: z.literal("source_stale") }),
-]);
+const conditionSchema = z.discriminatedUnion("kind", CONDITIONS.map(({ schema }) => schema) as [ConditionSchema]);
 
-const METRIC_CONDITIONS: readonly string[] = ["threshold", "relative_change", "spike", "shift"];
+const BY_KIND = new Map<string, Condition>(
+  CONDITIONS.map((condition) => [condition.schema.shape.kind.value, condition]),
+);
+
+/** The definition of a rule's kind of condition. Its functions take the rule's `condition` as their `config`. */
+export function conditionOf({ condition }: { condition: { kind: string } }): Condition {
+  return required(BY_KIND.get(condition.kind), `the condition ${condition.kind}`);
+}
 
 export const ruleSchema = z
   .strictObject({
@@ -77,17 +48,40 @@ export const ruleSchema = z
   })
   .superRefine(({ applies_to, condition, reader }, context) => {
     const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", path, message });
-    if (METRIC_CONDITIONS.includes(condition.kind)) {
+    const { judges } = conditionOf({ condition });
+    if (judges === "series") {
       if (applies_to.metric === undefined) refuse(`is required for ${condition.kind}`, "applies_to", "metric");
     } else {
       for (const key of ["metric", "unit", "dimensions"] as const) {
         if (applies_to[key] !== undefined) refuse(`has no meaning for ${condition.kind}`, "applies_to", key);
       }
     }
-    if (reader && !applies_to.roll_up_to && condition.kind !== "source_stale")
+    if (reader && !applies_to.roll_up_to && judges !== "sources")
       refuse("is only for a rule with applies_to.roll_up_to", "reader");
   });
 
 export type Rule = z.output<typeof ruleSchema>;
 export type RuleInput = z.input<typeof ruleSchema>;
-export type ConditionOf<Kind extends Rule["condition"]["kind"]> = Extract<Rule["condition"], { kind: Kind }>;
+
+/** Says when a rule holds, in words. */
+export function describeRule(rule: Rule): string {
+  const { metric = "" } = rule.applies_to;
+  return conditionOf(rule).describe(rule.condition, metric === "*" ? "Any metric" : metric);
+}
+
+/** The events or state fields that a rule reads, through its condition or through the measure that it applies to. */
+export function ruleInputs(rule: Rule, definitions: Definitions): Inputs | undefined {
+  return (
+    findMeasure(definitions, rule.applies_to.metric)?.inputs ?? conditionOf(rule).inputs?.(rule.condition, definitions)
+  );
+}
+
+/**
+ * Whose view a rule is judged in, if not the runtime's own. A rule that pools many subjects reads as someone, because
+ * one hidden fact among them would otherwise hide its Signal from nearly everyone.
+ */
+export function readerOf(rule: Rule): Reader | undefined {
+  return rule.applies_to.roll_up_to || conditionOf(rule).judges === "sources"
+    ? (rule.reader ?? DEFAULT_READER)
+    : undefined;
+}

@@ -10,9 +10,10 @@ import type { Signal } from "../protocol/signal.js";
 import { required } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
 import { formatTime } from "../util/time.js";
+import { shownEntriesAt } from "./entries.js";
 import type { SignalEntry } from "./lifecycle/entry.js";
-import { shownEntriesAt } from "./lifecycle/project.js";
 import { readHistory, type SignalRow, type SignalTimes, severityOf } from "./read.js";
+import { conditionOf } from "./rule.js";
 
 export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
 
@@ -27,15 +28,12 @@ export function evidenceOf(view: View, { evidence }: SignalEntry, whole: Evidenc
   ];
 }
 
-/** Adds each contributing repository's name, as this reader sees it today. */
+/** Adds the name of each contributing group as this reader sees it today, since a stored Signal holds no names. */
 async function withNames(view: View, details: JsonObject | undefined): Promise<JsonObject | undefined> {
-  const listed = details?.contributors as { repository: EntityRef }[] | undefined;
+  const listed = details?.contributors as JsonObject[] | undefined;
   if (!listed) return details;
-  const found = await subjectsByRef(
-    view,
-    listed.map(({ repository }) => repository),
-    isSeen(view),
-  );
+  const refOf = (contributor: JsonObject): EntityRef => contributor[view.pack.hierarchy.groupField] as EntityRef;
+  const found = await subjectsByRef(view, listed.map(refOf), isSeen(view));
   const fieldsOf = await readFields(
     view,
     found.map(({ subjectId }) => subjectId),
@@ -44,7 +42,7 @@ async function withNames(view: View, details: JsonObject | undefined): Promise<J
   );
   const nameOf = ({ id }: EntityRef): unknown =>
     fieldsOf(found.find((one) => one.id === id)?.subjectId ?? 0).value("name");
-  return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(one.repository) })) };
+  return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(refOf(one)) })) };
 }
 
 async function acknowledgementOf(view: View, row: SignalRow & SignalTimes): Promise<Signal["acknowledgement"]> {
@@ -93,7 +91,7 @@ export async function showSignal(view: View, row: SignalRow & SignalTimes): Prom
     details: await withNames(view, entry.details),
     acknowledgement: await acknowledgementOf(view, row),
     detection: {
-      method: entry.rule.condition.kind === "shift" ? "statistical" : "rule",
+      method: conditionOf(entry.rule).isStatistical ? "statistical" : "rule",
       definition: entry.rule,
       evaluated_at: formatTime(row.updated_at),
     },

@@ -4,7 +4,8 @@ import { EVERYTHING, View } from "../access/view.js";
 import type { Snapshot } from "../db/driver.js";
 import type { Tenant } from "../db/tenants.js";
 import { loadReadSettings } from "../projections/read/settings.js";
-import { withBuiltIns } from "../signals/built-in.js";
+import type { Pack } from "../protocol/pack.js";
+import { rulesInForce } from "../signals/built-in.js";
 import type { Rule } from "../signals/rule.js";
 import { readRules } from "../signals/stored-rules.js";
 import { boundedCache } from "../util/cache.js";
@@ -33,16 +34,18 @@ export class TenantCache {
   private readonly readSettings = new Versioned<ReadSettings>();
   private readonly rules = new Versioned<readonly Rule[]>();
 
+  constructor(private readonly pack: Pack) {}
+
   /** Also brings `policies` up to date. */
   async readSettingsAt(snapshot: Snapshot, tenant: Tenant): Promise<ReadSettings> {
     await this.policies.catchUp(snapshot, tenant);
     return this.readSettings.at(tenant.version, () =>
-      loadReadSettings(new View(snapshot, tenant, this.policies, new ReadSettings(), EVERYTHING)),
+      loadReadSettings(new View(snapshot, tenant, this.policies, new ReadSettings(this.pack), EVERYTHING)),
     );
   }
 
   rulesAt(view: View): Promise<readonly Rule[]> {
-    return this.rules.at(view.tenant.version, async () => withBuiltIns(await readRules(view)));
+    return this.rules.at(view.tenant.version, async () => rulesInForce(this.pack, await readRules(view)));
   }
 }
 
@@ -51,7 +54,9 @@ export class Caches {
   readonly subjectIds = boundedCache<string, number>(CACHED_SUBJECTS);
   private readonly tenants = new Map<number, TenantCache>();
 
+  constructor(private readonly pack: Pack) {}
+
   of({ id }: Tenant): TenantCache {
-    return remembered(this.tenants, id, () => new TenantCache());
+    return remembered(this.tenants, id, () => new TenantCache(this.pack));
   }
 }

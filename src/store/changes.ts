@@ -3,13 +3,14 @@ import type { LoggedFact } from "../log/facts.js";
 import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
 import { readClaims } from "../projections/read/entities.js";
 import { seriesId } from "../projections/read/samples.js";
-import { rollsUp } from "../projections/read/scope.js";
+import { rollUpRelations } from "../projections/read/scope.js";
 import type { Rows } from "../projections/write/fold.js";
-import { RELATION } from "../protocol/vocabulary.js";
+import type { Pack } from "../protocol/pack.js";
+import { SAME_AS } from "../protocol/vocabulary.js";
 import { Touched } from "../signals/evaluate/touched.js";
 import { ALL_TIME } from "../util/time.js";
 
-/** Which of a subject's Signals an entry can change: those of one series, or all. */
+/** The Signals of one subject that an entry can change: those of one series, or all. */
 export interface ChangedSignals {
   subjectId: number;
   seriesKey: number | "all";
@@ -17,15 +18,18 @@ export interface ChangedSignals {
 
 /** What a commit has changed, and so must be judged again. */
 export class Changes {
-  /** In the order of the changes. */
+  /** These are in the order of the entries, so that a receipt can name the Signals that its own fact changed. */
   readonly reaches: ChangedSignals[] = [];
   readonly touched = new Touched();
-  /** A gate on a container reaches facts about any subject. */
+  /** A restriction was set or lifted. On a container, that reaches facts about any subject. */
   hasRestriction = false;
   private readonly reported = new Set<number>();
 
   /** Subjects with a higher interned id are new in this commit. */
-  constructor(private readonly subjectsBefore: number) {}
+  constructor(
+    private readonly pack: Pack,
+    private readonly subjectsBefore: number,
+  ) {}
 
   note({ sample, claims }: Rows, fact: LoggedFact | undefined): void {
     const { touched } = this;
@@ -39,7 +43,7 @@ export class Changes {
     if (subjectId !== undefined) this.reaches.push({ subjectId, seriesKey: sample?.series.key ?? "all" });
   }
 
-  /** A report matters only to an entity that was deleted, which it may bring back. */
+  /** A source's report of an entity can change a Signal only if the entity was deleted, since it brings it back. */
   async toJudge(view: View): Promise<Touched> {
     const lifecycles = await readClaims(view, this.reported, SLOT.lifecycle, SLOT.lifecycle);
     for (const claim of lifecycles) if (claimedValue(claim) === "deleted") this.noteClaim(claim);
@@ -50,8 +54,8 @@ export class Changes {
     const { touched } = this;
     const move = (...subjectIds: number[]): void => {
       for (const one of subjectIds) touched.moved.add(one);
-      // Ownership, access and lifecycle count as they stand today, for all of the past. A new subject has none.
-      if (subjectId <= this.subjectsBefore || name === RELATION.sameAs) touched.earliest = ALL_TIME.from;
+      // Ownership, access and lifecycle apply to all of the past, so they count as late facts. A new subject has no past.
+      if (subjectId <= this.subjectsBefore || name === SAME_AS) touched.earliest = ALL_TIME.from;
     };
     if (slot === SLOT.reported) this.reported.add(subjectId);
     else if (slot === SLOT.state || slot === SLOT.event || slot === SLOT.series) {
@@ -61,9 +65,9 @@ export class Changes {
       this.hasRestriction ||= slot === SLOT.restriction;
       touched.subjectIds.add(subjectId);
       move(subjectId);
-    } else if (slot === SLOT.relation && rollsUp(name)) {
+    } else if (slot === SLOT.relation && rollUpRelations(this.pack).includes(name)) {
       touched.rewired.add(subjectId);
-      if (name === RELATION.sameAs) touched.rewired.add(item);
+      if (name === SAME_AS) touched.rewired.add(item);
       move(subjectId, item);
     }
   }

@@ -4,25 +4,24 @@ import type { ReadSettings } from "../access/read-settings.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { BulkInsert, Transaction } from "../db/driver.js";
 import type { Value } from "../db/sql.js";
-import { lockTenant, saveTenant, type Tenant } from "../db/tenants.js";
+import { saveTenant, type Tenant } from "../db/tenants.js";
 import { ENTRY, ERASED, type OwnKind } from "../log/entries.js";
 import type { LoggedFact } from "../log/facts.js";
 import { loadReadSettings } from "../projections/read/settings.js";
+import type { Rows } from "../projections/write/fold.js";
 import { type Remains, remainsOf } from "../protocol/control.js";
 import type { Fact } from "../protocol/fact.js";
 import type { EntityRef, Observation, ObservationKind } from "../protocol/observation.js";
-import { withBuiltIns } from "../signals/built-in.js";
-import { judge } from "../signals/evaluate/evaluate.js";
-import type { Touched } from "../signals/evaluate/touched.js";
-import type { Judgement } from "../signals/lifecycle/reconcile.js";
+import { rulesInForce } from "../signals/built-in.js";
+
 import type { Rule } from "../signals/rule.js";
-import { readerOf, readRules } from "../signals/stored-rules.js";
-import type { Clock, Micros } from "../util/time.js";
+import { readRules } from "../signals/stored-rules.js";
+import type { Micros } from "../util/time.js";
 import type { Caches, TenantCache } from "./cache.js";
 import { Changes } from "./changes.js";
 import { PolicyIds, SubjectIds } from "./interning.js";
 import { Projector } from "./projector.js";
-import { schedule, setTimers } from "./scheduler.js";
+import { setTimers } from "./scheduler.js";
 import { SubjectPolicies } from "./subject-policies.js";
 
 export const LOG: BulkInsert = {
@@ -60,23 +59,26 @@ export function newFact({ observation, occurredAt: at, body }: Fact, policy: Pol
   return { id, kind, subject, at, policy, remains: remainsOf(observation), observation, erased: ERASED.nothing, body };
 }
 
-/** One transaction of a tenant's only writer: log entries, their projections and the Signals that follow. */
+/**
+ * One transaction of a tenant's only writer. It gathers log entries and their rows in memory, so that each table is
+ * written in one statement, and sends them before any read through `view`. Callers therefore never flush.
+ */
 export class Commit {
-  /** An import sets this for each entry. */
+  /** The time that the next entry gets. An import sets it, so that each entry keeps its own. */
   receivedAt: Micros;
   readonly subjects: SubjectIds;
   readonly projector: Projector;
   readonly changes: Changes;
   readonly cache: TenantCache;
-  /** Sees what was last flushed. */
+  /** It hides nothing, and sees all that this commit has appended so far. */
   readonly view: View;
   private readonly policies: PolicyIds;
-  private readonly gated: SubjectPolicies;
+  private readonly subjectPolicies: SubjectPolicies;
   private readonly entries: Value[][] = [];
   private readonly timers = new Map<number, Micros>();
   private readonly atStart: Tenant;
 
-  private constructor(
+  constructor(
     readonly transaction: Transaction,
     readonly tenant: Tenant,
     readonly now: Micros,
@@ -84,42 +86,32 @@ export class Commit {
     readSettings: ReadSettings,
   ) {
     this.atStart = { ...tenant };
-    this.changes = new Changes(tenant.subject_count);
+    this.changes = new Changes(readSettings.pack, tenant.subject_count);
     this.cache = caches.of(tenant);
     this.receivedAt = Math.max(now, tenant.received_at + 1);
     this.subjects = new SubjectIds(tenant, caches.subjectIds);
     this.policies = new PolicyIds(tenant, this.cache.policies);
-    this.view = new View(transaction, tenant, this.policies, readSettings, EVERYTHING);
-    this.gated = new SubjectPolicies(this.view, this.policies);
-    this.projector = new Projector(transaction, this.view, (rows, fact) => {
+    const onChange = (rows: Rows, fact?: LoggedFact): void => {
       if (fact?.remains.gate) tenant.version++;
       this.changes.note(rows, fact);
-    });
-  }
-
-  static async begin(transaction: Transaction, name: string, caches: Caches, clock: Clock): Promise<Commit> {
-    const tenant = await lockTenant(transaction, name);
-    return new Commit(
-      transaction,
-      tenant,
-      clock(),
-      caches,
-      await caches.of(tenant).readSettingsAt(transaction, tenant),
-    );
+    };
+    const view = new View(transaction, tenant, this.policies, readSettings, EVERYTHING);
+    this.projector = new Projector(transaction, view, onChange, () => this.flushLog());
+    this.view = this.projector.view;
+    this.subjectPolicies = new SubjectPolicies(this.view, this.policies);
   }
 
   /** The fact's subject and target must be loaded in `subjects`. */
   async appendFact(fact: NewFact): Promise<LoggedFact> {
     const { id, kind, at, remains, observation, erased } = fact;
     const subjectId = this.subjects.idOf(fact.subject);
-    const firstRestriction = remains.gate && this.gated.isNew(subjectId) ? remains.gate : undefined;
-    if (firstRestriction || remains.corrects !== undefined) await this.flush();
-    if (firstRestriction) await this.gated.open(subjectId, firstRestriction);
+    const firstRestriction = remains.gate && this.subjectPolicies.isNew(subjectId) ? remains.gate : undefined;
+    if (firstRestriction) await this.subjectPolicies.open(subjectId, firstRestriction);
 
     const policy = this.policies.intern(fact.policy);
     const target = observation?.kind === "relation.observed" ? this.subjects.idOf(observation.data.target) : 0;
     const pos = this.record(policy, [ENTRY[kind], subjectId, target || null, policy, at, id, erased, fact.body]);
-    this.gated.note(subjectId, fact.subject, policy);
+    this.subjectPolicies.note(subjectId, fact.subject, policy);
     const { receivedAt } = this;
     const placed = {
       id,
@@ -159,22 +151,14 @@ export class Commit {
     return pos;
   }
 
-  async flush(): Promise<void> {
-    this.subjects.flush(this.transaction);
-    this.policies.flush(this.transaction);
-    this.gated.flush(this.transaction);
-    this.transaction.insert(LOG, [this.tenant.id], this.entries.splice(0));
-    await this.projector.flush();
-  }
-
-  /** What a reader sees of what is flushed, under this commit's own policies and restrictions too. */
+  /** What a reader would see if the commit ended now, under its new policies and restrictions too. */
   async viewAs(reader: Reader): Promise<View> {
-    const { transaction, tenant, policies, view, atStart } = this;
+    const { tenant, policies, view, atStart } = this;
     const readSettings = tenant.version === atStart.version ? view.readSettings : await loadReadSettings(view);
     const all = (): Policy[] => Array.from({ length: tenant.policy_count }, (_, index) => view.policy(index + 1));
     const isAsCommitted = readSettings === view.readSettings && tenant.policy_count === atStart.policy_count;
     return new View(
-      transaction,
+      view,
       tenant,
       policies,
       readSettings,
@@ -182,40 +166,31 @@ export class Commit {
     );
   }
 
-  /** Has all of a subject's Signals judged at a time, unless they are to be sooner. */
+  /** Asks for all of a subject's Signals to be judged again by this time. */
   readonly recheck = (subjectId: number, at: Micros): void => {
     this.timers.set(subjectId, Math.min(at, this.timers.get(subjectId) ?? at));
   };
 
-  /** Judges what this commit changed, once, and records the differences. */
-  async judgeChanges(): Promise<Judgement[]> {
-    await this.flush();
-    const touched = await this.changes.toJudge(this.view);
-    if (this.changes.hasRestriction)
-      for (const rule of await this.rules()) if (readerOf(rule)) schedule(this, `rule:${rule.rule_id}`);
-    return touched.isEmpty ? [] : this.judge(touched);
+  /** The tenant's rules and the built-in ones, with any that this commit stored. */
+  async rules(): Promise<readonly Rule[]> {
+    const { view } = this;
+    return this.tenant.version === this.atStart.version
+      ? this.cache.rulesAt(view)
+      : rulesInForce(view.pack, await readRules(view));
   }
 
-  /** On what is flushed. */
-  async judge(touched: Touched): Promise<Judgement[]> {
-    const { view, now, recheck } = this;
-    const rules = await this.rules();
-    const judgements = await judge({ view, viewAs: (reader) => this.viewAs(reader), rules, now, recheck }, touched);
-    for (const { entry, subjectId } of judgements) this.appendEntry("transition", entry, subjectId);
-    return judgements;
-  }
-
-  async end(): Promise<void> {
-    await this.flush();
+  /** Sends all that is still in memory: the last entries with their rows, the timers and the tenant's counters. */
+  save(): void {
+    this.projector.flush();
     setTimers(this, this.timers);
     if (JSON.stringify(this.tenant) !== JSON.stringify(this.atStart)) saveTenant(this.transaction, this.tenant);
   }
 
-  private async rules(): Promise<readonly Rule[]> {
-    const { view } = this;
-    return this.tenant.version === this.atStart.version
-      ? this.cache.rulesAt(view)
-      : withBuiltIns(await readRules(view));
+  private flushLog(): void {
+    this.subjects.flush(this.transaction);
+    this.policies.flush(this.transaction);
+    this.subjectPolicies.flush(this.transaction);
+    this.transaction.insert(LOG, [this.tenant.id], this.entries.splice(0));
   }
 
   /** `columns` are those of the log from `kind` on. */

@@ -27,18 +27,21 @@ export interface OwnEntry {
 /** The one way from log entries to projections: for writes, corrections, erasures, rebuilds, imports and checks. */
 export class Projector {
   readonly writer: ProjectionWriter;
+  /** Its reads see all that has been added so far. */
+  readonly view: View;
   private readonly signalEntries: PlacedSignalEntry[] = [];
 
-  /** `onChange` hears of the rows of every entry that is added or withdrawn. */
+  /** `onChange` hears of the rows of every entry that is added or withdrawn. `flushLog` writes the entries themselves. */
   constructor(
     transaction: Transaction,
-    private readonly view: View,
+    view: View,
     private readonly onChange: (rows: Rows, fact?: LoggedFact) => void = () => {},
+    private readonly flushLog: () => void = () => {},
   ) {
+    this.view = view.flushingWith(() => this.flush());
     this.writer = new ProjectionWriter(transaction, view.tenant);
   }
 
-  /** A correction's target must be in the flushed log. */
   async addFact(fact: LoggedFact): Promise<void> {
     this.add(foldFact(fact), fact);
     if (fact.remains.corrects === undefined) return;
@@ -62,7 +65,8 @@ export class Projector {
 
   /** Swaps what some facts added for what their corrected or erased selves add. */
   async replace(before: readonly LoggedFact[], after: readonly LoggedFact[]): Promise<void> {
-    await this.flush();
+    // The rows to be deleted may still be waiting in memory.
+    this.flush();
     await withdraw(this.view, this.writer, before);
     for (const fact of before) this.onChange(foldFact(fact), fact);
     for (const fact of after) this.add(foldFact(fact), fact);
@@ -84,12 +88,14 @@ export class Projector {
         });
       }
     }
-    await this.flush();
+    this.flush();
   }
 
-  async flush(): Promise<void> {
+  /** Sends what has been gathered. The log goes first, since the Signals' rows are selected from it. */
+  flush(): void {
+    this.flushLog();
     this.writer.flush();
-    if (this.signalEntries.length > 0) await projectSignalEntries(this.view, this.writer, this.signalEntries.splice(0));
+    if (this.signalEntries.length > 0) projectSignalEntries(this.view, this.writer, this.signalEntries.splice(0));
   }
 
   private add(rows: Rows, fact?: LoggedFact): void {

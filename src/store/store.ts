@@ -3,11 +3,13 @@ import type { Reader } from "../access/policy.js";
 import { EVERYTHING, View } from "../access/view.js";
 import type { Database } from "../db/driver.js";
 import { readTenant } from "../db/tenants.js";
+import { PACK } from "../packs/index.js";
+import { remembered } from "../util/collections.js";
 import type { Clock } from "../util/time.js";
 import { Caches } from "./cache.js";
-import { Commit } from "./commit.js";
 import type { SharedWork } from "./queue.js";
 import { type Work, WriteQueue } from "./queue.js";
+import { runCommit } from "./stages.js";
 
 /** Long enough for another process that is polling for SQLite's lock to get it. */
 const SLICE_PAUSE_MS = 2;
@@ -15,7 +17,7 @@ const SLICE_PAUSE_MS = 2;
 /** A database as tenants: each with one queue of writes, and reads that see one snapshot as one reader. */
 export class Store {
   private readonly queues = new Map<string, WriteQueue>();
-  private readonly caches = new Caches();
+  private readonly caches = new Caches(PACK);
 
   constructor(
     readonly database: Database,
@@ -63,18 +65,11 @@ export class Store {
   }
 
   private queueOf(name: string): WriteQueue {
-    let queue = this.queues.get(name);
-    if (!queue) {
-      queue = new WriteQueue((work) =>
-        this.database.write(async (transaction) => {
-          const commit = await Commit.begin(transaction, name, this.caches, this.clock);
-          const result = await work(commit);
-          await commit.end();
-          return result;
-        }),
-      );
-      this.queues.set(name, queue);
-    }
-    return queue;
+    const { database, caches, clock } = this;
+    return remembered(
+      this.queues,
+      name,
+      () => new WriteQueue((work) => runCommit({ database, caches, clock }, name, work)),
+    );
   }
 }

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { newestFirst, observationIdsAt } from "../log/facts.js";
 import { AGGREGATIONS, aggregate } from "../measures/aggregation.js";
+import type { Series } from "../measures/series.js";
 import { factsOf, readSeries, samplesIn } from "../measures/series.js";
 import { hasDimensions, type Sample } from "../projections/read/samples.js";
-import type { Series } from "../projections/write/fold.js";
 import { LIMITS } from "../protocol/limits.js";
 import { observationRef } from "../protocol/refs.js";
 import { dimensionsSchema, nameText, spanText } from "../protocol/schema.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
 import { newestFirst } from "../log/facts.js";
+import type { Series } from "../measures/series.js";
 import { readSeries, samplesIn } from "../measures/series.js";
 import type { Sample } from "../projections/read/samples.js";
-import type { Series } from "../projections/write/fold.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type EvidenceRef, entityRefSchema } from "../protocol/observation.js";
 import { mapOf, parse } from "../protocol/schema.js";

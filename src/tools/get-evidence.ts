@@ -8,7 +8,7 @@ import { LIMITS } from "../protocol/limits.js";
 import type { EvidenceRef } from "../protocol/observation.js";
 import { observationIdIn, plainRef } from "../protocol/refs.js";
 import { textUpTo } from "../protocol/schema.js";
-import { shownEntriesAt } from "../signals/lifecycle/project.js";
+import { shownEntriesAt } from "../signals/entries.js";
 import { requireSignal } from "../signals/read.js";
 import { SIGNAL_DERIVATION } from "../signals/show.js";
 import { quote } from "../util/errors.js";

@@ -54,3 +54,10 @@ export function remembered<Name, Value>(
   }
   return value;
 }
+
+export function mapValues<Name, Value, Result>(
+  values: ReadonlyMap<Name, Value>,
+  change: (value: Value) => Result,
+): Map<Name, Result> {
+  return new Map(Array.from(values, ([name, value]) => [name, change(value)]));
+}

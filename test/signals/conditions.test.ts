@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { calendarOf } from "../../src/measures/calendar.js";
-import { settingsSchema } from "../../src/protocol/settings.js";
+import { settingsSchema } from "../../src/measures/definitions.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
 import {
   above,

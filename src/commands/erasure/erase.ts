@@ -13,6 +13,7 @@ import type { EntityRef } from "../../protocol/observation.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import type { Commit } from "../../store/commit.js";
 import { schedule } from "../../store/scheduler.js";
+import { evaluateChanges } from "../../store/stages.js";
 import { quote } from "../../util/errors.js";
 import { forgetCheckpoints } from "../checkpoints.js";
 import { blanked } from "./blank.js";
@@ -73,7 +74,6 @@ class Eraser implements Erased {
     const candidates = [...new Set([...this.subjectIds, ...this.targets])].filter(
       (subjectId) => !this.forgotten.has(subjectId),
     );
-    await this.commit.flush();
     const hasContent = sql`EXISTS (
       SELECT 1 FROM history h ${entryAt(view, "h.pos")}
       WHERE ${view.live("h")} AND h.subject = w.value AND l.observation_id IS NOT NULL AND l.erased <> ${ERASED.all} LIMIT 1 OFFSET 0)`;
@@ -147,6 +147,6 @@ export async function erase(commit: Commit, { subject, observation_id }: Erasure
   tenant.erasures++;
   commit.appendEntry("erasure", result);
   schedule(commit, "scrub:");
-  await commit.judgeChanges();
+  await evaluateChanges(commit);
   return result;
 }

@@ -3,6 +3,7 @@ import { SensusError } from "../../protocol/errors.js";
 import type { Sync, SyncEnd, SyncStart } from "../../protocol/sync.js";
 import type { Commit } from "../../store/commit.js";
 import { unschedule } from "../../store/scheduler.js";
+import { evaluateChanges } from "../../store/stages.js";
 import { quote } from "../../util/errors.js";
 import { canonicalJson } from "../../util/json.js";
 import { formatTime } from "../../util/time.js";
@@ -64,7 +65,7 @@ export async function completeSync(commit: Commit, id: string, ending: SyncEnd):
     );
   }
   const deleted = sync.authoritative_deletion ? await sweep(commit, stored, Boolean(ending.allow_mass_deletion)) : 0;
-  await commit.judgeChanges();
+  await evaluateChanges(commit);
   return end(commit, stored, {
     status: "completed",
     completed_at: ending.completed_at ?? formatTime(commit.receivedAt),

@@ -113,7 +113,8 @@ export async function sweep(
       if (deletedFor)
         await commit.appendFact(newFact(deletionFact(commit, entity, sync), { source: RECONCILER, anyOf: deletedFor }));
     }
-    await commit.flush();
+    // Sending each chunk's rows keeps memory flat however many are deleted.
+    commit.projector.flush();
   }
   return deleted;
 }

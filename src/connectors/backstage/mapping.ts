@@ -1,6 +1,6 @@
+import { RELATION, TYPE } from "../../packs/software/vocabulary.js";
 import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
-import { RELATION, TYPE } from "../../protocol/vocabulary.js";
 import { groupBy } from "../../util/collections.js";
 import { ownValue } from "../../util/json.js";
 import type { Connection } from "../connection.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Reply } from "../../client/retry.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { TYPE } from "../../packs/software/vocabulary.js";
 import { isObject } from "../../util/json.js";
 import { DAY, formatTime, type Micros } from "../../util/time.js";
 import type { ForgeConnection } from "../connection.js";

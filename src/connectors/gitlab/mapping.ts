@@ -1,4 +1,5 @@
-import { alias, TYPE } from "../../protocol/vocabulary.js";
+import { TYPE } from "../../packs/software/vocabulary.js";
+import { alias } from "../../protocol/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import {

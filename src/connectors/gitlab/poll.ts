@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { TYPE } from "../../packs/software/vocabulary.js";
 import { formatTime } from "../../util/time.js";
 import type { ForgeConnection } from "../connection.js";
 import { issueReport, runReport } from "../kit/forge.js";

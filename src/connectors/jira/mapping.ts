@@ -1,5 +1,5 @@
+import { STATE, TYPE } from "../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../protocol/observation.js";
-import { STATE, TYPE } from "../../protocol/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { JiraConnection } from "../connection.js";

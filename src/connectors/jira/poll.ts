@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { TYPE } from "../../packs/software/vocabulary.js";
 import type { JiraConnection } from "../connection.js";
 import { list, read } from "../kit/payload.js";
 import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../kit/poll/api.js";

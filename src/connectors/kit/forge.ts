@@ -1,13 +1,6 @@
+import type { ChangeEvent, ChangeStatus } from "../../packs/software/vocabulary.js";
+import { CHANGE_EVENTS, RELATION, RUN_EVENT, STATE, TYPE } from "../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../protocol/observation.js";
-import {
-  CHANGE_EVENTS,
-  type ChangeEvent,
-  type ChangeStatus,
-  RELATION,
-  RUN_EVENT,
-  STATE,
-  TYPE,
-} from "../../protocol/vocabulary.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import {

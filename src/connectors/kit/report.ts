@@ -1,5 +1,6 @@
+import { RELATION } from "../../packs/software/vocabulary.js";
 import type { EntityRef, EvidenceRef, ObservationOf } from "../../protocol/observation.js";
-import { alias, RELATION } from "../../protocol/vocabulary.js";
+import { alias } from "../../protocol/vocabulary.js";
 import { type Micros, SECOND } from "../../util/time.js";
 import type { WorkConnection } from "../connection.js";
 

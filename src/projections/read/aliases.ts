@@ -1,5 +1,5 @@
 import type { View } from "../../access/view.js";
-import { isAlias, RELATION } from "../../protocol/vocabulary.js";
+import { isAlias, SAME_AS } from "../../protocol/vocabulary.js";
 import { distinct, groupBy } from "../../util/collections.js";
 import { type Direction, type Edge, type EdgeWalk, edgesInOrder, edgesOf, farEnd } from "./relations.js";
 import { type Subject, subjectsAt } from "./subjects.js";
@@ -15,7 +15,7 @@ export interface JoinedEdge extends Edge {
 /** For each alias, the entity that took it last. */
 async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<number, Subject>> {
   if (aliases.length === 0) return new Map();
-  const taken = await edgesOf(view, distinct(aliases.map(({ subjectId }) => subjectId)), "incoming", [RELATION.sameAs]);
+  const taken = await edgesOf(view, distinct(aliases.map(({ subjectId }) => subjectId)), "incoming", [SAME_AS]);
   const entities = await subjectsAt(
     view,
     taken.map(({ subjectId }) => subjectId),
@@ -36,7 +36,7 @@ export async function withoutAliases(view: View, subjects: readonly Subject[]): 
 
 /** The aliases that these subjects bear, each with its bearer. */
 export async function aliasesOf(view: View, subjectIds: readonly number[]): Promise<Map<number, number>> {
-  const peers = await edgesOf(view, subjectIds, "outgoing", [RELATION.sameAs]);
+  const peers = await edgesOf(view, subjectIds, "outgoing", [SAME_AS]);
   const aliases = (
     await subjectsAt(
       view,
@@ -58,7 +58,7 @@ export async function joinFarEnds(view: View, edges: readonly Edge[], direction:
   );
   return edges.flatMap((edge) => {
     const end = farEnd(edge, direction);
-    if (isAlias(end) && direction === "outgoing" && edge.name === RELATION.sameAs) return [];
+    if (isAlias(end) && direction === "outgoing" && edge.name === SAME_AS) return [];
     const far = isAlias(end) ? bearers.get(end.subjectId) : end;
     return far ? [{ ...edge, far }] : [];
   });
@@ -68,7 +68,7 @@ export async function joinFarEnds(view: View, edges: readonly Edge[], direction:
 export async function* joinedEdges(view: View, walk: EdgeWalk): AsyncGenerator<JoinedEdge[]> {
   const aliases = await aliasesOf(view, walk.subjectIds);
   for await (const edges of edgesInOrder(view, { ...walk, subjectIds: [...walk.subjectIds, ...aliases.keys()] })) {
-    const shown = edges.filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item));
+    const shown = edges.filter(({ name, item }) => name !== SAME_AS || !aliases.has(item));
     yield await joinFarEnds(view, shown, walk.direction);
   }
 }

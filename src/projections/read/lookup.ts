@@ -32,12 +32,12 @@ async function labelled(
   return subjectsAt(view, matches);
 }
 
-/** `acme/api!12` by any path that the repository has had, whichever its change was last heard of under. */
+/** Finds an item through any name that its group has had, since the item's stored key may use an older or newer one. */
 async function subjectsNumbered(view: View, text: string): Promise<Subject[]> {
-  const [, path, number] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];
-  if (!path) return [];
-  const places = await withoutAliases(view, await subjectsWithId(view, texts([path.toLowerCase()])));
-  return subjectsWithId(view, texts(places.map(({ id }) => id + number)));
+  const key = view.pack.splitItemKey(text);
+  if (!key) return [];
+  const groups = await withoutAliases(view, await subjectsWithId(view, texts([key.groupAlias])));
+  return subjectsWithId(view, texts(groups.map(({ id }) => id + key.suffix)));
 }
 
 /** An id or alias counts before a name or key, and the exact spelling before another case. */

@@ -6,7 +6,7 @@ import { groupBy } from "../../util/collections.js";
 import { ownValue } from "../../util/json.js";
 import { ALL_TIME, type Micros, type Window } from "../../util/time.js";
 import { SLOT } from "../claim.js";
-import type { Series } from "../write/fold.js";
+import type { StoredSeries } from "../write/fold.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
 
 export interface Sample extends FactOrder {
@@ -24,11 +24,11 @@ export interface SeriesSample extends Sample {
   seriesIndex: number;
 }
 
-export function seriesId({ subjectId, key }: Pick<Series, "subjectId" | "key">): string {
+export function seriesId({ subjectId, key }: Pick<StoredSeries, "subjectId" | "key">): string {
   return `${subjectId} ${key}`;
 }
 
-export function hasDimensions({ dimensions }: Series, wanted: Dimensions | undefined): boolean {
+export function hasDimensions({ dimensions }: StoredSeries, wanted: Dimensions | undefined): boolean {
   return Object.entries(wanted ?? {}).every(([key, value]) => ownValue(dimensions, key) === value);
 }
 
@@ -37,7 +37,7 @@ export async function readStoredSeries(
   view: View,
   within: readonly number[] | undefined,
   metric?: string,
-): Promise<Series[]> {
+): Promise<StoredSeries[]> {
   const named = metric === undefined ? NOTHING : sql`AND c.name = ${metric}`;
   const wanted = sql`${view.sees("c")} AND c.slot = ${SLOT.series} ${named}`;
   const from = within
@@ -51,10 +51,13 @@ export async function readStoredSeries(
   }));
 }
 
-function listed(series: readonly Series[]): BoundRows {
+/** A gap in the list has no samples, and keeps the indexes of the series after it. */
+type SeriesList = readonly (StoredSeries | undefined)[];
+
+function listed(series: SeriesList): BoundRows {
   return new BoundRows(
     { n: "int", subject: "int", series: "int" },
-    series.flatMap(({ subjectId, key, measure }, n) => (measure ? [] : [[n, subjectId, key]])),
+    series.flatMap((one, n) => (one ? [[n, one.subjectId, one.key]] : [])),
   );
 }
 
@@ -64,7 +67,7 @@ function inSeries(view: View, alias: string): Sql {
 
 async function samplesBetween(
   view: View,
-  series: readonly Series[],
+  series: SeriesList,
   from: Micros | Sql,
   to: Horizon,
 ): Promise<SeriesSample[]> {
@@ -78,7 +81,7 @@ async function samplesBetween(
 /** Each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
 export function newestStoredSamples(
   view: View,
-  series: readonly Series[],
+  series: SeriesList,
   count: number,
   horizon: Horizon = TODAY,
 ): Promise<SeriesSample[]> {
@@ -89,6 +92,6 @@ export function newestStoredSamples(
   return samplesBetween(view, series, from, horizon);
 }
 
-export function storedSamplesIn(view: View, series: readonly Series[], { from, to }: Window): Promise<SeriesSample[]> {
+export function storedSamplesIn(view: View, series: SeriesList, { from, to }: Window): Promise<SeriesSample[]> {
   return samplesBetween(view, series, from, { ...TODAY, at: to });
 }

@@ -1,16 +1,16 @@
 import type { View } from "../../access/view.js";
 import { type Sql, sql } from "../../db/sql.js";
-import { RELATION } from "../../protocol/vocabulary.js";
+import type { Pack } from "../../protocol/pack.js";
+import { SAME_AS } from "../../protocol/vocabulary.js";
 import { distinct, groupBy } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { edgesUpTo } from "./relations.js";
 
-const ROLL_UP: readonly string[] = [RELATION.ownedBy, RELATION.belongsTo, RELATION.sameAs];
-
 const FIRST_LIMIT = 500;
 
-export function rollsUp(relation: string): boolean {
-  return ROLL_UP.includes(relation);
+/** The relations that a walk follows upwards. */
+export function rollUpRelations({ hierarchy }: Pack): string[] {
+  return [...hierarchy.parentRelations, SAME_AS];
 }
 
 /** The edge over which a walk first came to a subject, and the position of the fact behind it. */
@@ -33,7 +33,8 @@ type Way = "up" | "down";
  * `same_as` joins both ways. It gives up at a level of more than `limit` edges.
  */
 async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<HistoryStep[] | undefined> {
-  const [outgoing, incoming] = way === "up" ? [ROLL_UP, [RELATION.sameAs]] : [[RELATION.sameAs], ROLL_UP];
+  const upwards = rollUpRelations(view.pack);
+  const [outgoing, incoming] = way === "up" ? [upwards, [SAME_AS]] : [[SAME_AS], upwards];
   const seen = new Set(roots);
   const levels: HistoryStep[][] = [];
   for (let frontier = [...seen]; frontier.length > 0; ) {

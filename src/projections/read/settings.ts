@@ -28,5 +28,5 @@ export async function loadReadSettings(view: View): Promise<ReadSettings> {
     groupBy(restrictions, ({ source, subject }) => sourceKey(source) + subject).values(),
     ([gate]) => gate,
   );
-  return new ReadSettings(settings && JSON.parse(settings.definition), latest);
+  return new ReadSettings(view.pack, settings && JSON.parse(settings.definition), latest);
 }

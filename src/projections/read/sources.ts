@@ -3,7 +3,7 @@ import type { View } from "../../access/view.js";
 import type { BulkInsert } from "../../db/driver.js";
 import { ints, isIn, sql } from "../../db/sql.js";
 import { factsAt } from "../../log/facts.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import type { Micros } from "../../util/time.js";
 import { SLOT } from "../claim.js";
 import { TRACK } from "../write/fold.js";
@@ -68,6 +68,6 @@ export async function lastFactFrom(
 /** Whether or not the reader may know of them. */
 export function sourceSubjects(view: View): Promise<Subject[]> {
   return view.all(
-    sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${TYPE.source}`,
+    sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${SOURCE_TYPE}`,
   );
 }

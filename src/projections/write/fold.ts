@@ -3,7 +3,6 @@ import type { FactOrder, LoggedFact } from "../../log/facts.js";
 import { RECONCILER } from "../../protocol/control.js";
 import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
-import type { Measure } from "../../protocol/settings.js";
 import { isAlias } from "../../protocol/vocabulary.js";
 import { boundedCache } from "../../util/cache.js";
 import { remembered } from "../../util/collections.js";
@@ -14,14 +13,12 @@ import { type Claim, type PresenceReport, SLOT, type Slot, sortKey } from "../cl
 /** A subject's history holds every entry about it that is no sample, so that a replay can find them. */
 export const TRACK = { timeline: 0, structure: 1, withdrawn: 2 } as const;
 
-export interface Series {
+export interface StoredSeries {
   subjectId: number;
   key: number;
   metric: string;
   unit: string;
   dimensions: Dimensions;
-  /** Set if its samples are derived and not stored. */
-  measure?: Measure;
 }
 
 export interface NewClaim extends Claim {
@@ -43,7 +40,7 @@ export interface HistoryRow extends FactOrder {
 export interface Rows {
   claims: NewClaim[];
   history: HistoryRow[];
-  sample?: FactOrder & { series: Series; subjectId: number; policy: number; value: number; aggregated: number };
+  sample?: FactOrder & { series: StoredSeries; subjectId: number; policy: number; value: number; aggregated: number };
   evidence: { key: number; resolvable: number; at: Micros; pos: number }[];
 }
 
@@ -79,7 +76,7 @@ export function keyOfSeries(metric: string, unit: string, dimensions: Dimensions
   return rememberedDigest([metric, unit, dimensions]);
 }
 
-function seriesOf(subjectId: number, { data }: ObservationOf<"metric.observed">): Series {
+function seriesOf(subjectId: number, { data }: ObservationOf<"metric.observed">): StoredSeries {
   const { metric, unit, dimensions = {} } = data;
   return { subjectId, key: keyOfSeries(metric, unit, dimensions), metric, unit, dimensions };
 }

@@ -75,6 +75,6 @@ export async function withdraw(view: View, writer: ProjectionWriter, facts: read
   ).values()) {
     await refillEntityFields(view, writer, fields);
   }
-  writer.flush();
+
   for (const gap of gaps.filter(({ slot }) => slot === SLOT.seen)) await refillSeen(view, writer, gap);
 }

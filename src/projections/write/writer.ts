@@ -1,4 +1,5 @@
 import type { Transaction } from "../../db/driver.js";
+import type { Sql } from "../../db/sql.js";
 import { join, raw, sql, type Value } from "../../db/sql.js";
 import type { Tenant } from "../../db/tenants.js";
 import { newestFirst } from "../../log/facts.js";
@@ -45,6 +46,14 @@ export class ProjectionWriter {
   /** At once, unlike `add`. */
   insert(into: Projection, rows: readonly Value[][]): void {
     this.transaction.insert(into, [this.tenant.id, this.tenant.generation], rows);
+  }
+
+  /** Inserts the distinct rows of a query, which is given from its first column on. */
+  insertSelected({ table, columns }: Projection, selection: Sql): void {
+    const { id, generation } = this.tenant;
+    this.transaction.run(sql`
+      INSERT INTO ${raw(table)} (tenant, generation, ${raw(Object.keys(columns).join(", "))})
+      SELECT DISTINCT CAST(${id} AS BIGINT), CAST(${generation} AS BIGINT), ${selection}`);
   }
 
   /** Deletes the flushed rows whose key starts as `row` does. */

@@ -1,9 +1,13 @@
+import type { z } from "zod";
 import type { View } from "../../access/view.js";
 import type { Calendar } from "../../measures/calendar.js";
-import type { Slot } from "../../projections/claim.js";
+import type { Definitions } from "../../measures/definitions.js";
+import type { CitedFact } from "../../measures/measure.js";
+import type { Series } from "../../measures/series.js";
+import type { Inputs } from "../../projections/claim.js";
 import type { Reached } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
-import type { Series } from "../../projections/write/fold.js";
+import type { ClockKind } from "../../protocol/schema.js";
 import type { ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
@@ -11,32 +15,28 @@ import type { Micros } from "../../util/time.js";
 /** What one Signal would be about. */
 export interface Target {
   about: Subject;
-  /** Whose facts count: the subject's own, or under `roll_up_to` those of all that it covers. */
+  /** The subjects whose facts count: `about` itself, or under `roll_up_to` all that it covers. */
   members: readonly number[];
-  /** For a metric condition, the members' series of one metric, unit and set of dimensions. */
+  /** For a condition on series, the members' series of one metric, unit and set of dimensions. */
   series: readonly Series[];
   /** Under `roll_up_to`, how each member reaches the subject. */
   reached?: Reached;
 }
 
-export interface CitedFact {
-  pos: number;
-  subjectId: number;
-}
-
+/** What a condition found for one target. */
 export interface Verdict {
   holds: boolean;
-  /** What was found. Its numbers come from the evidence and the rule alone, and it stays the same as time passes. */
+  /** The finding in words. It must not change as time passes, or the Signal would be logged again at every look. */
   finding: string;
-  /** More on it, for the description. */
+  /** A further sentence, for the description alone. */
   remark?: string;
   change?: ValueChange;
   details?: JsonObject;
-  /** The most telling first. */
+  /** The facts that show it, the most telling first. */
   evidence: readonly CitedFact[];
-  /** Other facts that the verdict gives away. */
+  /** Other facts that the verdict gives away, and that a reader must therefore be allowed to see too. */
   basis?: readonly CitedFact[];
-  /** When it could change with no new fact. */
+  /** When the verdict could change although no new fact has come. */
   recheckAt?: Micros | undefined;
 }
 
@@ -46,11 +46,37 @@ export interface ConditionContext {
   calendar: Calendar;
 }
 
-export interface Condition {
-  /** The events or state fields that it reads. A metric condition reads series instead. */
-  watches?: { slot: Slot; names: readonly string[] };
-  /** Too costly for the commit that brings a fact, so it is judged as due work. */
-  isDeferred?: boolean;
-  /** One verdict for each target, or none where there is too little to judge. */
-  judge(targets: readonly Target[], context: ConditionContext): Promise<(Verdict | undefined)[]>;
+/** One kind of condition. `config` is always a rule's `condition`, as `schema` gives it. */
+export interface Condition<Schema extends z.ZodType = z.ZodType> {
+  schema: Schema;
+  /** A condition on series needs `applies_to.metric`, and one on sources goes by deliveries and not by facts. */
+  judges: "series" | "subjects" | "sources";
+  /** The events or state fields whose facts make it judge their subject again. No other fact costs it anything. */
+  inputs?(config: z.output<Schema>, definitions: Definitions): Inputs | undefined;
+  /** It counts whole working days, so it is judged at the day's end and not in the commit that brings a fact. */
+  waitsForDayEnd?: boolean;
+  /** Its Signals say that they come from a statistical test and not from a fixed limit. */
+  isStatistical?: boolean;
+  /** Names a field that the schema accepts but the tenant's settings do not, and says why. */
+  flawIn?(config: z.output<Schema>, definitions: Definitions): { field: string; message: string } | undefined;
+  /** Says when it holds, in words. `series` names the rule's metric. */
+  describe(config: z.output<Schema>, series: string): string;
+  /** Gives one verdict for each target, or undefined where there is too little to judge. */
+  judge(
+    config: z.output<Schema>,
+    targets: readonly Target[],
+    context: ConditionContext,
+  ): Promise<(Verdict | undefined)[]>;
+}
+
+export function defineCondition<Schema extends z.ZodType>(condition: Condition<Schema>): Condition<Schema> {
+  return condition;
+}
+
+export function spanOn(span: string, clock: ClockKind): string {
+  return clock === "working" ? `${span} of working time` : span;
+}
+
+export function valueText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
 }

@@ -1,12 +1,14 @@
+import { z } from "zod";
 import type { View } from "../../access/view.js";
 import { factsAt, newestFirst } from "../../log/facts.js";
 import { SLOT } from "../../projections/claim.js";
 import { satisfies } from "../../projections/read/predicate.js";
 import { type HistoryStep, readSteps } from "../../projections/read/timeline.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { mapOf, nameText, spanText } from "../../protocol/schema.js";
 import { ownValue } from "../../util/json.js";
 import { parseSpan } from "../../util/time.js";
-import type { ConditionOf } from "../rule.js";
-import type { Condition } from "./condition.js";
+import { defineCondition, valueText } from "./condition.js";
 
 async function matching(
   view: View,
@@ -23,33 +25,41 @@ async function matching(
   return new Set(matches.map(({ pos }) => pos));
 }
 
-export function eventCount({ event, where = {}, at_least, within, in_a_row }: ConditionOf<"event_count">): Condition {
-  const watches = { slot: SLOT.event, names: [event] };
-  const span = parseSpan(within) ?? 0;
-  const filters = Object.entries(where).map(
-    ([key, value]) => ` ${key}=${typeof value === "string" ? value : JSON.stringify(value)}`,
-  );
-  const what = `${at_least} ${event}${filters.join("")}${in_a_row ? " in a row" : ""} within ${within}`;
-  return {
-    watches,
-    async judge(targets, { view, now }) {
-      const steps = await readSteps(
-        view,
-        targets.flatMap(({ members }) => members),
-        { ...watches, from: now - span + 1 },
-      );
-      const candidates = targets.map(({ members }) => {
-        const all = members.flatMap((member) => steps.get(member) ?? []).sort(newestFirst);
-        if (all.length < at_least) return [];
-        return in_a_row ? all.slice(0, at_least) : all;
-      });
-      const matches = await matching(view, candidates.flat(), where);
-      return candidates.map((events) => {
-        const evidence = events.filter(({ pos }) => matches.has(pos)).slice(0, at_least);
-        const oldest = evidence[at_least - 1];
-        if (!oldest) return { holds: false, finding: `no longer ${what}`, evidence: [] };
-        return { holds: true, finding: `at least ${what}`, evidence, recheckAt: oldest.at + span };
-      });
-    },
-  };
-}
+export const eventCount = defineCondition({
+  schema: z.strictObject({
+    kind: z.literal("event_count"),
+    event: nameText,
+    where: mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true).optional(),
+    at_least: z.int().min(1).max(LIMITS.countedEvents),
+    within: spanText,
+    in_a_row: z.boolean().optional(),
+  }),
+  judges: "subjects",
+  inputs: ({ event }) => ({ slot: SLOT.event, names: [event] }),
+  describe({ event, where = {}, at_least, within, in_a_row }) {
+    const filters = Object.entries(where).map(([key, value]) => ` with ${key} ${valueText(value)}`);
+    return `${at_least} ${event}${filters.join("")}${in_a_row ? " in a row" : ""} within ${within}`;
+  },
+  async judge({ event, where = {}, at_least, within, in_a_row }, targets, { view, now }) {
+    const span = parseSpan(within) ?? 0;
+    const filters = Object.entries(where).map(([key, value]) => ` ${key}=${valueText(value)}`);
+    const what = `${at_least} ${event}${filters.join("")}${in_a_row ? " in a row" : ""} within ${within}`;
+    const steps = await readSteps(
+      view,
+      targets.flatMap(({ members }) => members),
+      { slot: SLOT.event, names: [event], from: now - span + 1 },
+    );
+    const candidates = targets.map(({ members }) => {
+      const all = members.flatMap((member) => steps.get(member) ?? []).sort(newestFirst);
+      if (all.length < at_least) return [];
+      return in_a_row ? all.slice(0, at_least) : all;
+    });
+    const matches = await matching(view, candidates.flat(), where);
+    return candidates.map((events) => {
+      const evidence = events.filter(({ pos }) => matches.has(pos)).slice(0, at_least);
+      const oldest = evidence[at_least - 1];
+      if (!oldest) return { holds: false, finding: `no longer ${what}`, evidence: [] };
+      return { holds: true, finding: `at least ${what}`, evidence, recheckAt: oldest.at + span };
+    });
+  },
+});

@@ -1,13 +1,26 @@
-import { findMeasure } from "../../measures/kinds/duration/intervals.js";
-import type { Settings } from "../../protocol/settings.js";
-import type { ConditionOf } from "../rule.js";
-import type { Condition } from "./condition.js";
-import { runningFor } from "./running.js";
+import { z } from "zod";
+import { findMeasure, measuresOf } from "../../measures/definitions.js";
+import { nameText, spanText } from "../../protocol/schema.js";
+import { defineCondition } from "./condition.js";
+import { judgeRunning } from "./running.js";
 
-/** Its measure's clock counts. If the settings no longer have the measure, there is nothing to judge. */
-export function overdue(condition: ConditionOf<"overdue">, settings: Settings): Condition {
-  const measure = findMeasure(settings, condition.measure);
-  return measure
-    ? runningFor(measure, condition.for, `${measure.metric} running`)
-    : { judge: async (targets) => targets.map(() => undefined) };
-}
+export const overdue = defineCondition({
+  schema: z.strictObject({ kind: z.literal("overdue"), measure: nameText, for: spanText }),
+  judges: "subjects",
+  inputs: ({ measure }, definitions) => findMeasure(definitions, measure)?.inputs,
+  // A rule with a misspelt measure would otherwise be silent for ever.
+  flawIn({ measure }, definitions) {
+    const timed = measuresOf(definitions).flatMap(({ metric, timer }) => (timer ? metric : []));
+    return timed.includes(measure)
+      ? undefined
+      : { field: "measure", message: `is not a measure in the settings, which have ${timed.join(", ")}` };
+  },
+  describe: ({ measure, for: span }) => `${measure} has run for ${span}`,
+  async judge({ measure, for: span }, targets, context) {
+    // Later settings may have dropped the measure.
+    const timer = findMeasure(context.view, measure)?.timer;
+    return timer
+      ? judgeRunning({ timer, span, what: `${measure} running` }, targets, context)
+      : targets.map(() => undefined);
+  },
+});

@@ -1,32 +1,39 @@
+import { z } from "zod";
 import { difference } from "../../util/numbers.js";
-import type { ConditionOf } from "../rule.js";
-import type { Condition } from "./condition.js";
-import { changeBetween, onNewest } from "./samples.js";
+import { defineCondition } from "./condition.js";
+import { changeBetween, directionSchema, forSamplesSchema, judgeNewest, timesInARow } from "./samples.js";
 
-export function relativeChange({
-  direction,
-  threshold_percent,
-  minimum_baseline,
-  for_samples,
-}: ConditionOf<"relative_change">): Condition {
-  const sign = direction === "increase" ? 1 : -1;
-  const isStep = (current: number, previous: number): boolean => {
-    const { delta, delta_percent } = difference(current, previous);
-    if (Math.abs(previous) < minimum_baseline || delta * sign <= 0) return false;
-    // Any move away from zero is more than every share of it.
-    return delta_percent === null || delta_percent * sign >= threshold_percent;
-  };
-  return onNewest(for_samples + 1, (samples, unit) => {
-    const values = samples.map(({ value }) => value);
-    const [current = 0, baseline = 0] = values;
-    const change = changeBetween(current, baseline, unit);
-    const percent = change.delta_percent
-      ? ` (${change.direction === "up" ? "+" : ""}${Number(change.delta_percent.toFixed(1))}%)`
-      : "";
-    return {
-      holds: values.slice(1).every((previous, index) => isStep(values[index] ?? previous, previous)),
-      finding: `went from ${baseline} to ${current} ${unit}${percent}`,
-      change,
+export const relativeChange = defineCondition({
+  schema: z.strictObject({
+    kind: z.literal("relative_change"),
+    direction: directionSchema,
+    threshold_percent: z.number().min(0),
+    minimum_baseline: z.number().min(0).default(0),
+    for_samples: forSamplesSchema,
+  }),
+  judges: "series",
+  describe: ({ direction, threshold_percent, for_samples }, series) =>
+    `${series} ${direction}s by ${threshold_percent}% or more${timesInARow(for_samples)}`,
+  judge({ direction, threshold_percent, minimum_baseline, for_samples }, targets, context) {
+    const sign = direction === "increase" ? 1 : -1;
+    const isStep = (current: number, previous: number): boolean => {
+      const { delta, delta_percent } = difference(current, previous);
+      if (Math.abs(previous) < minimum_baseline || delta * sign <= 0) return false;
+      // A move away from zero has no percentage, and counts as passing any.
+      return delta_percent === null || delta_percent * sign >= threshold_percent;
     };
-  });
-}
+    return judgeNewest(targets, context, for_samples + 1, (samples, unit) => {
+      const values = samples.map(({ value }) => value);
+      const [current = 0, baseline = 0] = values;
+      const change = changeBetween(current, baseline, unit);
+      const percent = change.delta_percent
+        ? ` (${change.direction === "up" ? "+" : ""}${Number(change.delta_percent.toFixed(1))}%)`
+        : "";
+      return {
+        holds: values.slice(1).every((previous, index) => isStep(values[index] ?? previous, previous)),
+        finding: `went from ${baseline} to ${current} ${unit}${percent}`,
+        change,
+      };
+    });
+  },
+});

@@ -1,15 +1,24 @@
+import { z } from "zod";
 import { newestFirst } from "../../log/facts.js";
+import type { Series } from "../../measures/series.js";
 import { factsOf, newestSamples } from "../../measures/series.js";
 import { type Sample, seriesId } from "../../projections/read/samples.js";
-import type { Series } from "../../projections/write/fold.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { ValueChange } from "../../protocol/signal.js";
 import { remembered } from "../../util/collections.js";
 import { difference } from "../../util/numbers.js";
-import type { Condition, ConditionContext, Target, Verdict } from "./condition.js";
+import type { ConditionContext, Target, Verdict } from "./condition.js";
+
+export const forSamplesSchema = z.int().min(1).max(LIMITS.forSamples).default(1);
+export const directionSchema = z.enum(["increase", "decrease"]);
+
+export function timesInARow(count: number): string {
+  return count > 1 ? `, ${count} times in a row` : "";
+}
 
 export type Samples = readonly [Sample, ...Sample[]];
 
-/** Rules that ask for the same samples in one context share the read. */
+/** Many rules may watch one metric, so those that ask for the same samples in one evaluation share the read. */
 const reads = new WeakMap<ConditionContext, Map<string, Promise<Sample[][]>>>();
 
 /** Each target's newest samples over all its series, newest first. */
@@ -67,14 +76,15 @@ export function onSamples(
   };
 }
 
-/** A condition on exactly the `needs` newest samples. */
-export function onNewest(needs: number, find: (samples: Samples, unit: string) => Found): Condition {
-  return {
-    async judge(targets, context) {
-      const newest = await newestOf(context, targets, needs);
-      return targets.map((target, index) =>
-        newest[index]?.length === needs ? onSamples(target, newest[index], find) : undefined,
-      );
-    },
-  };
+/** Judges each target on exactly its `needs` newest samples. One that has fewer gets no verdict. */
+export async function judgeNewest(
+  targets: readonly Target[],
+  context: ConditionContext,
+  needs: number,
+  find: (samples: Samples, unit: string) => Found,
+): Promise<(Verdict | undefined)[]> {
+  const newest = await newestOf(context, targets, needs);
+  return targets.map((target, index) =>
+    newest[index]?.length === needs ? onSamples(target, newest[index], find) : undefined,
+  );
 }

@@ -1,10 +1,12 @@
+import { z } from "zod";
 import { sourceId } from "../../access/policy.js";
 import type { Calendar } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
 import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/read/sources.js";
 import { distinct } from "../../util/collections.js";
 import { formatTime, type Micros } from "../../util/time.js";
-import type { Condition, ConditionContext, Target, Verdict } from "./condition.js";
+import type { ConditionContext, Target, Verdict } from "./condition.js";
+import { defineCondition } from "./condition.js";
 
 const DAYS_LOOKED_AT = 10;
 const FEWEST_DAYS = 5;
@@ -32,15 +34,16 @@ async function judgeSource({ about }: Target, { view, now, calendar }: Condition
   const silence = expected ? `for over ${expected}` : "for two working days, after most days before";
   const finding = `nothing from ${about.id} ${silence}`;
   if (health) return { holds: true, finding, evidence: [health] };
-  // Without a fact that the rule's reader may see, only an operator's own word makes the source known.
+  // If the rule's reader may see no fact from the source, the Signal may name it only if the settings do.
   const last = await lastFactFrom(view, about.id);
   if (!last) return configured && { holds: true, finding, evidence: [] };
   return { holds: true, finding, remark: `Its last fact came at ${formatTime(last.receivedAt)}.`, evidence: [last] };
 }
 
-export function sourceStale(): Condition {
-  return {
-    watches: { slot: SLOT.control, names: [HEALTH_EVENT] },
-    judge: (targets, context) => Promise.all(targets.map((target) => judgeSource(target, context))),
-  };
-}
+export const sourceStale = defineCondition({
+  schema: z.strictObject({ kind: z.literal("source_stale") }),
+  judges: "sources",
+  inputs: () => ({ slot: SLOT.control, names: [HEALTH_EVENT] }),
+  describe: () => "A source reports an error, or falls silent",
+  judge: (_config, targets, context) => Promise.all(targets.map((target) => judgeSource(target, context))),
+});

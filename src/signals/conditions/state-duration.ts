@@ -1,12 +1,27 @@
-import type { ConditionOf } from "../rule.js";
-import type { Condition } from "./condition.js";
-import { runningFor } from "./running.js";
+import { z } from "zod";
+import { timerOf } from "../../measures/kinds/duration/index.js";
+import { SLOT } from "../../projections/claim.js";
+import { clockSchema, nameText, spanText, stateValues } from "../../protocol/schema.js";
+import { defineCondition, spanOn, valueText } from "./condition.js";
+import { judgeRunning } from "./running.js";
 
-export function stateDuration({ field, in: values, for: span, clock }: ConditionOf<"state_duration">): Condition {
-  const listed = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join(" or ");
-  return runningFor(
-    { metric: field, unit: "hour", clock, in_state: { field, in: values } },
-    span,
-    `${field} ${listed}`,
-  );
+function listed(values: readonly unknown[]): string {
+  return values.map(valueText).join(" or ");
 }
+
+export const stateDuration = defineCondition({
+  schema: z.strictObject({
+    kind: z.literal("state_duration"),
+    field: nameText,
+    in: stateValues,
+    for: spanText,
+    clock: clockSchema,
+  }),
+  judges: "subjects",
+  inputs: ({ field }) => ({ slot: SLOT.state, names: [field] }),
+  describe: ({ field, in: values, for: span, clock }) => `${field} stays ${listed(values)} for ${spanOn(span, clock)}`,
+  judge({ field, in: values, for: span, clock }, targets, context) {
+    const timer = timerOf({ in_state: { field, in: values } }, clock);
+    return judgeRunning({ timer, span, what: `${field} ${listed(values)}` }, targets, context);
+  },
+});

@@ -1,20 +1,30 @@
+import { z } from "zod";
 import { satisfies } from "../../projections/read/predicate.js";
-import type { ConditionOf } from "../rule.js";
-import type { Condition } from "./condition.js";
-import { onNewest } from "./samples.js";
+import { defineCondition } from "./condition.js";
+import { forSamplesSchema, judgeNewest, timesInARow } from "./samples.js";
 
 const WORDS = { gt: "above", gte: "at least", lt: "below", lte: "at most" } as const;
 
-export function threshold({ operator, value, for_samples }: ConditionOf<"threshold">): Condition {
-  return onNewest(for_samples, (samples, unit) => {
-    const current = samples[0].value;
-    const holds = samples.every((sample) => satisfies(sample.value, { op: operator, value }));
-    const run = for_samples > 1 ? ` for ${for_samples} samples` : "";
-    const isUpperLimit = operator.startsWith("g");
-    return {
-      holds,
-      finding: `is ${current} ${unit}, ${holds ? "" : "no longer "}${WORDS[operator]} ${value}${run}`,
-      change: { direction: holds === isUpperLimit ? "up" : "down", current, unit },
-    };
-  });
-}
+export const threshold = defineCondition({
+  schema: z.strictObject({
+    kind: z.literal("threshold"),
+    operator: z.enum(["gt", "gte", "lt", "lte"]),
+    value: z.number(),
+    for_samples: forSamplesSchema,
+  }),
+  judges: "series",
+  describe: ({ operator, value, for_samples }, series) =>
+    `${series} is ${WORDS[operator]} ${value}${timesInARow(for_samples)}`,
+  judge: ({ operator, value, for_samples }, targets, context) =>
+    judgeNewest(targets, context, for_samples, (samples, unit) => {
+      const current = samples[0].value;
+      const holds = samples.every((sample) => satisfies(sample.value, { op: operator, value }));
+      const run = for_samples > 1 ? ` for ${for_samples} samples` : "";
+      const isUpperLimit = operator.startsWith("g");
+      return {
+        holds,
+        finding: `is ${current} ${unit}, ${holds ? "" : "no longer "}${WORDS[operator]} ${value}${run}`,
+        change: { direction: holds === isUpperLimit ? "up" : "down", current, unit },
+      };
+    }),
+});

@@ -4,30 +4,28 @@ import { calendarOf } from "../../measures/calendar.js";
 import { remembered } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import type { ConditionContext } from "../conditions/condition.js";
-import type { Finding } from "../lifecycle/propose.js";
-import { type Judgement, reconcile } from "../lifecycle/reconcile.js";
+import type { SignalEntryOn } from "../lifecycle/entry.js";
+import type { RuleResult } from "../lifecycle/load.js";
+import { loadRecord } from "../lifecycle/load.js";
+import { reconcile } from "../lifecycle/reconcile.js";
 import type { Rule } from "../rule.js";
-import { conditionOf, readerOf } from "../stored-rules.js";
-import { type Concern, Targeting } from "./targets.js";
+import { conditionOf, readerOf } from "../rule.js";
+import type { RuleChanges } from "./targets.js";
+import { Targeting } from "./targets.js";
 import type { Touched } from "./touched.js";
 
+/** What the commit lends to an evaluation. */
 export interface EvaluationHost {
-  /** The runtime's own. */
+  /** The runtime's own view, which hides nothing. */
   view: View;
   viewAs(reader: Reader): Promise<View>;
   rules: readonly Rule[];
   now: Micros;
-  /** Has all of a subject's Signals judged then, unless they are to be sooner. */
+  /** Asks for all of a subject's Signals to be judged again by this time. */
   recheck(subjectId: number, at: Micros): void;
 }
 
-interface RuleResult {
-  findings: Finding[];
-  /** The subjects on which a Signal without a finding has lost its grounds. */
-  covered: ReadonlySet<number>;
-}
-
-/** One set of changes before the rules. They share what they read. */
+/** One pass of the rules over one set of changes. The rules share what they read. */
 class Evaluation {
   private readonly targeting: Targeting;
   private readonly own: ConditionContext;
@@ -42,30 +40,28 @@ class Evaluation {
     this.own = { view, now, calendar: calendarOf(view.settings) };
   }
 
-  async hear(rule: Rule): Promise<RuleResult> {
+  async run(rule: Rule): Promise<RuleResult> {
     const { host, touched, targeting } = this;
-    const condition = conditionOf(rule, host.view.settings);
-    const concern = await targeting.concernOf(rule, condition);
-    if (condition.isDeferred && !touched.isDue) {
-      this.defer(concern);
-      return { findings: [], covered: new Set() };
+    const condition = conditionOf(rule);
+    const changes = await targeting.changesFor(rule);
+    if (condition.waitsForDayEnd && !touched.isDue) {
+      this.defer(changes);
+      return { rule, targets: [], verdicts: [], covered: new Set() };
     }
-    const covered = new Set([...touched.subjectIds, ...concern.subjects.map(({ subjectId }) => subjectId)]);
-    if (concern.subjects.length + concern.series.length === 0) return { findings: [], covered };
-
+    const covered = new Set([...touched.subjectIds, ...changes.subjects.map(({ subjectId }) => subjectId)]);
+    if (changes.subjects.length + changes.series.length === 0) return { rule, targets: [], verdicts: [], covered };
     const context = await this.contextOf(readerOf(rule));
-    const targets = await targeting.targetsOf(rule, concern, context.view);
-    const verdicts = targets.length > 0 ? await condition.judge(targets, context) : [];
-    const findings = targets.map((target, index) => {
-      const verdict = verdicts[index];
-      if (verdict?.recheckAt !== undefined) host.recheck(target.about.subjectId, verdict.recheckAt);
-      return { rule, target, verdict, seriesKey: target.series[0]?.key ?? 0 };
-    });
-    return { findings, covered };
+    const targets = await targeting.targetsOf(rule, changes, context.view);
+    const verdicts = targets.length > 0 ? await condition.judge(rule.condition, targets, context) : [];
+    for (const [index, { about }] of targets.entries()) {
+      const at = verdicts[index]?.recheckAt;
+      if (at !== undefined) host.recheck(about.subjectId, at);
+    }
+    return { rule, targets, verdicts, covered };
   }
 
-  /** A deferred rule counts whole days, so today's facts can wait for the end of the day. */
-  private defer({ subjects, series }: Concern): void {
+  /** Today's facts count only once the day has ended, but a fact about an earlier day is judged straight after. */
+  private defer({ subjects, series }: RuleChanges): void {
     if (subjects.length + series.length === 0) return;
     const { now, calendar } = this.own;
     const today = calendar.dayNumber(now);
@@ -82,22 +78,21 @@ class Evaluation {
   }
 }
 
-/** Asks each rule about what was touched, and gives the log entries that bring the record up to date. */
-export async function judge(host: EvaluationHost, touched: Touched): Promise<Judgement[]> {
+/** Asks each rule about what was touched, and gives the log entries that bring the Signals up to date. */
+export async function evaluateRules(host: EvaluationHost, touched: Touched): Promise<SignalEntryOn[]> {
   const isInPlay = (ruleId: string): boolean => (touched.onlyRule ?? ruleId) === ruleId;
-  // Switching a rule off judges every subject, which ends its Signals.
+  // A disabled rule takes part in due work, where it has no targets. That is how switching it off ends its Signals.
   const rules = host.rules.filter(({ rule_id, enabled }) => isInPlay(rule_id) && (enabled || touched.isDue));
   const evaluation = new Evaluation(host, touched);
-  // Side by side, so that their reads share round trips.
-  const results = await Promise.all(rules.map((rule) => evaluation.hear(rule)));
-  const covered = new Map(rules.map(({ rule_id }, index) => [rule_id, results[index]?.covered]));
-  // Of a rule that is gone, every Signal on a subject that is judged whole has lost its grounds.
-  const isCovered = (ruleId: string, subjectId: number): boolean =>
-    isInPlay(ruleId) && (covered.get(ruleId) ?? touched.subjectIds).has(subjectId);
+  // The rules run side by side, so that their reads share round trips to the database.
+  const results = await Promise.all(rules.map((rule) => evaluation.run(rule)));
+  const covered = new Map(results.map(({ rule, covered }) => [rule.rule_id, covered]));
   const subjectIds = new Set([...touched.subjectIds, ...results.flatMap((result) => [...result.covered])]);
-  return reconcile(
-    host,
-    results.flatMap(({ findings }) => findings),
-    { subjectIds, isCovered },
-  );
+  // A deleted rule has no result, so its Signals end on each subject that was judged whole.
+  const covers = (ruleId: string, subjectId: number): boolean =>
+    isInPlay(ruleId) && (covered.get(ruleId) ?? touched.subjectIds).has(subjectId);
+
+  const { entries, snoozes } = reconcile(await loadRecord(host.view, results, { subjectIds, covers }), host.now);
+  for (const { subjectId, until } of snoozes) host.recheck(subjectId, until);
+  return entries;
 }

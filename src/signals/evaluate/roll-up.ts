@@ -1,42 +1,36 @@
 import type { View } from "../../access/view.js";
-import { type Reached, reach } from "../../projections/read/scope.js";
-import { byRef, type Subject, subjectsAt } from "../../projections/read/subjects.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import type { Reached } from "../../projections/read/scope.js";
+import { reach } from "../../projections/read/scope.js";
+import type { Subject } from "../../projections/read/subjects.js";
+import { byRef, subjectsAt } from "../../projections/read/subjects.js";
+import type { Pack } from "../../protocol/pack.js";
 
-/** What no team owns is judged at its repository. */
-export function canHold(rollUpTo: string, { type }: Subject): boolean {
-  return type === rollUpTo || (rollUpTo === TYPE.team && type === TYPE.repository);
+/** Whether a roll-up can raise its Signal on this subject. A group holds one itself while it has no owner. */
+export function canHold({ hierarchy }: Pack, rollUpTo: string, { type }: Subject): boolean {
+  return type === rollUpTo || (rollUpTo === hierarchy.ownerType && type === hierarchy.groupType);
 }
 
-/** The subjects that cover any of these, themselves included. */
-export async function above(view: View, subjectIds: Iterable<number>): Promise<Subject[]> {
-  return subjectsAt(view, (await reach(view, subjectIds, "up")).keys());
+async function subjectsReached(view: View, from: readonly Subject[], way: "up" | "down"): Promise<Subject[]> {
+  const roots = from.map(({ subjectId }) => subjectId);
+  return subjectsAt(view, (await reach(view, roots, way)).keys());
 }
 
-/** The repositories below some subjects whose own relations changed, which may have gained or lost their owner. */
-export async function repositoriesBelow(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
-  const roots = subjects.filter(
-    ({ type }) => type !== TYPE.change && type !== TYPE.workItem && type !== TYPE.repository,
-  );
-  const below = await subjectsAt(
-    view,
-    (
-      await reach(
-        view,
-        roots.map(({ subjectId }) => subjectId),
-        "down",
-      )
-    ).keys(),
-  );
-  return below.filter(({ type }) => type === TYPE.repository);
+/** The groups below some subjects whose own relations changed. Each may have gained or lost its owner. */
+export async function groupsBelow(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
+  const { groupType, itemTypes } = view.pack.hierarchy;
+  const roots = subjects.filter(({ type }) => type !== groupType && !itemTypes.includes(type));
+  return (await subjectsReached(view, roots, "down")).filter(({ type }) => type === groupType);
 }
 
-/** What a subject's Signal covers, or nothing if it is judged elsewhere: at its owner, or at a twin. */
+/**
+ * All that a subject's rolled-up Signal covers. It is undefined if the Signal belongs elsewhere: on the subject's
+ * owner, or on a peer that is the same thing under another ref and sorts first.
+ */
 export async function coveredBy(view: View, rollUpTo: string, holder: Subject): Promise<Reached | undefined> {
-  const others = (await above(view, [holder.subjectId])).filter(({ subjectId }) => subjectId !== holder.subjectId);
-  if (holder.type !== rollUpTo && others.some(({ type }) => type === rollUpTo)) return undefined;
+  const above = (await subjectsReached(view, [holder], "up")).filter(({ subjectId }) => subjectId !== holder.subjectId);
+  if (holder.type !== rollUpTo && above.some(({ type }) => type === rollUpTo)) return undefined;
   const reached = await reach(view, [holder.subjectId], "down");
-  const hasEarlierPeer = others.some(
+  const hasEarlierPeer = above.some(
     (other) => other.type === holder.type && reached.has(other.subjectId) && byRef(other, holder) < 0,
   );
   return hasEarlierPeer ? undefined : reached;

@@ -1,29 +1,30 @@
 import type { View } from "../../access/view.js";
-import { findMeasure, inputsOf } from "../../measures/kinds/duration/intervals.js";
+import { findMeasure } from "../../measures/definitions.js";
+import type { Series } from "../../measures/series.js";
 import { readSeries } from "../../measures/series.js";
 import { hasDimensions, readStoredSeries, seriesId } from "../../projections/read/samples.js";
 import { reach } from "../../projections/read/scope.js";
 import { type Subject, subjectsAt } from "../../projections/read/subjects.js";
-import type { Series } from "../../projections/write/fold.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import { distinct, groupBy, remembered } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
-import type { Condition, Target } from "../conditions/condition.js";
+import type { Target } from "../conditions/condition.js";
 import type { Rule } from "../rule.js";
-import { readerOf } from "../stored-rules.js";
-import { canHold, coveredBy, repositoriesBelow } from "./roll-up.js";
+import { conditionOf, readerOf, ruleInputs } from "../rule.js";
+import { canHold, coveredBy, groupsBelow } from "./roll-up.js";
 import type { Touched } from "./touched.js";
 
-/** Where one rule must be judged again. */
-export interface Concern {
-  /** All of the rule's Signals on these. */
+/** The part of a commit's changes that one rule reads. */
+export interface RuleChanges {
+  /** The rule is judged again on these, for all their series. */
   subjects: Subject[];
-  /** Just the Signals of these series. */
+  /** It is judged again on just these series of other subjects. */
   series: Series[];
 }
 
-function appliesToType({ applies_to: { subject_types }, condition }: Rule, { type }: Subject): boolean {
-  if ((condition.kind === "source_stale") !== (type === TYPE.source)) return false;
+function appliesToType(rule: Rule, { type }: Subject): boolean {
+  const { subject_types } = rule.applies_to;
+  if ((conditionOf(rule).judges === "sources") !== (type === SOURCE_TYPE)) return false;
   return !subject_types?.length || subject_types.includes(type);
 }
 
@@ -35,7 +36,7 @@ function appliesToSeries({ applies_to: { metric, unit, dimensions } }: Rule, ser
   );
 }
 
-/** Finds what each rule is concerned with in one set of changes. It reads as the runtime, and shares its look-ups. */
+/** Finds what each rule must judge after one set of changes. All rules share its look-ups. */
 export class Targeting {
   private readonly holders = new Map<string, Promise<Subject[]>>();
   private readonly series = new Map<string, Promise<Series[]>>();
@@ -54,14 +55,14 @@ export class Targeting {
     return distinct(ids).map((id) => required(known.get(id), "a subject"));
   }
 
-  async concernOf(rule: Rule, { watches }: Condition): Promise<Concern> {
+  async changesFor(rule: Rule): Promise<RuleChanges> {
     const { touched, view } = this;
     const { metric, roll_up_to } = rule.applies_to;
-    const measure = findMeasure(view.settings, metric);
+    const measure = findMeasure(view, metric);
     const sampled =
       metric === undefined ? [] : [...touched.series.values()].filter((series) => appliesToSeries(rule, series));
-    const ids = [...touched.subjectIds, ...touched.withNamed(measure ? inputsOf(measure) : watches)];
-    // A sample of a measure's metric also decides whether the derived series counts.
+    const ids = [...touched.subjectIds, ...touched.withNamed(ruleInputs(rule, view))];
+    // A sent sample replaces a measure's derived series, and a roll-up pools many, so both judge the whole subject.
     if (measure || roll_up_to) ids.push(...sampled.splice(0).map(({ subjectId }) => subjectId));
     if (!roll_up_to)
       return {
@@ -71,11 +72,11 @@ export class Targeting {
     const candidates = touched.isDue
       ? await this.refsOf(ids)
       : await this.holdersOf(distinct([...ids, ...touched.moved]));
-    return { subjects: candidates.filter((subject) => canHold(roll_up_to, subject)), series: [] };
+    return { subjects: candidates.filter((subject) => canHold(view.pack, roll_up_to, subject)), series: [] };
   }
 
-  /** `view` is the rule's own. */
-  async targetsOf(rule: Rule, { subjects, series }: Concern, view: View): Promise<Target[]> {
+  /** `view` is the one that the rule is judged in, so a roll-up covers only what its reader may see. */
+  async targetsOf(rule: Rule, { subjects, series }: RuleChanges, view: View): Promise<Target[]> {
     const { metric, roll_up_to } = rule.applies_to;
     if (!rule.enabled) return [];
     if (roll_up_to)
@@ -98,7 +99,7 @@ export class Targeting {
     })).filter(({ about }) => appliesToType(rule, about));
   }
 
-  /** `*` stands for the metrics that sources send. */
+  /** The metric `*` covers those that sources send, and no derived one. */
   private async seriesOf(rule: Rule, subjectIds: readonly number[], view: View): Promise<Series[]> {
     const { metric } = rule.applies_to;
     if (subjectIds.length === 0) return [];
@@ -125,7 +126,7 @@ export class Targeting {
       const { view, touched } = this;
       const [reached, below] = await Promise.all([
         reach(view, ids, "up"),
-        this.refsOf([...touched.rewired]).then((rewired) => repositoriesBelow(view, rewired)),
+        this.refsOf([...touched.rewired]).then((rewired) => groupsBelow(view, rewired)),
       ]);
       return this.refsOf([...reached.keys(), ...below.map(({ subjectId }) => subjectId)]);
     });

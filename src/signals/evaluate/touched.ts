@@ -1,6 +1,6 @@
-import type { Slot } from "../../projections/claim.js";
+import type { Series } from "../../measures/series.js";
+import type { Inputs, Slot } from "../../projections/claim.js";
 import type { Subject } from "../../projections/read/subjects.js";
-import type { Series } from "../../projections/write/fold.js";
 import { remembered } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 
@@ -12,7 +12,7 @@ export class Touched {
   readonly subjectIds = new Set<number>();
   /** Subjects that may have joined or left a roll-up, or changed hands. */
   readonly moved = new Set<number>();
-  /** The ends of those changes whose own relations changed. */
+  /** Of the moved subjects, those whose own relations changed, so that all below them may have a new owner. */
   readonly rewired = new Set<number>();
   /** Refs that are at hand, to save looking them up. */
   readonly known = new Map<number, Subject>();
@@ -20,7 +20,7 @@ export class Touched {
   earliest: Micros = Number.POSITIVE_INFINITY;
   private readonly named = new Map<string, Set<number>>();
 
-  /** `isDue` is for timers and rule changes, when nothing else has changed and deferred rules have their turn. */
+  /** `isDue` is set for timers and rule changes, which is when rules that wait for the day's end are judged. */
   constructor(
     readonly isDue = false,
     readonly onlyRule?: string,
@@ -36,12 +36,12 @@ export class Touched {
     return this.series.size + this.subjectIds.size + this.moved.size + this.named.size === 0;
   }
 
-  /** An event of this type, or a fact about this state field. */
+  /** Notes that a subject had an event of this type, or a fact about this state field. */
   addNamed(slot: Slot, name: string, subjectId: number): void {
     remembered(this.named, `${slot} ${name}`, () => new Set<number>()).add(subjectId);
   }
 
-  withNamed(watched: { slot: Slot; names: readonly string[] } | undefined): number[] {
+  withNamed(watched: Inputs | undefined): number[] {
     return watched?.names.flatMap((name) => [...(this.named.get(`${watched.slot} ${name}`) ?? [])]) ?? [];
   }
 }

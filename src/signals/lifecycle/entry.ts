@@ -2,52 +2,50 @@ import type { EntityRef } from "../../protocol/observation.js";
 import type { Severity, SignalStatus, ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
-import type { Verdict } from "../conditions/condition.js";
 import type { Rule } from "../rule.js";
 
-/** What a Signal says, frozen when it is judged. */
-export interface Statement {
+/**
+ * A log entry that says how a Signal stands, frozen when it was judged. It holds no interned id, so it means the same
+ * in any database. It holds no entity's name either, since a name has its own access.
+ */
+export interface SignalEntry {
+  signal_id: string;
+  subject: EntityRef;
+  /** The key of its series, or 0. */
+  series: number;
+  /** How many times the Signal has opened. */
+  episode: number;
+  /** True if its status, severity and audience are as they were, so that the entry is no transition and never news. */
+  revision: boolean;
   status: SignalStatus;
   title: string;
   description: string;
   change?: ValueChange | undefined;
   details?: JsonObject | undefined;
   rule: Rule;
-  /** Observation ids. */
+  /** The ids of the observations that show it. */
   evidence: string[];
-  /** Other observations that the Signal gives away, and so that a reader must be allowed too. */
+  /** The ids of other observations that it gives away, which a reader must be allowed to see too. */
   basis: string[];
+  /** This is set on the entry with which an acknowledgement begins or ends. */
+  event?: "acknowledged" | "resumed" | undefined;
+  ack?: { until?: Micros | undefined; severity: Severity };
+  /** A note stays on the acknowledgement's own entry, so only readers of the evidence that it was written about get it. */
+  note?: string | undefined;
 }
 
-/** Names no entity: a name is a claim of its own, which the reader of the evidence may not be allowed. */
-export function fromVerdict(
-  rule: Rule,
-  { holds, finding, remark, change, details }: Verdict,
-  evidence: string[],
-  basis: string[],
-): Statement {
-  return {
-    status: holds ? "open" : "resolved",
-    title: rule.title ?? (holds ? `${rule.name}: ${finding}` : rule.name),
-    description: remark ? `${finding}. ${remark}` : `${finding}.`,
-    change,
-    details,
-    rule,
-    evidence,
-    basis,
-  };
+/** An entry with the interned id of its subject, which the log keeps beside it. */
+export interface SignalEntryOn {
+  entry: SignalEntry;
+  subjectId: number;
 }
 
-/** An end that no sample brought about. */
-export function endedBecause(reason: string, rule: Rule, evidence: string[]): Statement {
-  return { status: "resolved", title: rule.title ?? rule.name, description: reason, rule, evidence, basis: [] };
+export function factsBehind({ evidence, basis }: SignalEntry): string[] {
+  return [...evidence, ...basis];
 }
 
-/** The same entry if it cites none of the withdrawn facts, and otherwise one without their numbers and names. */
-export function withoutEvidence<Entry extends Statement & { note?: string | undefined }>(
-  entry: Entry,
-  withdrawn: ReadonlySet<string>,
-): Entry {
+/** Takes out what an entry says on the strength of withdrawn facts. One that cites none of them is returned as it is. */
+export function withoutEvidence(entry: SignalEntry, withdrawn: ReadonlySet<string>): SignalEntry {
   const evidence = entry.evidence.filter((id) => !withdrawn.has(id));
   if (evidence.length === entry.evidence.length) return entry;
   const title = entry.rule.title ?? entry.rule.name;
@@ -62,24 +60,4 @@ export function withoutEvidence<Entry extends Statement & { note?: string | unde
     basis,
   };
   return { ...entry, ...rest, note: quotesIt ? undefined : entry.note };
-}
-
-/** A log entry about a Signal. It holds no interned id, so it means the same in any database. */
-export interface SignalEntry extends Statement {
-  signal_id: string;
-  subject: EntityRef;
-  series: number;
-  /** Counts the times that the Signal has opened. */
-  episode: number;
-  /** Status, severity and audience are as they were, so this is no transition and never news. */
-  revision: boolean;
-  /** Set on the entry with which an acknowledgement begins or ends. */
-  event?: "acknowledged" | "resumed" | undefined;
-  ack?: { until?: Micros | undefined; severity: Severity };
-  /** Only on the acknowledgement's own entry, and so only for the readers of the evidence that it was written about. */
-  note?: string | undefined;
-}
-
-export function factsBehind({ evidence, basis }: Statement): string[] {
-  return [...evidence, ...basis];
 }

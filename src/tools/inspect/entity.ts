@@ -8,8 +8,9 @@ import { type Direction, edgeKey } from "../../projections/read/relations.js";
 import { type Subject, subjectsByRef } from "../../projections/read/subjects.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
-import { isAlias, TYPE } from "../../protocol/vocabulary.js";
-import { reviewOutlook } from "../../signals/conditions/shift/detectability.js";
+import { isAlias } from "../../protocol/vocabulary.js";
+import { summariseMetric } from "../../signals/conditions/shift/detectability.js";
+
 import { groupBy, type Key } from "../../util/collections.js";
 import { formatTime } from "../../util/time.js";
 import { type AnswerDraft, type Section, shortKey, textKey } from "../page.js";
@@ -99,6 +100,13 @@ function relationsSection({ page }: ToolContext, about: Subject, source: EntityS
   });
 }
 
+async function ownerSections({ view, page, now }: ToolContext, { subjectId }: Subject): Promise<Section[]> {
+  const sections = Object.entries(view.pack.ownerSections).map(([name, { metric, present }]) =>
+    page.one(name, async () => present(await summariseMetric(view, subjectId, metric, now))),
+  );
+  return (await Promise.all(sections)).flat();
+}
+
 export async function inspectEntity(
   context: ToolContext,
   wanted: EntityRef | string,
@@ -112,9 +120,9 @@ export async function inspectEntity(
       ? await findSubject(view, wanted)
       : (await subjectsByRef(view, [wanted], raw("TRUE")))[0];
   const source = about && (await (horizon ? asItWas(view, about, horizon) : asItIs(view, about)));
-  const isTeamToday = !horizon && about?.type === TYPE.team;
-  // A team that is only named as an owner has Signals and waits all the same.
-  const isShown = source?.fields.exists || (isTeamToday && (await findSubject(view, wanted)));
+  const isOwnerToday = !horizon && about?.type === view.pack.hierarchy.ownerType;
+  // An owner that is only named in relations has no fields, but it does have Signals and measures.
+  const isShown = source?.fields.exists || (isOwnerToday && (await findSubject(view, wanted)));
   if (!about || !source || !isShown) throw unknownSubject(wanted, horizon && " at that time");
   const { fields } = source;
   const conflicts = fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute, SLOT.state).filter(isConflict);
@@ -137,9 +145,7 @@ export async function inspectEntity(
           (await page.take(source.changes(after), ({ key }) => key)).show(changeItem),
         )
       : [],
-    include.includes("metrics") && isTeamToday
-      ? page.one("review_wait", () => reviewOutlook(view, about.subjectId, context.now))
-      : [],
+    include.includes("metrics") && isOwnerToday ? ownerSections(context, about) : [],
     include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);
   return {

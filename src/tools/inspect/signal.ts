@@ -1,4 +1,4 @@
-import { shownEntriesAt } from "../../signals/lifecycle/project.js";
+import { shownEntriesAt } from "../../signals/entries.js";
 import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
 import { required } from "../../util/errors.js";

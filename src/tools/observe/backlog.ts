@@ -6,19 +6,18 @@ import { edgesOf } from "../../projections/read/relations.js";
 import { ancestries } from "../../projections/read/scope.js";
 import { byRef, type Subject, subjectsAt } from "../../projections/read/subjects.js";
 import { plainRef } from "../../protocol/refs.js";
-import { RELATION, SIGNAL, TYPE } from "../../protocol/vocabulary.js";
 import type { SignalRow } from "../../signals/read.js";
 import { distinct, groupBy } from "../../util/collections.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 
 const DORMANT_AFTER = "20d";
-/** With more teams than this, theirs become one item, which lists this many. */
-const TEAMS_SHOWN = 3;
+/** With more owners than this, their piles become one item, which names this many. */
+const OWNERS_SHOWN = 3;
 
-/** Overdue reviews and stalled items: every team always has some, so they are counted and not listed. */
-export function isBacklog({ type, severity }: SignalRow): boolean {
-  return severity === 0 && (type === SIGNAL.reviewOverdue || type === SIGNAL.workItemStalled);
+/** Every owner always has some of these Signals, so they are counted and not listed. */
+export function isBacklog({ pack }: View, { type, severity }: SignalRow): boolean {
+  return severity === 0 && pack.backlogSignals.includes(type);
 }
 
 /** Some Signals of one rule, as one item. */
@@ -29,28 +28,31 @@ export interface Pile {
   extra: JsonObject;
 }
 
-/** Each subject's team, or for want of one its repository. Many share a parent, so the walk starts from those. */
+/** Gives each subject's owner, or its parent if it has none. Many share a parent, so the walk starts from the parents. */
 async function ownersOf(
   view: View,
   subjectIds: readonly number[],
 ): Promise<(subjectId: number) => Subject | undefined> {
-  const edges = await edgesOf(view, subjectIds, "outgoing", [RELATION.belongsTo, RELATION.ownedBy]);
+  const { parentRelations, ownerType } = view.pack.hierarchy;
+  const edges = await edgesOf(view, subjectIds, "outgoing", parentRelations);
   const parents = distinct(edges.map(({ item }) => item));
   const ancestryOf = await ancestries(view, parents);
   const refs = new Map((await subjectsAt(view, parents.flatMap(ancestryOf))).map((one) => [one.subjectId, one]));
   const owners = new Map(
     parents.map((parent) => [
       parent,
-      refs.get(ancestryOf(parent).find((one) => refs.get(one)?.type === TYPE.team) ?? parent),
+      refs.get(ancestryOf(parent).find((one) => refs.get(one)?.type === ownerType) ?? parent),
     ]),
   );
   const bySubject = groupBy(edges, ({ subjectId }) => subjectId);
-  // "organization.team" sorts before the other types.
-  return (subjectId) => (bySubject.get(subjectId) ?? []).flatMap(({ item }) => owners.get(item) ?? []).sort(byRef)[0];
+  const ownersFirst = (a: Subject, b: Subject): number =>
+    Number(b.type === ownerType) - Number(a.type === ownerType) || byRef(a, b);
+  return (subjectId) =>
+    (bySubject.get(subjectId) ?? []).flatMap(({ item }) => owners.get(item) ?? []).sort(ownersFirst)[0];
 }
 
-/** One pile a team. `rows` are of one rule and status. */
-export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], now: Micros): Promise<Pile[]> {
+/** Makes one pile for each owner, from Signals of one rule and status. */
+export async function pileByOwner(view: View, rows: [SignalRow, ...SignalRow[]], now: Micros): Promise<Pile[]> {
   const subjectIds = rows.map(({ subjectId }) => subjectId);
   const [ownerOf, fieldsOf] = await Promise.all([
     ownersOf(view, subjectIds),
@@ -73,14 +75,14 @@ export async function pileByTeam(view: View, rows: [SignalRow, ...SignalRow[]], 
     owner,
     ...pileOf(all, { owner: owner && plainRef(owner) }),
   }));
-  if (piles.length <= TEAMS_SHOWN) return piles;
+  if (piles.length <= OWNERS_SHOWN) return piles;
   const most = piles
     .filter(({ owner, active }) => owner && active.length > 0)
     .sort((a, b) => b.active.length - a.active.length || byRef(a.owner as Subject, b.owner as Subject));
   return [
     pileOf(rows, {
       owners: piles.length,
-      most: Object.fromEntries(most.slice(0, TEAMS_SHOWN).map(({ owner, active }) => [owner?.id, active.length])),
+      most: Object.fromEntries(most.slice(0, OWNERS_SHOWN).map(({ owner, active }) => [owner?.id, active.length])),
     }),
   ];
 }

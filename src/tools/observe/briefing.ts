@@ -2,7 +2,7 @@ import type { View } from "../../access/view.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { sourceSubjects } from "../../projections/read/sources.js";
 import { SEVERITIES } from "../../protocol/signal.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import { countSignals, readSignals, type SignalRow, subjectsSignalled, UNRESOLVED } from "../../signals/read.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
@@ -23,7 +23,7 @@ export function isNews(row: SignalRow, since: Micros): boolean {
 }
 
 function isStale({ ref_type, status }: SignalRow): boolean {
-  return ref_type === TYPE.source && status === "open";
+  return ref_type === SOURCE_TYPE && status === "open";
 }
 
 export async function readBriefing(

@@ -2,7 +2,7 @@ import { aliasesOf } from "../../projections/read/aliases.js";
 import type { GraphNode } from "../../projections/read/graph.js";
 import { edgesOf } from "../../projections/read/relations.js";
 import { plainRef } from "../../protocol/refs.js";
-import { RELATION } from "../../protocol/vocabulary.js";
+import { SAME_AS } from "../../protocol/vocabulary.js";
 import { required } from "../../util/errors.js";
 import type { Section } from "../page.js";
 import type { ToolContext } from "../tool.js";
@@ -30,7 +30,7 @@ export async function graphSections(
       const ids = [...byId.keys(), ...aliases.keys()];
       const claims = await edgesOf(view, ids, "outgoing", relations, ids);
       const edges = claims
-        .filter(({ name, item }) => name !== RELATION.sameAs || !aliases.has(item))
+        .filter(({ name, item }) => name !== SAME_AS || !aliases.has(item))
         .map(({ subjectId, name, item }) => ({ from: nodeAt(subjectId), relation: name, to: nodeAt(item) }));
       return page
         .slice(

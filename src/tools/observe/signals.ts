@@ -5,7 +5,7 @@ import type { Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
-import { isBacklog, type Pile, pileByTeam } from "./backlog.js";
+import { isBacklog, type Pile, pileByOwner } from "./backlog.js";
 import { isNews } from "./briefing.js";
 
 /** More Signals than this of one rule become one item. */
@@ -18,8 +18,8 @@ async function fold({ view, now }: ToolContext, rows: readonly SignalRow[]): Pro
   const piles = Array.from(
     groupBy(sorted, (row) => `${row.status} ${row.severity} ${row.rule_id}`).values(),
     (all): Pile[] | Promise<Pile[]> => {
-      if (isBacklog(all[0]) && all[0].status !== "resolved") return pileByTeam(view, all, now);
-      const isMany = all.length > (isBacklog(all[0]) ? 1 : FOLD_ABOVE);
+      if (isBacklog(view, all[0]) && all[0].status !== "resolved") return pileByOwner(view, all, now);
+      const isMany = all.length > (isBacklog(view, all[0]) ? 1 : FOLD_ABOVE);
       return isMany ? [{ all, active: all, extra: {} }] : all.map((row) => ({ all: [row], active: [row], extra: {} }));
     },
   );
@@ -43,7 +43,7 @@ export function signalSection(
 ): Promise<Section[]> {
   const { view, page } = context;
   const examplesOf = ({ all: [first], active }: Pile): SignalRow[] => {
-    if (!isBacklog(first)) return active.slice(0, EXAMPLES);
+    if (!isBacklog(view, first)) return active.slice(0, EXAMPLES);
     return first.status === "resolved" ? [] : active.slice(0, BACKLOG_EXAMPLES);
   };
   return page.section(path, async (after) => {
@@ -59,7 +59,7 @@ export function signalSection(
       const examples = examplesOf(pile).map((row) => {
         const { signal_id, title, subject, subject_name } = summarise(row);
         // The type says all that a backlog's title would.
-        return { signal_id, title: isBacklog(row) ? undefined : title, subject, subject_name };
+        return { signal_id, title: isBacklog(view, row) ? undefined : title, subject, subject_name };
       });
       const { type, severity, status } = summary;
       const rule_id = first.rule_id === type ? undefined : first.rule_id;

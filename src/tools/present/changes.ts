@@ -1,9 +1,9 @@
 import type { View } from "../../access/view.js";
+import type { Series } from "../../measures/series.js";
 import { newestSamples, readSeries } from "../../measures/series.js";
 import { type Horizon, TODAY } from "../../projections/read/history.js";
 import type { Sample } from "../../projections/read/samples.js";
 import type { Subject } from "../../projections/read/subjects.js";
-import type { Series } from "../../projections/write/fold.js";
 import { plainRef } from "../../protocol/refs.js";
 import { compareKeys, groupBy, type Key } from "../../util/collections.js";
 import type { JsonObject } from "../../util/json.js";

@@ -1,7 +1,7 @@
 import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
-import { TYPE } from "../../protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import { type SignalRow, severityOf, withTimes } from "../../signals/read.js";
 import type { Key } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
@@ -21,7 +21,7 @@ export async function summariser(
   rows: readonly SignalRow[],
   times: ReturnType<typeof withTimes> = withTimes(view, rows),
 ): Promise<(row: SignalRow) => JsonObject> {
-  const named = rows.filter(({ ref_type }) => ref_type !== TYPE.source).map(({ subjectId }) => subjectId);
+  const named = rows.filter(({ ref_type }) => ref_type !== SOURCE_TYPE).map(({ subjectId }) => subjectId);
   const [fieldsOf, timed] = await Promise.all([readFields(view, named, SLOT.name, SLOT.name), times]);
   const openedAt = new Map(timed.map(({ signal_id, opened_at }) => [signal_id, opened_at]));
   return (row) => ({

@@ -1,7 +1,7 @@
 import { type Predicate, satisfies } from "../../projections/read/predicate.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
-import { shownEntriesAt } from "../../signals/lifecycle/project.js";
+import { shownEntriesAt } from "../../signals/entries.js";
 import {
   readSignals,
   type SignalFilter,

@@ -1,5 +1,5 @@
 import type { View } from "../../access/view.js";
-import { findMeasure, inputsOf, measuresOf } from "../../measures/kinds/duration/intervals.js";
+import { findMeasure, measuresOf } from "../../measures/definitions.js";
 import { readVocabulary, type Term, valuesInUse } from "../../projections/read/vocabulary.js";
 import type { Key } from "../../util/collections.js";
 import type { Section } from "../page.js";
@@ -13,8 +13,8 @@ const KIND_ORDER: readonly Term["kind"][] = ["type", "relation", "metric", "even
 
 /** Adds the metrics that measures derive from what is in use. */
 function withMeasures(view: View, terms: readonly Term[]): Term[] {
-  const derived = measuresOf(view.settings).filter((measure) => {
-    const { slot, names } = inputsOf(measure);
+  const derived = measuresOf(view).filter((measure) => {
+    const { slot, names } = measure.inputs;
     const isSent = terms.some(({ kind, name }) => kind === "metric" && name === measure.metric);
     return !isSent && terms.some(({ claim }) => claim?.slot === slot && names.includes(claim.name));
   });
@@ -38,7 +38,7 @@ export async function queryVocabulary(
     slice.items.map(
       async (term) =>
         (await valuesInUse(view, term, question)) ??
-        (term.kind === "metric" && !term.claim ? [findMeasure(view.settings, term.name)?.unit] : undefined),
+        (term.kind === "metric" && !term.claim ? [findMeasure(view, term.name)?.unit] : undefined),
     ),
   );
   return slice.show(({ kind, name }, index) => ({

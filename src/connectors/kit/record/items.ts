@@ -1,7 +1,8 @@
 import type { Draft } from "../../../client/producer.js";
+import { RELATION } from "../../../packs/software/vocabulary.js";
 import type { Access, EntityRef } from "../../../protocol/observation.js";
 import { refKey } from "../../../protocol/refs.js";
-import { isAlias, RELATION } from "../../../protocol/vocabulary.js";
+import { isAlias } from "../../../protocol/vocabulary.js";
 import type { Micros } from "../../../util/time.js";
 import { type Item, type Link, type SourceEvent, wholeSeconds } from "../report.js";
 import { correction, type DesiredState, diffToFacts, draftOf, type EmittedState, type Envelope } from "./standing.js";

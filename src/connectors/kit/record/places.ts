@@ -1,6 +1,6 @@
 import type { Draft } from "../../../client/producer.js";
+import { RELATION, TYPE } from "../../../packs/software/vocabulary.js";
 import type { Access } from "../../../protocol/observation.js";
-import { RELATION, TYPE } from "../../../protocol/vocabulary.js";
 import { distinct } from "../../../util/collections.js";
 import type { Micros } from "../../../util/time.js";
 import { entryFor, type WorkConnection } from "../../connection.js";

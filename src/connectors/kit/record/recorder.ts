@@ -1,6 +1,6 @@
 import type { Producer } from "../../../client/producer.js";
+import { TYPE } from "../../../packs/software/vocabulary.js";
 import type { EntityRef, EvidenceRef } from "../../../protocol/observation.js";
-import { TYPE } from "../../../protocol/vocabulary.js";
 import { groupBy } from "../../../util/collections.js";
 import { MINUTE } from "../../../util/time.js";
 import { botsOf, follows, type WorkConnection } from "../../connection.js";

@@ -3,7 +3,7 @@ import type { View } from "../../../access/view.js";
 import { rankClaims } from "../../../projections/claim.js";
 import type { HistoryStep } from "../../../projections/read/timeline.js";
 import { detailOf } from "../../../projections/write/fold.js";
-import type { Interval } from "./intervals.js";
+import type { Interval } from "./definition.js";
 
 /** The fact that wins a state field after each of its facts, given oldest first. */
 function winners(view: View, field: string, steps: readonly HistoryStep[]): HistoryStep[] {
@@ -11,13 +11,13 @@ function winners(view: View, field: string, steps: readonly HistoryStep[]): Hist
   const latest = new Map<string, HistoryStep>();
   return steps.flatMap((step, index) => {
     latest.set(sourceKey(view.policy(step.policy).source), step);
-    // What holds for no time at all neither starts a interval nor ends one.
+    // A value that is replaced at the same instant neither starts an interval nor ends one.
     if (steps[index + 1]?.at === step.at) return [];
     return rankClaims(view, [...latest.values()] as [HistoryStep, ...HistoryStep[]], rankOf)[0];
   });
 }
 
-/** The times that one subject's field has stayed among some values. Saying a value again, or another of them, goes on. */
+/** The intervals in which a field stayed among some values. Repeating a value, or moving between them, ends none. */
 export function stateIntervals(
   view: View,
   field: string,

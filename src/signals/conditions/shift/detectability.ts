@@ -3,8 +3,7 @@ import { calendarOf } from "../../../measures/calendar.js";
 import { readSeries } from "../../../measures/series.js";
 import { heardOfSince } from "../../../projections/read/candidates.js";
 import { scopeMembers } from "../../../projections/read/scope.js";
-import { REVIEW_WAIT } from "../../../protocol/vocabulary.js";
-import type { JsonObject } from "../../../util/json.js";
+import type { MetricSummary } from "../../../protocol/pack.js";
 import { rounded } from "../../../util/numbers.js";
 import type { Micros } from "../../../util/time.js";
 import { readHistories } from "./history.js";
@@ -32,12 +31,17 @@ function expectedZ(usual: readonly Reading[], days: number, factor: number): num
   return gap * Math.sqrt((before * share) / (spread + share * (1 - share) * gap ** 2));
 }
 
-/** A team's recent and usual review wait, and the smallest slowdown that would likely be noticed within 20 working days. */
-export async function reviewOutlook(view: View, subjectId: number, now: Micros): Promise<JsonObject> {
+/** A scope's recent and usual level of a metric, and the smallest rise that would likely be noticed in 20 working days. */
+export async function summariseMetric(
+  view: View,
+  subjectId: number,
+  metric: string,
+  now: Micros,
+): Promise<MetricSummary> {
   const calendar = calendarOf(view.settings);
   const today = calendar.dayNumber(now);
   const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
-  const found = await readSeries(view, await scopeMembers(view, subjectId, lately), REVIEW_WAIT);
+  const found = await readSeries(view, await scopeMembers(view, subjectId, lately), metric);
   const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
   const [history] = await readHistories([{ series: found.filter((series) => series.unit === unit) }], {
     view,
@@ -57,8 +61,8 @@ export async function reviewOutlook(view: View, subjectId: number, now: Micros):
     recent: median(recent),
     usual: median(usual),
     unit,
-    recent_reviews: recent.length,
-    usual_reviews: usual.length,
-    smallest_detectable_slowdown: factor ? `${factor}x` : "too few reviews to judge",
+    recentCount: recent.length,
+    usualCount: usual.length,
+    detectableFactor: factor,
   };
 }

@@ -1,11 +1,8 @@
-import { readIntervals, timerFor } from "../../../measures/kinds/duration/intervals.js";
-import { SLOT } from "../../../projections/claim.js";
-import { readFields } from "../../../projections/read/entities.js";
-import { TODAY } from "../../../projections/read/history.js";
+import type { CitedFact } from "../../../measures/measure.js";
+import { onlyStored, readDerived } from "../../../measures/series.js";
 import { storedSamplesIn } from "../../../projections/read/samples.js";
-import { groupBy } from "../../../util/collections.js";
 import type { Micros } from "../../../util/time.js";
-import type { CitedFact, ConditionContext, Target } from "../condition.js";
+import type { ConditionContext, Target } from "../condition.js";
 import { HISTORY_DAYS } from "./scan.js";
 import type { Reading } from "./votes.js";
 
@@ -32,57 +29,26 @@ export async function readHistories(
   const today = calendar.dayNumber(now);
   const window = { from: calendar.startOfDay(today - HISTORY_DAYS, now), to: calendar.startOfDay(today, now) - 1 };
   const series = targets.flatMap((target) => target.series);
-  const entries: Entry[][] = series.map(() => []);
-
-  for (const sample of await storedSamplesIn(view, series, window)) {
-    const { subjectId, value } = sample;
-    const reading = {
-      day: calendar.dayNumber(sample.at),
-      voter: `s${subjectId}`,
-      hasAuthor: false,
-      value,
-      isExact: true,
-      subjectId,
-      facts: [sample],
-    };
-    entries[sample.seriesIndex]?.push({ day: reading.day, readingAt: () => reading });
+  const [stored, derived] = await Promise.all([
+    storedSamplesIn(view, onlyStored(series), window),
+    readDerived(series, (measure, subjectIds) => measure.readValues(view, subjectIds, window)),
+  ]);
+  for (const sample of stored) {
+    const exact = { value: sample.value, isExact: true, facts: [sample] };
+    derived[sample.seriesIndex]?.push({ at: sample.at, author: 0, asOf: () => exact });
   }
-  for (const [measure, own] of groupBy(series.entries(), ([, one]) => one.measure)) {
-    if (!measure) continue;
-    const intervals = await readIntervals(
-      view,
-      measure,
-      own.map(([, { subjectId }]) => subjectId),
-      { ...TODAY, at: window.to },
-      window.from,
-    );
-    const waiting = [...intervals].flatMap(([subjectId, all]) => (all.at(-1)?.end ? [] : [subjectId]));
-    const fieldsOf = await readFields(view, waiting, SLOT.lifecycle, SLOT.lifecycle);
-    const time = timerFor(view.settings, measure);
-    for (const [index, { subjectId }] of own) {
-      for (const { start, end, isCancelled, author, basis } of intervals.get(subjectId) ?? []) {
-        if (start.at < window.from || (!end && fieldsOf(subjectId).deleted)) continue;
-        const who = {
-          day: calendar.dayNumber(start.at),
-          voter: author ? `a${author}` : `s${subjectId}`,
-          hasAuthor: author !== 0,
-          subjectId,
-        };
-        const ended = end && {
-          ...who,
-          value: time(start.at, end.at),
-          isExact: !isCancelled,
-          facts: [start, end, ...basis],
-        };
-        const readingAt = (until: Micros): Sourced =>
-          ended && end.at < until
-            ? ended
-            : { ...who, value: time(start.at, until), isExact: false, facts: [start, ...basis] };
-        entries[index]?.push({ day: who.day, readingAt });
-      }
-    }
-  }
-
+  const entries = series.map(({ subjectId }, index) =>
+    (derived[index] ?? []).map(({ at, author, asOf }): Entry => {
+      const [day, voter] = [calendar.dayNumber(at), author ? `a${author}` : `s${subjectId}`];
+      return {
+        day,
+        readingAt(time) {
+          const { value, isExact, facts } = asOf(time);
+          return { day, voter, hasAuthor: author !== 0, subjectId, value, isExact, facts };
+        },
+      };
+    }),
+  );
   const bySeries = entries.values();
   return targets.map((target) => {
     const own = target.series.flatMap(() => bySeries.next().value ?? []);

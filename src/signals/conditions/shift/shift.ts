@@ -1,45 +1,48 @@
+import { z } from "zod";
 import type { View } from "../../../access/view.js";
-import { unitLength } from "../../../measures/kinds/duration/intervals.js";
 import { pathOf } from "../../../projections/read/scope.js";
 import { byRef, subjectsAt } from "../../../projections/read/subjects.js";
-import { REVIEW_WAIT, TYPE } from "../../../protocol/vocabulary.js";
+import { plainRef } from "../../../protocol/refs.js";
 import { groupBy } from "../../../util/collections.js";
 import type { JsonObject } from "../../../util/json.js";
+import { ownValue } from "../../../util/json.js";
 import { rounded } from "../../../util/numbers.js";
-import { HOUR } from "../../../util/time.js";
-import type { ConditionOf } from "../../rule.js";
-import type { Condition, ConditionContext, Target, Verdict } from "../condition.js";
-import { changeBetween, seriesName } from "../samples.js";
+import type { ConditionContext, Target, Verdict } from "../condition.js";
+import { defineCondition } from "../condition.js";
+import { changeBetween, directionSchema, seriesName } from "../samples.js";
 import { type ReadingsByDay, readHistories, type Sourced } from "./history.js";
 import { findShift } from "./scan.js";
 import { medianOf } from "./votes.js";
 
 const CONTRIBUTORS = 3;
 
-/** The repositories with the most readings beyond the baseline. A count, since one abandoned change would swamp a sum. */
+const schema = z.strictObject({
+  kind: z.literal("shift"),
+  direction: directionSchema,
+  min_ratio: z.number().min(1).default(1.5),
+});
+
+/** The groups with the most readings beyond the baseline. They are counted, since one endless wait would swamp a sum. */
 async function contributors(
   view: View,
   { reached }: Target,
   beyond: readonly Sourced[],
 ): Promise<JsonObject[] | undefined> {
   if (!reached) return undefined;
+  const { groupType, groupField } = view.pack.hierarchy;
   const paths = beyond.map(({ subjectId }) => [subjectId, ...pathOf(reached, subjectId).map(({ parent }) => parent)]);
-  const repositories = new Map(
-    (await subjectsAt(view, paths.flat()))
-      .filter(({ type }) => type === TYPE.repository)
-      .map((one) => [one.subjectId, one]),
+  const groups = new Map(
+    (await subjectsAt(view, paths.flat())).filter(({ type }) => type === groupType).map((one) => [one.subjectId, one]),
   );
-  const found = groupBy(
-    paths.flatMap((path) => path.flatMap((subjectId) => repositories.get(subjectId) ?? []).slice(0, 1)),
-    (repository) => repository,
-  );
-  return Array.from(found, ([{ type, id }, { length }]) => ({ repository: { type, id }, count: length }))
-    .sort((a, b) => b.count - a.count || byRef(a.repository, b.repository))
-    .slice(0, CONTRIBUTORS);
+  const nearest = paths.flatMap((path) => path.flatMap((subjectId) => groups.get(subjectId) ?? []).slice(0, 1));
+  return [...groupBy(nearest, (group) => group)]
+    .sort(([a, inA], [b, inB]) => inB.length - inA.length || byRef(a, b))
+    .slice(0, CONTRIBUTORS)
+    .map(([group, { length }]) => ({ [groupField]: plainRef(group), count: length }));
 }
 
 async function judgeTarget(
-  { direction, min_ratio }: ConditionOf<"shift">,
+  { direction, min_ratio }: z.output<typeof schema>,
   target: Target,
   history: ReadingsByDay,
   { view, now, calendar }: ConditionContext,
@@ -67,14 +70,14 @@ async function judgeTarget(
   const [current, baseline] = [medianOf(recent), medianOf(earlier)];
   const moved = sign * (current.value - baseline.value);
   const measure = target.series.find((one) => one.measure)?.measure;
-  const leastMove = measure ? HOUR / unitLength(view.settings, measure) : Number.MIN_VALUE;
+  const leastMove = measure?.leastChange ?? Number.MIN_VALUE;
   if (moved < Math.max(leastMove, Math.abs(baseline.value) * (sign > 0 ? min_ratio - 1 : 1 - 1 / min_ratio)))
     return noShift;
 
   recent.sort((a, b) => sign * (b.value - a.value) || a.day - b.day);
   const since = calendar.workingDate(calendar.startOfDay(found.onset, now));
   const authors = new Set(recent.flatMap(({ voter, hasAuthor }) => (hasAuthor ? [voter] : []))).size;
-  const noun = series.metric === REVIEW_WAIT ? "reviews" : "samples";
+  const noun = ownValue(view.pack.sampleNouns, series.metric) ?? "samples";
   const open = recent.filter(({ isExact }) => !isExact).length;
   const change = changeBetween(rounded(current.value), rounded(baseline.value), series.unit);
   return {
@@ -99,14 +102,17 @@ async function judgeTarget(
   };
 }
 
-export function shift(condition: ConditionOf<"shift">): Condition {
-  return {
-    isDeferred: true,
-    async judge(targets, context) {
-      const histories = await readHistories(targets, context);
-      return Promise.all(
-        histories.map((history, index) => judgeTarget(condition, targets[index] as Target, history, context)),
-      );
-    },
-  };
-}
+export const shift = defineCondition({
+  schema,
+  judges: "series",
+  waitsForDayEnd: true,
+  isStatistical: true,
+  describe: ({ direction, min_ratio }, series) =>
+    `${series} lastingly ${direction}s by a factor of ${min_ratio} or more, against its own past`,
+  async judge(config, targets, context) {
+    const histories = await readHistories(targets, context);
+    return Promise.all(
+      histories.map((history, index) => judgeTarget(config, targets[index] as Target, history, context)),
+    );
+  },
+});

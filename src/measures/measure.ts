@@ -1,0 +1,67 @@
+import type { z } from "zod";
+import type { View } from "../access/view.js";
+import type { Inputs } from "../projections/claim.js";
+import type { Horizon } from "../projections/read/history.js";
+import type { Sample } from "../projections/read/samples.js";
+import type { HistoryStep } from "../projections/read/timeline.js";
+import type { ClockKind } from "../protocol/schema.js";
+import type { Micros, Window } from "../util/time.js";
+import type { Calendar } from "./calendar.js";
+
+/** A fact that something rests on: its position in the log, and its subject. */
+export interface CitedFact {
+  pos: number;
+  subjectId: number;
+}
+
+/** One value for a detector to weigh. Unlike a sample, it may be unfinished. */
+export interface DatedValue {
+  /** A duration is dated by its start, so that a long one does not move to a later day. */
+  at: Micros;
+  /** A digest of the person whom it is about, or 0. */
+  author: number;
+  /** How it stood at a time. An inexact value is a lower bound. */
+  asOf(time: Micros): { value: number; isExact: boolean; facts: CitedFact[] };
+}
+
+/** A stretch of time that has begun and not ended. */
+export interface Running {
+  start: HistoryStep;
+  /** Other facts without which it would have begun elsewhere. */
+  basis: readonly HistoryStep[];
+}
+
+export interface Timer {
+  clock: ClockKind;
+  readRunning(view: View, subjectIds: readonly number[]): Promise<Map<number, Running>>;
+}
+
+/**
+ * A metric that is worked out from events or states, and never stored. Each read uses only the facts that its view
+ * shows, so the samples are right under late, corrected and hidden facts and under new settings.
+ */
+export interface Measure {
+  metric: string;
+  unit: string;
+  inputs: Inputs;
+  /** A smaller move of its level, in its unit, is not worth a Signal. */
+  leastChange: number;
+  /** One subject's samples, from all of its inputs, oldest first. */
+  samplesFrom(view: View, steps: HistoryStep[]): Sample[];
+  /** Gives at least each subject's `count` newest samples, without reading all of a long history. */
+  readNewest(
+    view: View,
+    subjectIds: readonly number[],
+    horizon: Horizon,
+    count: number,
+  ): Promise<Map<number, Sample[]>>;
+  readValues(view: View, subjectIds: readonly number[], window: Window): Promise<Map<number, DatedValue[]>>;
+  /** Only a measure of time can be overdue. */
+  timer?: Timer;
+}
+
+/** One way of making a metric from facts. `create` turns a definition that passed `schema` into the measure. */
+export interface MeasureKind<Schema extends z.ZodType = z.ZodType> {
+  schema: Schema;
+  create(definition: z.output<Schema>, calendar: Calendar): Measure;
+}

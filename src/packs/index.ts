@@ -1,0 +1,15 @@
+import type { Pack } from "../protocol/pack.js";
+import { rulesInForce, rulesOfPack } from "../signals/built-in.js";
+import type { Rule } from "../signals/rule.js";
+import { SOFTWARE } from "./software/index.js";
+
+/** The pack that a runtime watches with. */
+export const PACK: Pack = SOFTWARE;
+
+export function builtInRules(): readonly Rule[] {
+  return rulesOfPack(PACK);
+}
+
+export function withBuiltIns(own: readonly Rule[]): Rule[] {
+  return rulesInForce(PACK, own);
+}

@@ -1,0 +1,37 @@
+import type { Pack } from "../../protocol/pack.js";
+import { SOFTWARE_MEASURES } from "./measures.js";
+import { SOFTWARE_RULES } from "./rules.js";
+import { RELATION, REVIEW_WAIT, SIGNAL, TYPE } from "./vocabulary.js";
+
+/** Teams, their repositories, and the changes, reviews, runs and work items in those. */
+export const SOFTWARE: Pack = {
+  hierarchy: {
+    parentRelations: [RELATION.ownedBy, RELATION.belongsTo],
+    ownerType: TYPE.team,
+    groupType: TYPE.repository,
+    groupField: "repository",
+    itemTypes: [TYPE.change, TYPE.workItem],
+  },
+  measures: SOFTWARE_MEASURES,
+  rules: SOFTWARE_RULES,
+  backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.workItemStalled],
+  sampleNouns: { [REVIEW_WAIT]: "reviews" },
+  ownerSections: {
+    review_wait: {
+      metric: REVIEW_WAIT,
+      present: ({ recent, usual, unit, recentCount, usualCount, detectableFactor }) => ({
+        recent,
+        usual,
+        unit,
+        recent_reviews: recentCount,
+        usual_reviews: usualCount,
+        smallest_detectable_slowdown: detectableFactor ? `${detectableFactor}x` : "too few reviews to judge",
+      }),
+    },
+  },
+  // People write `acme/api!12` or `acme/api#12`, and a repository keeps each path that it has had as an alias.
+  splitItemKey(text) {
+    const [, path, suffix] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];
+    return path && suffix ? { groupAlias: path.toLowerCase(), suffix } : undefined;
+  },
+};

@@ -1,0 +1,60 @@
+import { SAME_AS } from "../../protocol/vocabulary.js";
+
+// The names that the software connectors send, and that the pack's measures and rules read.
+
+export const TYPE = {
+  team: "organization.team",
+  person: "person",
+  workItem: "software.work_item",
+  repository: "software.repository",
+  change: "software.change",
+  project: "software.project",
+  component: "software.component",
+} as const;
+
+export const RELATION = {
+  ownedBy: "organization.owned_by",
+  belongsTo: "software.belongs_to",
+  sameAs: SAME_AS,
+  memberOf: "organization.member_of",
+  partOf: "software.part_of",
+  dependsOn: "software.depends_on",
+  provides: "software.provides",
+  implementedBy: "software.implemented_by",
+} as const;
+
+export const SIGNAL = {
+  reviewBottleneck: "software.review_bottleneck",
+  reviewOverdue: "software.review_overdue",
+  workItemStalled: "software.work_item_stalled",
+  pipelineFailing: "software.pipeline_failing",
+  deploymentFailing: "software.deployment_failing",
+} as const;
+
+export const STATE = {
+  changeStatus: "software.change_status",
+  lifecycleStage: "software.lifecycle_stage",
+  status: "software.status",
+  assignee: "software.assignee",
+} as const;
+
+export const RUN_EVENT = {
+  pipeline: "software.pipeline_finished",
+  deployment: "software.deployment_finished",
+} as const;
+
+export const REVIEW_WAIT = "software.review_wait_time";
+
+export type ChangeStatus = "draft" | "open" | "merged" | "closed";
+
+/** Events that share an instant count in this order. */
+export const CHANGE_EVENTS = [
+  "software.change_opened",
+  "software.review_requested",
+  "software.review_completed",
+  "software.change_drafted",
+  "software.change_closed",
+  "software.change_merged",
+] as const;
+
+export type ChangeEvent = (typeof CHANGE_EVENTS)[number];

@@ -1,0 +1,22 @@
+import { absence } from "./absence.js";
+import { eventCount } from "./event-count.js";
+import { overdue } from "./overdue.js";
+import { relativeChange } from "./relative-change.js";
+import { shift } from "./shift/shift.js";
+import { sourceStale } from "./source-stale.js";
+import { spike } from "./spike.js";
+import { stateDuration } from "./state-duration.js";
+import { threshold } from "./threshold.js";
+
+/** Every kind of condition that a rule may have. */
+export const CONDITIONS = [
+  threshold,
+  relativeChange,
+  spike,
+  shift,
+  stateDuration,
+  eventCount,
+  absence,
+  overdue,
+  sourceStale,
+] as const;

@@ -1,0 +1,172 @@
+import type { View } from "../../access/view.js";
+import { BoundRows, ints, lookUp, raw, sql } from "../../db/sql.js";
+import type { Claim } from "../../projections/claim.js";
+import { claimedValue, reportIn, SLOT } from "../../projections/claim.js";
+import { assembleFields, readClaims } from "../../projections/read/entities.js";
+import { pathOf } from "../../projections/read/scope.js";
+import { distinct } from "../../util/collections.js";
+import type { Target, Verdict } from "../conditions/condition.js";
+import { signalEntriesAt } from "../entries.js";
+import type { Rule } from "../rule.js";
+import type { SignalEntry } from "./entry.js";
+import { factsBehind } from "./entry.js";
+import { FactIndex } from "./fact-index.js";
+
+/** What one rule found in one evaluation. */
+export interface RuleResult {
+  rule: Rule;
+  targets: readonly Target[];
+  /** There is one for each target. */
+  verdicts: readonly (Verdict | undefined)[];
+  /** The rule was judged whole on these subjects, so a Signal there that has no target has lost its grounds. */
+  covered: ReadonlySet<number>;
+}
+
+interface Coverage {
+  subjectIds: ReadonlySet<number>;
+  covers(ruleId: string, subjectId: number): boolean;
+}
+
+interface StoredSignal {
+  subjectId: number;
+  signal_id: string;
+  rule_id: string;
+  seriesKey: number;
+  status: string;
+  episode: number;
+  pos: number;
+}
+
+/** A Signal that is open, or that a verdict would open. */
+export interface SignalInPlay {
+  rule: Rule;
+  target: Target;
+  verdict: Verdict | undefined;
+  stored: StoredSignal | undefined;
+}
+
+/** What decides the lifecycle of a subject that some source calls deleted. */
+interface Deletion {
+  winner: Claim | undefined;
+  returnedBy: Claim | undefined;
+}
+
+/** All that the next entries are worked out from. */
+export interface SignalRecord {
+  inPlay: SignalInPlay[];
+  /** Open Signals whose rule is gone, is disabled or no longer applies. */
+  orphans: StoredSignal[];
+  /** The newest entry of each open Signal, by its position. */
+  openEntries: ReadonlyMap<number, SignalEntry>;
+  deletions: ReadonlyMap<number, Deletion>;
+  facts: FactIndex;
+}
+
+export function seriesKeyOf({ series }: Target): number {
+  return series[0]?.key ?? 0;
+}
+
+/** The facts that a verdict gives away besides its evidence. A roll-up also tells how its evidence reaches its subject. */
+export function basisPositions({ reached }: Target, { evidence, basis = [] }: Verdict): number[] {
+  const links = reached
+    ? distinct(evidence.map(({ subjectId }) => subjectId)).flatMap((id) => pathOf(reached, id))
+    : [];
+  return [...basis, ...links].map(({ pos }) => pos);
+}
+
+function keyOf(subjectId: number, ruleId: string, seriesKey: number): string {
+  return `${subjectId} ${seriesKey} ${ruleId}`;
+}
+
+function isOpen(stored: StoredSignal | undefined): stored is StoredSignal {
+  return stored !== undefined && stored.status !== "resolved";
+}
+
+/** Reads the Signals of the targets' own series, and all Signals of the subjects that were judged whole. */
+async function readStored(
+  view: View,
+  targets: readonly Target[],
+  subjectIds: ReadonlySet<number>,
+): Promise<Map<string, StoredSignal>> {
+  if (targets.length + subjectIds.size === 0) return new Map();
+  const columns = raw(
+    `g.subject AS "subjectId", g.signal_id, g.rule_id, g.series AS "seriesKey", g.status, g.episode, g.pos`,
+  );
+  const pairs = targets
+    .filter(({ about }) => !subjectIds.has(about.subjectId))
+    .map((target) => [target.about.subjectId, seriesKeyOf(target)]);
+  const keys = new BoundRows({ subject: "int", series: "int" }, [
+    ...new Map(pairs.map((pair) => [pair.join(), pair])).values(),
+  ]);
+  const rows = await view.all<StoredSignal>(sql`
+    SELECT ${columns} FROM ${keys} w ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.subject AND g.series = w.series`)}
+    UNION ALL
+    SELECT ${columns} FROM ${ints(subjectIds)} w ${lookUp("signals", "g", sql`${view.live("g")} AND g.subject = w.value`)}`);
+  return new Map(rows.map((row) => [keyOf(row.subjectId, row.rule_id, row.seriesKey), row]));
+}
+
+async function readDeletions(view: View, subjectIds: readonly number[]): Promise<Map<number, Deletion>> {
+  const claims = await readClaims(view, subjectIds, SLOT.lifecycle, SLOT.reported);
+  const fieldsOf = assembleFields(view, claims);
+  const deleted = claims.filter((claim) => claim.slot === SLOT.lifecycle && claimedValue(claim) === "deleted");
+  return new Map(
+    deleted.map(({ subjectId }) => {
+      const fields = fieldsOf(subjectId);
+      return [subjectId, { winner: fields.ranking("lifecycle")?.[0], returnedBy: fields.returnedBy }];
+    }),
+  );
+}
+
+/** Reads all that `reconcile` needs. Most commits open and end nothing, and for those it is one statement. */
+export async function loadRecord(
+  view: View,
+  results: readonly RuleResult[],
+  { subjectIds, covers }: Coverage,
+): Promise<SignalRecord> {
+  const all = await readStored(
+    view,
+    results.flatMap(({ targets }) => targets),
+    subjectIds,
+  );
+  const inPlay = results.flatMap(({ rule, targets, verdicts }) =>
+    targets.flatMap((target, index): SignalInPlay[] => {
+      const [verdict, stored] = [
+        verdicts[index],
+        all.get(keyOf(target.about.subjectId, rule.rule_id, seriesKeyOf(target))),
+      ];
+      return verdict?.holds || isOpen(stored) ? [{ rule, target, verdict, stored }] : [];
+    }),
+  );
+  const judged = new Set(inPlay.map(({ stored }) => stored));
+  const orphans = [...all.values()].filter(
+    (stored) => isOpen(stored) && !judged.has(stored) && covers(stored.rule_id, stored.subjectId),
+  );
+
+  const facts = new FactIndex();
+  const cited = inPlay.flatMap(({ target, verdict }) =>
+    verdict ? [...verdict.evidence.map(({ pos }) => pos), ...basisPositions(target, verdict)] : [],
+  );
+  const [openEntries, deletions] = await Promise.all([
+    signalEntriesAt(
+      view,
+      [...judged, ...orphans].filter(isOpen).map(({ pos }) => pos),
+    ),
+    readDeletions(
+      view,
+      inPlay.map(({ target }) => target.about.subjectId),
+    ),
+    facts.loadPositions(view, cited),
+  ]);
+  const deciders = [...deletions.values()];
+  await Promise.all([
+    facts.loadPositions(
+      view,
+      deciders.flatMap(({ winner }) => winner?.pos ?? []),
+    ),
+    facts.loadIds(view, [
+      ...[...openEntries.values()].flatMap(factsBehind),
+      ...deciders.flatMap(({ returnedBy }) => (returnedBy ? reportIn(returnedBy)[0] : [])),
+    ]),
+  ]);
+  return { inPlay, orphans, openEntries, deletions, facts };
+}

@@ -1,0 +1,54 @@
+import type { Reader } from "../access/policy.js";
+import type { Database, Transaction } from "../db/driver.js";
+import { lockTenant } from "../db/tenants.js";
+import { evaluateRules } from "../signals/evaluate/evaluate.js";
+import type { Touched } from "../signals/evaluate/touched.js";
+import type { SignalEntryOn } from "../signals/lifecycle/entry.js";
+import { readerOf } from "../signals/rule.js";
+import type { Clock } from "../util/time.js";
+import type { Caches } from "./cache.js";
+import { Commit } from "./commit.js";
+import type { Work } from "./queue.js";
+import { schedule } from "./scheduler.js";
+
+// The stages that every write goes through. A command's own work lies between `lock` and `save`, and one that can change
+// a Signal ends with `evaluateChanges`. commands/append.ts shows them all for new facts.
+
+/** Makes this transaction the tenant's only writer, and brings what the process has cached of the tenant up to date. */
+async function lock(transaction: Transaction, name: string, caches: Caches, clock: Clock): Promise<Commit> {
+  const tenant = await lockTenant(transaction, name);
+  const readSettings = await caches.of(tenant).readSettingsAt(transaction, tenant);
+  return new Commit(transaction, tenant, clock(), caches, readSettings);
+}
+
+/** Judges some subjects by the rules, and logs each Signal that opened, changed or ended. */
+export async function evaluate(commit: Commit, touched: Touched): Promise<SignalEntryOn[]> {
+  const { view, now, recheck } = commit;
+  const host = { view, now, recheck, rules: await commit.rules(), viewAs: (reader: Reader) => commit.viewAs(reader) };
+  const entries = await evaluateRules(host, touched);
+  for (const { entry, subjectId } of entries) commit.appendEntry("transition", entry, subjectId);
+  return entries;
+}
+
+/** Judges all that the commit's facts may have changed. Call it once, after the last of them. */
+export async function evaluateChanges(commit: Commit): Promise<SignalEntryOn[]> {
+  const touched = await commit.changes.toJudge(commit.view);
+  // A restriction on a container can hide facts about any subject, so each rule that has a reader is swept afterwards.
+  if (commit.changes.hasRestriction)
+    for (const rule of await commit.rules()) if (readerOf(rule)) schedule(commit, `rule:${rule.rule_id}`);
+  return touched.isEmpty ? [] : evaluate(commit, touched);
+}
+
+/** Runs one write. It resolves once the transaction is on disk, and stores nothing if any stage throws. */
+export function runCommit<Result>(
+  { database, caches, clock }: { database: Database; caches: Caches; clock: Clock },
+  tenant: string,
+  work: Work<Result>,
+): Promise<Result> {
+  return database.write(async (transaction) => {
+    const commit = await lock(transaction, tenant, caches, clock);
+    const result = await work(commit);
+    commit.save();
+    return result;
+  });
+}
