@@ -9,22 +9,37 @@ import type { ReadSettings } from "./read-settings.js";
 
 const CACHED_READERS = 1000;
 
-/** What one reader may read. */
+/**
+ * What one reader may read, in a form that SQL can test.
+ *
+ * Rows do not carry access lists. Each carries the id of its policy, and a tenant has few policies beside its facts. So
+ * the reader is tested once against every policy, here in JavaScript, and the results become a string of bytes in which
+ * byte n answers for policy n. A statement binds that string and looks up each row's byte (see `View.allows`). Access
+ * is thus applied before any limit, count or sort, and a hidden row cannot affect an answer.
+ *
+ * `default_access` and access restrictions are applied while the mask is made, so changing them rewrites no row.
+ */
 export interface Mask {
-  /** One byte a policy: 1 where it may. Binding this costs the same for ten policies or 5,000. */
+  /**
+   * There is one byte for each policy, which is 1 if the reader passes it. It binds as one value however many there
+   * are.
+   */
   bytes: Uint8Array;
-  /** A gate hides some subject's facts, though the reader may read others under the same policy. */
+  /**
+   * Whether an access restriction hides one subject's facts under a policy that the reader otherwise passes. Only then
+   * must statements also test subject policies.
+   */
   hidesSubjects: boolean;
-  /** It passes every policy, so rows need no test. */
+  /** Whether the reader passes every policy, in which case statements skip the look-up in `bytes`. */
   hidesNothing: boolean;
 }
 
 export function maskOver(policies: readonly Policy[], reader: Reader, readSettings: ReadSettings): Mask {
   const passes = readSettings.testFor(reader);
   const bytes = Buffer.from(policies.map((policy) => Number(passes(policy))));
-  const isRestrictedOff = (policy: Policy, index: number): boolean =>
+  const isHiddenBySubject = (policy: Policy, index: number): boolean =>
     policy.about !== undefined && !bytes[index] && passes({ ...policy, about: undefined });
-  return { bytes, hidesSubjects: policies.some(isRestrictedOff), hidesNothing: !bytes.includes(0) };
+  return { bytes, hidesSubjects: policies.some(isHiddenBySubject), hidesNothing: !bytes.includes(0) };
 }
 
 /** One tenant's committed policies. They never change and their ids count from 1, so only new ones are fetched. */

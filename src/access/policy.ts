@@ -19,17 +19,22 @@ export const DEFAULT_READER: Reader = readerSchema.parse({});
 export interface Policy {
   source: SourceRef;
   access?: Access | undefined;
-  /** The key of `labels.container`. */
+  /** The hashed `labels.container`, through which a restriction on a container reaches the facts in it. */
   container?: string | undefined;
-  /** The key of the subject whose restrictions apply. */
+  /**
+   * The hashed subject whose access restrictions apply. Only subject policies and a correction's `requires` have it.
+   */
   about?: string | undefined;
-  /** A correction is only for the readers of its target. */
+  /** A correction has its target's policy here, so that only those who may read the target learn of it. */
   requires?: Policy | undefined;
-  /** A deletion is only for the readers of an earlier fact about its entity. */
+  /**
+   * A sync's deletion has the policies of its entity's earlier facts here, so that only those who knew of the entity
+   * learn of it.
+   */
   anyOf?: Policy[] | undefined;
 }
 
-/** With its keys in a fixed order, since its JSON is what gets interned. */
+/** Builds an observation's policy. The keys have a fixed order, because policies are interned by their JSON text. */
 export function policyOf({ source, access, labels }: Observation): Policy {
   const container = labels?.container;
   return {
@@ -44,7 +49,7 @@ export function policyOf({ source, access, labels }: Observation): Policy {
   };
 }
 
-/** A source as people write it, and its id as a subject. */
+/** Returns `system/instance`, which is how people name a source and also its id as a subject. */
 export function sourceId({ system, instance }: SourceRef): string {
   return `${system}/${instance}`;
 }
@@ -64,6 +69,6 @@ export function admits(access: Access | undefined, reader: Reader, fallback?: Ac
   if (CLASSIFICATIONS.indexOf(classification) > CLASSIFICATIONS.indexOf(reader.clearance)) return false;
   if (deny?.some(isReader)) return false;
   if (allow) return allow.some(isReader);
-  // The source was to supply the lists and did not.
+  // With `inherit_from_source` and no list, the source has not said who may read, so nobody may.
   return !(inherit_from_source && !deny?.length);
 }

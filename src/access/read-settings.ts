@@ -6,11 +6,14 @@ import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.
 
 export interface RestrictionInForce extends AccessRestriction {
   source: SourceRef;
-  /** The interned id of the subject that set it. */
+  /** The id of the subject that the restriction was set on. */
   setOn: number;
 }
 
-/** What applies when reading, to old facts as to new: the tenant's settings, and the restrictions in force. */
+/**
+ * The tenant's settings and the access restrictions in force. They are applied at read time, so they cover old facts as
+ * well as new ones.
+ */
 export class ReadSettings {
   constructor(
     readonly pack: Pack,
@@ -18,23 +21,27 @@ export class ReadSettings {
     readonly restrictions: readonly RestrictionInForce[] = [],
   ) {}
 
-  /** Gives the test of whether this reader may read under a policy. */
+  /** Returns a function that says whether this reader passes a policy. */
   testFor(reader: Reader): (policy: Policy) => boolean {
     const fallback = this.settings.default_access;
-    const shut = this.restrictions.filter(({ access }) => access && !admits(access, reader, fallback));
-    const closed = new Set(
-      shut.flatMap(({ source, subject, container }) => [sourceKey(source) + subject, sourceKey(source) + container]),
+    const failed = this.restrictions.filter(({ access }) => access && !admits(access, reader, fallback));
+    const hiddenKeys = new Set(
+      failed.flatMap(({ source, subject, container }) => [sourceKey(source) + subject, sourceKey(source) + container]),
     );
     const passes = (policy: Policy, within?: string): boolean => {
       const { source, access, container, about = within, requires, anyOf } = policy;
-      if (closed.size > 0 && [container, about].some((key) => closed.has(sourceKey(source) + key))) return false;
+      if (hiddenKeys.size > 0 && [container, about].some((key) => hiddenKeys.has(sourceKey(source) + key)))
+        return false;
       if (requires && !passes(requires, about)) return false;
       return anyOf ? anyOf.some((earlier) => passes(earlier, about)) : admits(access, reader, fallback);
     };
     return (policy) => passes(policy);
   }
 
-  /** Where a source stands on a field: lower wins, and sources that are not listed share the last place. */
+  /**
+   * Returns a function that ranks sources on a field. The lower rank wins, and sources that are not listed share the
+   * last.
+   */
   rankFor(field: string): (source: SourceRef) => number {
     const matches = (pattern: string): boolean =>
       pattern.endsWith("*") ? field.startsWith(pattern.slice(0, -1)) : field === pattern;

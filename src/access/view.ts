@@ -10,7 +10,9 @@ import type { ReadSettings } from "./read-settings.js";
 
 const HIDDEN = Buffer.from([0]);
 
-/** The runtime's own sight, for work that is done once for all readers. */
+/**
+ * Takes the place of a reader for the runtime's own work, such as projecting and judging, from which nothing is hidden.
+ */
 export const EVERYTHING = Symbol("everything");
 
 export interface Policies {
@@ -35,7 +37,10 @@ export class View {
     return this.readSettings.settings;
   }
 
-  /** The same sight for a writer that gathers rows in memory. `flush` sends them before each read, so none is missed. */
+  /**
+   * Returns this view for a writer that gathers rows in memory. `flush` sends them before each read, so that none is
+   * missed.
+   */
   flushingWith(flush: () => void): View {
     const all = <Row>(query: Sql): Promise<Row[]> => {
       flush();
@@ -44,7 +49,7 @@ export class View {
     return new View({ all }, this.tenant, this.policies, this.readSettings, this.mask);
   }
 
-  /** The same sight of another generation of projections, which may be in another database. */
+  /** Returns the same reader's view of another generation of the projections, which may be in another database. */
   ofGeneration(generation: number, snapshot: Snapshot = this.snapshot): View {
     return new View(snapshot, { ...this.tenant, generation }, this.policies, this.readSettings, this.mask);
   }
@@ -61,21 +66,21 @@ export class View {
     return required(this.policies.at(id), "a policy");
   }
 
-  /** The tenant's rows of a table that is not a projection. */
+  /** Matches the tenant's rows of a table that is not a projection. It does not test access. */
   own(alias: string): Sql {
     return sql`${raw(alias)}.tenant = ${this.tenant.id}`;
   }
 
-  /** The live rows of a projection, readable or not. */
+  /** Matches a projection's rows of the live generation. It does not test access. */
   live(alias: string): Sql {
     return sql`${this.own(alias)} AND ${raw(alias)}.generation = ${this.tenant.generation}`;
   }
 
-  /** For a column of policy ids. A policy beyond the mask's end is hidden. */
+  /** Tests a column of policy ids against the mask. A policy that is newer than the mask counts as hidden. */
   allows(column: string): Sql {
     if (this.mask === EVERYTHING) return raw("TRUE");
     const { bytes, hidesNothing } = this.mask;
-    // "+ 0" keeps the planners from taking it for a range of an index.
+    // The `+ 0` keeps the planners from treating the comparison as a range to scan in an index.
     return hidesNothing
       ? sql`${raw(column)} + 0 <= ${bytes.length}`
       : sql`substr(${bytes}, ${raw(column)}, 1) > ${HIDDEN}`;
@@ -85,7 +90,10 @@ export class View {
     return this.mask === EVERYTHING || (this.mask.hidesNothing && this.mask.bytes.length >= this.tenant.policy_count);
   }
 
-  /** For a row with `policy` and `subject`. */
+  /**
+   * Tests whether the reader may see a row that has `policy` and `subject` columns. Where it matters to this reader, it
+   * also tests the row's subject policy, which is stored in the table `gated`.
+   */
   readable(alias: string): Sql {
     const byPolicy = this.allows(`${alias}.policy`);
     if (this.mask === EVERYTHING || !this.mask.hidesSubjects) return byPolicy;
@@ -93,7 +101,7 @@ export class View {
     return sql`${byPolicy} AND NOT ${exists("gated", "q", sql`${this.own("q")} AND ${pair} AND NOT (${this.allows("q.gated_policy")})`)}`;
   }
 
-  /** The live rows of a projection that this reader may see. */
+  /** Matches the live rows of a projection that this reader may see. */
   sees(alias: string): Sql {
     return sql`${this.live(alias)} AND ${this.readable(alias)}`;
   }

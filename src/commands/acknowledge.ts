@@ -8,7 +8,7 @@ import { requireSignal } from "../signals/read.js";
 import type { Commit } from "../store/commit.js";
 import { quote, required } from "../util/errors.js";
 
-/** Acknowledges a Signal that the reader may see or, with nothing to record, opens it again. */
+/** Acknowledges a Signal that the reader may see. If `given` is undefined, it undoes the acknowledgement instead. */
 export async function acknowledge(
   commit: Commit,
   reader: Reader,

@@ -18,11 +18,11 @@ import { noteDeliveries } from "./sources.js";
 import { Membership } from "./syncs/members.js";
 
 export interface Submission extends Fact {
-  /** Its sender, whose receipt names only the Signals that they may read. Without one it names none. */
+  /** The sender as a reader. The receipt names only the Signals that this reader may see, and none if it is missing. */
   reader?: Reader;
-  /** The sync that it is a member of. */
+  /** The sync that this fact is a member of. */
   syncId?: string | undefined;
-  /** Why its sender may not correct a source's facts, if not. */
+  /** Returns the error to give if the sender may not correct that source's facts. */
   refusalFor?: ((source: SourceRef) => SensusError | undefined) | undefined;
 }
 
@@ -33,7 +33,7 @@ export interface Receipt {
   signals: string[];
 }
 
-/** A refusal concerns one fact and costs no other. */
+/** A refusal applies to one fact, and the rest of its batch is still stored. */
 export type Outcome = Receipt | SensusError;
 
 export function* refsIn(observations: Iterable<Observation>): Generator<EntityRef> {
@@ -43,7 +43,10 @@ export function* refsIn(observations: Iterable<Observation>): Generator<EntityRe
   }
 }
 
-/** What was erased cannot be compared, and must not come back, so its id alone makes a duplicate. */
+/**
+ * Refuses an id that is reused for other content. Erased content cannot be compared and must not come back, so there
+ * the id alone makes a duplicate.
+ */
 function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusError | undefined {
   if (earlier.erased !== ERASED.nothing || (earlier.observation && sameContent(earlier.observation, observation)))
     return undefined;

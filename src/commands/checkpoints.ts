@@ -50,7 +50,7 @@ export function writeCheckpoints({ transaction, tenant }: Commit, { source, chec
     );
 }
 
-/** A producer's memory of an erased subject goes too. */
+/** Deletes the checkpoints whose values name an erased subject, since they hold its id too. */
 export function forgetCheckpoints({ transaction, tenant }: Commit, { id }: EntityRef): void {
   transaction.run(sql`
     DELETE FROM checkpoints WHERE tenant = ${tenant.id} AND replace(definition, ${JSON.stringify(id)}, '') <> definition`);

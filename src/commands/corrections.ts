@@ -12,7 +12,7 @@ function refuse(field: string, message: string, retryable = false): SensusError 
   return new SensusError("CORRECTION_CONFLICT", `data.attributes.${field} ${message}.`, { retryable });
 }
 
-/** The policy under which a correction is stored, or why it is refused. */
+/** Returns the policy under which to store a correction, or the error that refuses it. */
 export async function admitCorrection(
   commit: Commit,
   observation: Observation,
@@ -32,14 +32,15 @@ export async function admitCorrection(
   if (target.remains.corrects !== undefined)
     return refuseTarget("is a correction. To undo one, send its target again under a new id");
   if (target.correctedAt) return refuseTarget("is corrected already");
-  // A replacement may be sent after its correction.
+  // An unknown replacement is allowed, because it may be sent after its correction.
   if ((found.get(replacementId ?? targetId) ?? target).subjectId !== target.subjectId) {
     return refuse("replacement_observation_id", "is about another subject than the target");
   }
   const [about] = await subjectsAt(view, [target.subjectId]);
   const isElsewhere = about && refKey(about) !== refKey(observation.subject);
   const requires = { ...view.policy(target.policy), about: isElsewhere ? subjectKey(about) : undefined };
-  // No one reads an erased fact, and whose it was may be forgotten.
+  // The correction of an erased fact is hidden from everyone, because the target is, and its subject may have been
+  // forgotten.
   return {
     ...policyOf(observation),
     requires: target.observation ? requires : { source: requires.source, access: { allow: [] } },

@@ -9,12 +9,12 @@ import type { Store } from "../store/store.js";
 import type { Micros } from "../util/time.js";
 import { abortSync } from "./syncs/lifecycle.js";
 
-/** Few, since one may be a team with a long history. */
+/** Slices are small, because one subject may be a team with a long history. */
 const SUBJECTS_PER_SLICE = 200;
 
 interface DueTask {
   task: Task;
-  /** The last subject that is done. */
+  /** The id of the last subject that has been judged. */
   progress: number;
 }
 
@@ -42,7 +42,10 @@ function parts({ task }: DueTask): string[] {
   return task.split(/:(.*)/s);
 }
 
-/** Whether there was anything to do. Timers go first, so that a long sweep does not hold them up. */
+/**
+ * Does one slice of the due work, and returns whether there was any. Timers go first, so that judging a changed rule on
+ * every subject does not hold them up.
+ */
 async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
   const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter(({ task }) => task !== "scrub:");
   const timers = due.filter(({ task }) => task.startsWith("subject:"));
@@ -57,7 +60,9 @@ async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
   return due.length > 0;
 }
 
-/** Clears erased content out of the database's files. False if other connections kept that from finishing. */
+/**
+ * Clears erased content out of the database's files. It returns false if other connections kept that from finishing.
+ */
 export async function scrub(store: Store, tenant: string, waitMs: number): Promise<boolean> {
   const erasures = await store.read(tenant, EVERYTHING, async (view) => {
     const isDue = await view.first(sql`SELECT 1 AS due FROM due d WHERE ${view.own("d")} AND d.task = 'scrub:'`);
@@ -66,13 +71,16 @@ export async function scrub(store: Store, tenant: string, waitMs: number): Promi
   if (erasures === undefined) return true;
   if (!(await store.database.scrub(waitMs))) return false;
   await store.write(tenant, async (commit) => {
-    // An erasure that came in between still needs its own.
+    // An erasure that came in meanwhile needs another scrub, so the task stays.
     if (commit.tenant.erasures === erasures) unschedule(commit, "scrub:");
   });
   return true;
 }
 
-/** Does the work that is due now, and not what falls due meanwhile, so that it ends. With none, it only reads. */
+/**
+ * Does the work that is due now. Work that falls due meanwhile is left, so that this always ends. If nothing is due it
+ * takes no write lock.
+ */
 export async function settle(store: Store, tenant: string, stop?: AbortSignal): Promise<void> {
   const until = store.clock();
   if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, until, 1))).length === 0) return;
@@ -80,7 +88,7 @@ export async function settle(store: Store, tenant: string, stop?: AbortSignal): 
   await scrub(store, tenant, 0);
 }
 
-/** Not those that an import is still building. */
+/** Lists the tenants that have work due, leaving out the staging tenants of imports. */
 export async function tenantsWithDueWork({ database, clock }: Store): Promise<string[]> {
   const rows = await database.read((snapshot) =>
     snapshot.all<{ name: string }>(

@@ -4,7 +4,7 @@ import { PROTOCOL, type SourceRef } from "../protocol/observation.js";
 import type { Commit } from "../store/commit.js";
 import { formatTime } from "../util/time.js";
 
-/** A fact that the runtime itself states, now. Its id is random, so that no producer can have taken it. */
+/** Makes a fact that the runtime itself states, dated now. Its id is random, so that no producer can have taken it. */
 export function runtimeFact({ tenant, receivedAt }: Commit, source: SourceRef, content: object): Fact {
   const now = formatTime(receivedAt);
   return parseFact({

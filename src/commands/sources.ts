@@ -11,7 +11,7 @@ import { distinct } from "../util/collections.js";
 import { DAY, HOUR, SECOND } from "../util/time.js";
 import { runtimeFact } from "./runtime-fact.js";
 
-/** A busy source is noted this often and not with every commit. */
+/** A busy source's deliveries are recorded at most this often, to save a write in most commits. */
 const NOTED_EVERY = SECOND / 4;
 const KEPT_FOR = 45 * DAY;
 
@@ -19,7 +19,7 @@ function asSubject(id: string): EntityRef {
   return { type: SOURCE_TYPE, id };
 }
 
-/** Gives a source's interned id, and has its staleness judged with this commit. */
+/** Marks a source to have its staleness judged in this commit, and returns its subject id. */
 export async function watchSource(commit: Commit, id: string): Promise<number> {
   await commit.subjects.load(commit.view, [asSubject(id)]);
   const subjectId = commit.subjects.idOf(asSubject(id));
@@ -45,14 +45,14 @@ export async function noteDeliveries(commit: Commit, sources: readonly SourceRef
   }
 }
 
-/** A source that the settings expect and that has never been heard from is given its time from now. */
+/** Starts the clock for an expected source that has never been heard from, so that it goes stale if it stays silent. */
 export async function expectSource(commit: Commit, source: SourceRef): Promise<void> {
   const id = sourceId(source);
   if ((await readDeliveries(commit.view, id)).length === 0) recordHeard(commit, id);
   await watchSource(commit, id);
 }
 
-/** Only a change of health is a fact in the log. */
+/** Records a heartbeat. It adds a fact to the log only if the source's health has changed. */
 export async function takeHeartbeat(commit: Commit, { source, expect_every, error }: Heartbeat): Promise<void> {
   const id = sourceId(source);
   recordHeard(commit, id);

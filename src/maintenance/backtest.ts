@@ -51,7 +51,10 @@ function relevantFacts(view: View, rule: Rule, settings: Settings): Promise<Plac
     ORDER BY 2, 1`);
 }
 
-/** Without their access, since the reader's view has chosen them. A sync's deletion counts only if it still stands. */
+/**
+ * Loads facts for the replay without their access, since the reader's view has already filtered them. A sync's deletion
+ * is kept only if the entity is still deleted.
+ */
 async function loadFacts(view: View, places: readonly Place[]): Promise<Fact[]> {
   const facts = (
     await factsAt(
@@ -84,7 +87,7 @@ async function readEpisodes(view: View): Promise<Episode[]> {
   for (const { received_at, body } of rows) {
     const { signal_id, episode, subject, title, status }: SignalEntry = JSON.parse(body);
     const key = `${signal_id} ${episode}`;
-    // The runtime's clock may be a few microseconds on from the fact's.
+    // The time is cut to milliseconds, because a commit's time may be a few microseconds after its fact's.
     const time = formatTime(received_at - (received_at % 1000));
     const known = episodes.get(key) ?? { subject, title, opened_at: time };
     episodes.set(key, status === "resolved" ? { ...known, resolved_at: time } : known);
@@ -120,7 +123,7 @@ class Rehearsal {
   }
 }
 
-/** Facts of one instant share a commit, and so do a day's for a rule that counts whole days. */
+/** Takes the facts of the next commit: those of one instant, or of one day if the rule judges only whole days. */
 function nextCommit(facts: Fact[], waitsForDayEnd: boolean): Fact[] {
   const stretchOf = ({ occurredAt }: Fact): number =>
     waitsForDayEnd ? Math.floor(occurredAt / (24 * HOUR)) : occurredAt;
@@ -128,7 +131,9 @@ function nextCommit(facts: Fact[], waitsForDayEnd: boolean): Fact[] {
   return facts.splice(0, end < 0 ? facts.length : end);
 }
 
-/** What a rule would have raised, had the facts that the view shows arrived as they happened. It stores nothing. */
+/**
+ * Finds what a rule would have raised if the facts that the view shows had arrived as they happened. It stores nothing.
+ */
 export async function backtest(
   view: View,
   rule: Rule,

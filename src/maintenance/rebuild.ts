@@ -12,7 +12,7 @@ const ROWS_PER_DROP = 20_000;
 
 export type OnProgress = (done: number, total: number) => void;
 
-/** Deletes some rows of generations before the live one. False when there were none. */
+/** Deletes one slice of the rows of older generations, and returns false when none are left. */
 async function dropSlice({ view, transaction, tenant }: Commit, { table, key }: Projection): Promise<boolean> {
   const [from, column] = [raw(table), raw(key[0] ?? "")];
   const oldest = await view.first<{ generation: number }>(sql`
@@ -27,8 +27,15 @@ async function dropSlice({ view, transaction, tenant }: Commit, { table, key }: 
 }
 
 /**
- * Recomputes every projection as a new generation beside the live one, in slices between other writes, and switches in
- * the commit that catches up. Gives the number of entries replayed.
+ * Recomputes every projection from the log while the tenant stays in use, and returns the number of entries replayed.
+ *
+ * Every projection's key includes a generation, and reads use the one that the tenant's row names. The log is replayed
+ * into a new generation in slices, each an ordinary commit, so other writes get in between. Those writes project only
+ * into the live generation, and the replay reaches their entries later. The slice that reaches the end of the log holds
+ * the tenant's lock, so it can switch generations with no entry missed. The old rows are then deleted.
+ *
+ * An erasure discards the unfinished generation, and the rebuild starts again. A newer rebuild takes over, and this one
+ * fails.
  */
 export async function rebuild(store: Store, name: string, onProgress: OnProgress = () => {}): Promise<number> {
   let generation = 0;
@@ -36,7 +43,8 @@ export async function rebuild(store: Store, name: string, onProgress: OnProgress
   let lastSeen = 0;
   await store.writeInSlices(name, async (commit) => {
     const { tenant, transaction } = commit;
-    // Versions are never reused, so the rows of a rebuild that was cut off cannot mix with these.
+    // The generation is numbered by the tenant's version, which is never reused, so rows left by an interrupted rebuild
+    // cannot mix with these.
     if (generation === 0 || (tenant.next_generation === 0 && tenant.generation < generation)) {
       generation = ++tenant.version;
       tenant.next_generation = generation;
@@ -45,7 +53,7 @@ export async function rebuild(store: Store, name: string, onProgress: OnProgress
     if (tenant.next_generation !== generation)
       throw new SensusError("CONFLICT", "A newer rebuild has taken over from this one.");
 
-    // As many again as were written meanwhile, so that no writer can outrun it.
+    // Each slice grows by the number of entries written since the last, so that writers cannot outrun the rebuild.
     const until = Math.min(done + LIMITS.replayEntries + tenant.last_pos - lastSeen, tenant.last_pos);
     const view = commit.view.ofGeneration(generation);
     const projector = new Projector(transaction, view);

@@ -13,7 +13,7 @@ import { compareKeys, type Key } from "../util/collections.js";
 import type { OnProgress } from "./rebuild.js";
 import { walkTable } from "./table-walk.js";
 
-/** How one stored projection departs from the replay, in rows. */
+/** Counts the rows in which one stored projection differs from the replay. */
 export interface TableDifference {
   table: string;
   missing: number;
@@ -47,7 +47,7 @@ async function* rowsOf(view: View, projection: Projection): AsyncGenerator<Value
   for await (const chunk of walkTable(view, projection, projection.key)) yield* chunk;
 }
 
-/** Walks both in the order of their keys. */
+/** Compares a stored projection with its replay, by walking both in the order of their keys. */
 async function compare(storedView: View, replayedView: View, projection: Projection): Promise<TableDifference> {
   const difference = { table: projection.table, missing: 0, extra: 0, changed: 0 };
   const keyOf = (row: Value[]): Key => row.slice(0, projection.key.length) as Key;

@@ -7,12 +7,15 @@ import { remembered } from "../util/collections.js";
 import { required } from "../util/errors.js";
 import { DAY, MINUTE, type Micros, parseSpan } from "../util/time.js";
 
-/** One date in the calendar's time zone. A day off opens and closes at once. */
+/** One date in the calendar's time zone. On a day off, `opens` equals `closes`. */
 interface Day {
   starts: Micros;
   opens: Micros;
   closes: Micros;
-  /** The working time and the working days before it, from the first date that was asked about. */
+  /**
+   * `worked` and `number` are the working time and working days before this date, counted from the first date that was
+   * asked about.
+   */
   worked: Micros;
   number: number;
 }
@@ -20,7 +23,7 @@ interface Day {
 /** How a rule or a measure counts time. */
 export interface Stopwatch {
   between(from: Micros, to: Micros): Micros;
-  /** When a span such as `2d` has passed. */
+  /** Returns the time at which a span such as `2d` has passed. */
   after(from: Micros, span: string): Micros;
   readonly dayLength: Micros;
 }
@@ -37,7 +40,7 @@ const WALL: Stopwatch = {
   dayLength: DAY,
 };
 
-/** Working time. On it, a span's `d` is one working day. */
+/** A stopwatch that counts only working time, on which `1d` is one working day. */
 export class Calendar implements Stopwatch {
   readonly dayLength: Micros;
   private readonly days = new Map<number, Day>();
@@ -73,12 +76,12 @@ export class Calendar implements Stopwatch {
     }
   }
 
-  /** Working days count up by one. A day off has the number of the next working day. */
+  /** Numbers the working days consecutively. A day off has the number of the next working day. */
   dayNumber(time: Micros): number {
     return this.day(this.dateOf(time)).number;
   }
 
-  /** The local midnight that ends the last working day before the numbered one. */
+  /** Returns the local midnight that ends the working day before the numbered one. The search starts at `near`. */
   startOfDay(number: number, near: Micros): Micros {
     let date = this.dateOf(near);
     while (this.day(date).number < number) date++;
@@ -86,7 +89,7 @@ export class Calendar implements Stopwatch {
     return this.day(date).starts;
   }
 
-  /** The first working date from this time on, as `2026-05-04`. */
+  /** Returns the first working date on or after this time, in the form `2026-05-04`. */
   workingDate(time: Micros): string {
     const next = this.startOfDay(this.dayNumber(time) + 1, time);
     return new Date((this.dateOf(next) - 1) * (DAY / 1000)).toISOString().slice(0, 10);
@@ -97,7 +100,7 @@ export class Calendar implements Stopwatch {
     return worked + Math.min(Math.max(time - opens, 0), closes - opens);
   }
 
-  /** Dates count days from 1970-01-01. A local date is never more than one from UTC's. */
+  /** Returns the local date as days since 1970-01-01. It is never more than a day from the UTC date. */
   private dateOf(time: Micros): number {
     const date = Math.floor(time / DAY);
     if (time < this.day(date).starts) return date - 1;

@@ -7,23 +7,23 @@ import type { SourceRef } from "../protocol/observation.js";
 import { groupBy } from "../util/collections.js";
 import { canonicalJson } from "../util/json.js";
 
-/** What a claim is about. The numbers are stored. */
+/** The part of a subject that a claim is about. The numbers are stored, so they must never change. */
 export const SLOT = {
-  /** Any fact: the subject exists, and was last heard of then. */
+  /** Facts claim this slot to record that their subject exists and when it was last heard of. */
   seen: 0,
   name: 1,
   lifecycle: 2,
-  /** The value is a `PresenceReport`. */
+  /** Whether a source still reports the subject. The value is a `PresenceReport`. */
   reported: 3,
   attribute: 4,
   state: 5,
-  /** `item` is the target. */
+  /** The claim's `item` is the subject id of the relation's target. */
   relation: 6,
-  /** `item` is the series key. */
+  /** The claim's `item` is the series key. */
   series: 7,
   event: 8,
   restriction: 9,
-  /** Only in histories. */
+  /** Control events have this slot in `history`. They make no claim in it. */
   control: 10,
 } as const;
 
@@ -36,7 +36,7 @@ export interface Claim extends FactOrder {
   name: string;
   item: number;
   policy: number;
-  /** JSON, or null for what was cleared, unset or made inactive. */
+  /** The value as JSON, or null if it was cleared, unset or made inactive. */
   value: string | null;
 }
 
@@ -44,7 +44,10 @@ export const CLAIM_COLUMNS: Sql = raw(
   `c.subject AS "subjectId", c.slot, c.name, c.item, c.policy, c.at, c.seq, c.pos, c.value`,
 );
 
-/** Of the claims on one slot, each source's latest, with the winner first. `rankOf` orders sources before time does. */
+/**
+ * Picks each source's latest claim on one slot, and puts the winner first. Sources are ordered by `rankOf`, and then by
+ * time.
+ */
 export function rankClaims<Row extends FactOrder & { policy: number }>(
   view: View,
   claims: [Row, ...Row[]],
@@ -54,7 +57,7 @@ export function rankClaims<Row extends FactOrder & { policy: number }>(
   const sourceOf = (claim: Row): SourceRef => view.policy(claim.policy).source;
   const bySource = groupBy(claims.toSorted(newestFirst), (claim) => sourceKey(sourceOf(claim)));
   const latest = Array.from(bySource.values(), ([claim]) => claim);
-  // Sequences of different sources have nothing to do with each other.
+  // `seq` is left out here, because sequence numbers of different sources cannot be compared.
   return latest.sort((a, b) => rankOf(sourceOf(a)) - rankOf(sourceOf(b)) || b.at - a.at || b.pos - a.pos) as [
     Row,
     ...Row[],
@@ -75,7 +78,10 @@ export function claimedValue(claim: Claim | undefined): unknown {
 export const SORT_KEY_TEXT_LENGTH = 200;
 const float = Buffer.alloc(8);
 
-/** Text that sorts as the value does, after a letter for its type. Long text is cut. No value is the empty key. */
+/**
+ * Encodes a value as text that sorts as the value does, so that one index serves every type. The first letter gives the
+ * type, long text is cut, and a missing value is the empty key.
+ */
 export function sortKey(value: unknown): string {
   if (value === undefined) return "";
   if (typeof value === "boolean") return `b${value}`;

@@ -17,7 +17,7 @@ const precedenceLine = z.strictObject({
     namesFields,
     "must be name, lifecycle, attributes.<key> or state.<field>, or the start of one and *",
   ),
-  /** Each a system, or system/instance. */
+  /** Each entry is a `system` or a `system/instance`, and earlier ones win. */
   sources: z.array(idText).max(LIMITS.precedenceLines),
 });
 

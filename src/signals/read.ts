@@ -18,27 +18,32 @@ export interface SignalRow {
   ref_id: string;
   type: string;
   status: SignalStatus;
-  /** An index into SEVERITIES. */
+  /** The severity as an index into `SEVERITIES`. */
   severity: number;
   title: string;
   confidence: number;
   updated_at: Micros;
   pos: number;
-  /** With `since`: the status then, if the Signal existed, and the severity then, if this episode had begun. */
+  /**
+   * With a `since` filter, these are the status then (if the Signal existed) and the severity then (if this episode had
+   * begun).
+   */
   status_before?: SignalStatus | null;
   severity_before?: number | null;
-  /** With `since`: when an acknowledgement of this episode last ended. */
+  /** With a `since` filter, this is when an acknowledgement of this episode last ended. */
   resumed_at?: Micros | null;
 }
 
-/** They come only from the transitions that this reader may see. */
+/**
+ * A Signal's times come only from the transitions that this reader may see, so that they do not hint at hidden ones.
+ */
 export interface SignalTimes {
   detected_at: Micros;
   opened_at: Micros;
 }
 
 export interface SignalFilter {
-  /** Either these, or those about the subjects `within`, or all. */
+  /** `ids` picks Signals by id. Without it, `within` picks them by subject, and without either all are read. */
   ids?: readonly string[] | undefined;
   within?: readonly number[] | undefined;
   statuses?: readonly SignalStatus[] | undefined;
@@ -54,7 +59,7 @@ export function severityOf({ severity }: { severity: number }): Severity {
   return required(SEVERITIES[severity], "a severity");
 }
 
-/** The reader may read all that a transition rests on, each policy tested by itself. */
+/** Tests whether the reader passes every (subject, policy) pair of a transition's evidence access. */
 function mayRead(view: View, transition: string): Sql {
   if (view.hidesNothing) return raw("TRUE");
   return sql`NOT ${exists("guards", "u", sql`${view.live("u")} AND u.transition = ${raw(transition)} AND NOT (${view.readable("u")})`)}`;
@@ -68,7 +73,7 @@ function fromTransition(view: View, value: string, which: "first" | "last", cond
     ORDER BY ${order} LIMIT 1)`;
 }
 
-/** The Signals `g` that pass a filter and that the reader may see. */
+/** Builds a FROM clause of the Signals, aliased `g`, that pass a filter and that the reader may see. */
 function matching(view: View, { ids, within, statuses, updatedAfter, type, ruleId }: SignalFilter): Sql {
   const conditions = [view.live("g"), mayRead(view, "g.transition")];
   if (statuses && (ids || within)) conditions.push(isIn("g.status", texts(statuses)));
@@ -145,7 +150,7 @@ export async function readHistory(view: View, signalId: string): Promise<Transit
   const rows = await view.all<TransitionRow>(sql`
     SELECT t.pos, t.received_at, t.episode, t.event, t.status, t.severity FROM transitions t
     WHERE ${view.live("t")} AND t.signal_id = ${signalId} AND ${mayRead(view, "t.pos")} ORDER BY t.episode, t.pos`);
-  // A transition that only changed the audience would hint at hidden evidence.
+  // A transition that changed only who may see the Signal is left out, because it would hint at hidden evidence.
   return rows.filter(({ episode, event, status, severity }, index) => {
     const previous = rows[index - 1];
     return (

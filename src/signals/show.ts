@@ -19,7 +19,10 @@ export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
 
 const EXAMPLES = 2;
 
-/** Long evidence is shown by its most telling facts, and `whole` leads to the rest. */
+/**
+ * Lists an entry's evidence. A long list is cut to its first facts, which are the most telling, and `whole` leads to
+ * the rest.
+ */
 export function evidenceOf(view: View, { evidence }: SignalEntry, whole: EvidenceRef[] = []): EvidenceRef[] {
   const isLong = evidence.length > LIMITS.forSamples + 1;
   return [
@@ -61,7 +64,10 @@ async function acknowledgementOf(view: View, row: SignalRow & SignalTimes): Prom
   );
 }
 
-/** From its evidence, since a rule may cover many series. A derived sample's evidence is events. */
+/**
+ * Finds a Signal's series from its evidence, since a rule may cover many. A derived sample's evidence is events, so
+ * there only the rule's metric is known.
+ */
 async function seriesOf(view: View, { change, evidence: [id], rule }: SignalEntry): Promise<Signal["series"]> {
   const { metric } = rule.applies_to;
   if (!change || id === undefined || metric === undefined) return undefined;

@@ -17,7 +17,7 @@ export async function readRuleEntries(view: View): Promise<(RuleEntry & { rule: 
   return rows.map(({ definition }) => JSON.parse(definition));
 }
 
-/** The tenant's own. */
+/** Reads the rules that the tenant has stored, without the built-in ones. */
 export async function readRules(view: View): Promise<Rule[]> {
   return (await readRuleEntries(view)).map(({ rule }) => rule);
 }

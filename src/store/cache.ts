@@ -14,7 +14,7 @@ import type { Micros } from "../util/time.js";
 
 const CACHED_SUBJECTS = 200_000;
 
-/** One committed value, kept until the tenant's version moves. */
+/** Caches one value until the tenant's version changes. */
 class Versioned<Value> {
   private held: { version: number; value: Value } | undefined;
 
@@ -26,7 +26,10 @@ class Versioned<Value> {
   }
 }
 
-/** What a process remembers of one tenant. Call it only with a snapshot that has written nothing that it reads. */
+/**
+ * What a process caches of one tenant. Load it only through a snapshot with no uncommitted change to what is cached, or
+ * a rollback would leave it wrong.
+ */
 export class TenantCache {
   readonly policies = new PolicyCatalog();
   /** When this process last recorded each source as heard. */
@@ -36,7 +39,7 @@ export class TenantCache {
 
   constructor(private readonly pack: Pack) {}
 
-  /** Also brings `policies` up to date. */
+  /** Returns the read settings of the tenant's current version, and brings `policies` up to date. */
   async readSettingsAt(snapshot: Snapshot, tenant: Tenant): Promise<ReadSettings> {
     await this.policies.catchUp(snapshot, tenant);
     return this.readSettings.at(tenant.version, () =>
@@ -49,7 +52,9 @@ export class TenantCache {
   }
 }
 
-/** By the tenant's id and not its name, which an import hands from one tenant to another. */
+/**
+ * Holds each tenant's cache under its id and not its name, because an import moves a name from one tenant to another.
+ */
 export class Caches {
   readonly subjectIds = boundedCache<string, number>(CACHED_SUBJECTS);
   private readonly tenants = new Map<number, TenantCache>();

@@ -22,7 +22,10 @@ const POLICIES: BulkInsert = {
   onConflict: "ON CONFLICT (tenant, policy) DO UPDATE SET last_pos = excluded.last_pos",
 };
 
-/** Gives subjects their ids in one commit. The process-wide cache only ever gets ids that earlier commits stored. */
+/**
+ * Assigns subject ids within one commit. New ids stay out of the process-wide cache, because the commit may yet roll
+ * back.
+ */
 export class SubjectIds {
   private readonly ids = new Map<string, number>();
   private readonly added: Value[][] = [];
@@ -32,7 +35,10 @@ export class SubjectIds {
     private readonly cache: BoundedCache<string, number>,
   ) {}
 
-  /** Call before `idOf`, with every ref that it will be asked for. */
+  /**
+   * Loads the stored ids of these refs. Every ref must pass through here before `idOf`, which takes an unloaded ref for
+   * a new subject.
+   */
   async load(view: View, refs: Iterable<EntityRef>): Promise<void> {
     const prefix = `${this.tenant.id}.${this.tenant.erasures} `;
     const missing = new Map<string, EntityRef>();
@@ -67,7 +73,10 @@ export class SubjectIds {
   }
 }
 
-/** Gives policies their ids in one commit, and notes the last position of each for readers' watermarks. */
+/**
+ * Assigns policy ids within one commit. It also records each policy's last log position, from which readers' watermarks
+ * are found.
+ */
 export class PolicyIds {
   private readonly addedIds = new Map<string, number>();
   private readonly added = new Map<number, Policy>();
@@ -92,7 +101,7 @@ export class PolicyIds {
     return id;
   }
 
-  /** For an id from `intern`. */
+  /** Records that the entry at `pos` uses a policy. The id must come from `intern`. */
   noteUse(id: number, pos: number): void {
     this.unwritten.set(id, [id, pos, this.definitions.get(id) ?? ""]);
   }

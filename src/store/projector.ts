@@ -14,7 +14,7 @@ import type { RuleEntry } from "../signals/stored-rules.js";
 import { required } from "../util/errors.js";
 import type { Micros } from "../util/time.js";
 
-/** One of the runtime's own entries. `subject` and `policy` are 0 where it has none. */
+/** One of the runtime's own log entries. `subjectId` and `policy` are 0 where it has none. */
 export interface OwnEntry {
   kind: OwnKind;
   pos: number;
@@ -24,14 +24,20 @@ export interface OwnEntry {
   body: unknown;
 }
 
-/** The one way from log entries to projections: for writes, corrections, erasures, rebuilds, imports and checks. */
+/**
+ * Turns log entries into projection rows. Writes, corrections, erasures, rebuilds, imports and `verify` all use it, so
+ * they cannot disagree.
+ */
 export class Projector {
   readonly writer: ProjectionWriter;
   /** Its reads see all that has been added so far. */
   readonly view: View;
   private readonly signalEntries: PlacedSignalEntry[] = [];
 
-  /** `onChange` hears of the rows of every entry that is added or withdrawn. `flushLog` writes the entries themselves. */
+  /**
+   * `onChange` is called with the rows of every entry that is added or withdrawn. `flushLog` writes the log entries
+   * that are still in memory.
+   */
   constructor(
     transaction: Transaction,
     view: View,
@@ -63,7 +69,7 @@ export class Projector {
     }
   }
 
-  /** Swaps what some facts added for what their corrected or erased selves add. */
+  /** Withdraws the rows of the facts `before`, and adds those of their corrected or erased forms, `after`. */
   async replace(before: readonly LoggedFact[], after: readonly LoggedFact[]): Promise<void> {
     // The rows to be deleted may still be waiting in memory.
     this.flush();

@@ -16,7 +16,7 @@ export const DUE: BulkInsert = {
   onConflict: "ON CONFLICT (tenant, task) DO UPDATE SET due_at = excluded.due_at WHERE excluded.due_at < due.due_at",
 };
 
-/** Work that is kept in the `due` table, so that it survives a restart. The argument follows a colon. */
+/** A piece of work, named `kind:argument`. It is kept in the `due` table, so that it survives a restart. */
 export type Task = `rule:${string}` | "rules:" | `sync:${string}` | `subject:${number}` | "scrub:";
 
 /** Scheduling a task again starts it afresh. */

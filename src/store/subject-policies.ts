@@ -8,6 +8,7 @@ import type { EntityRef } from "../protocol/observation.js";
 import { subjectKey } from "../protocol/refs.js";
 import type { PolicyIds } from "./interning.js";
 
+/** Maps a subject and a policy to their subject policy. `gated` and `gated_policy` are the stored names. */
 const GATED: BulkInsert = {
   table: "gated",
   shared: ["tenant"],
@@ -15,7 +16,10 @@ const GATED: BulkInsert = {
   onConflict: "ON CONFLICT DO NOTHING",
 };
 
-/** Gates by the key of their subject, and by its interned id, which outlasts an erasure of the subject. */
+/**
+ * Access restrictions, indexed by their subject's key and also by its id, which still matches after the subject is
+ * erased.
+ */
 type RestrictionIndex = Map<string | number, AccessRestriction>;
 
 const indexes = new WeakMap<ReadSettings, RestrictionIndex>();
@@ -24,9 +28,9 @@ function indexOf(readSettings: ReadSettings): RestrictionIndex {
   const index: RestrictionIndex =
     indexes.get(readSettings) ??
     new Map(
-      readSettings.restrictions.flatMap((gate): [string | number, AccessRestriction][] => [
-        [gate.subject, gate],
-        [gate.setOn, gate],
+      readSettings.restrictions.flatMap((restriction): [string | number, AccessRestriction][] => [
+        [restriction.subject, restriction],
+        [restriction.setOn, restriction],
       ]),
     );
   indexes.set(readSettings, index);
@@ -34,8 +38,15 @@ function indexOf(readSettings: ReadSettings): RestrictionIndex {
 }
 
 /**
- * A gate on a subject must hide its facts and no others under the same policies. So each policy in use on such a
- * subject gets a addSubjectPolicy that names the subject, and readers test that too. No fact is rewritten, whatever their number.
+ * Makes the subject policies, through which an access restriction hides the facts about one subject.
+ *
+ * A reader's mask has one byte for each policy, and many subjects share a policy, so the mask alone cannot hide one
+ * confidential issue and show the rest of its project. Moving the issue's facts to another policy would rewrite the
+ * log. Instead, each policy in use on a restricted subject gets a copy whose `about` names the subject. The copy has
+ * its own byte in the mask, and a small table leads from (subject, policy) to it. `View.readable` then requires both
+ * bytes.
+ *
+ * The copies do not say who may read, so they stay valid when the restriction is changed or lifted.
  */
 export class SubjectPolicies {
   private readonly known: RestrictionIndex;
@@ -49,25 +60,25 @@ export class SubjectPolicies {
     this.known = indexOf(view.readSettings);
   }
 
-  /** For each new fact. */
+  /** Call this for each new fact, since it may bring a restricted subject a policy that has no copy yet. */
   note(subjectId: number, ref: EntityRef, policy: number): void {
     if (this.known.size + this.added.size === 0) return;
-    const gate = this.find(subjectId) ?? this.find(subjectKey(ref));
-    if (gate) this.addSubjectPolicy(subjectId, policy, gate);
+    const restriction = this.find(subjectId) ?? this.find(subjectKey(ref));
+    if (restriction) this.addSubjectPolicy(subjectId, policy, restriction);
   }
 
   isNew(subjectId: number): boolean {
     return !this.find(subjectId);
   }
 
-  /** For a subject's first gate, once its earlier facts are flushed. */
-  async open(subjectId: number, gate: AccessRestriction): Promise<void> {
+  /** Handles a subject's first access restriction, by covering every policy that is already in use on it. */
+  async open(subjectId: number, restriction: AccessRestriction): Promise<void> {
     const { view } = this;
-    this.added.set(subjectId, gate).set(gate.subject, gate);
+    this.added.set(subjectId, restriction).set(restriction.subject, restriction);
     const inUse = await view.all<{ policy: number }>(sql`
       SELECT h.policy FROM history h WHERE ${view.live("h")} AND h.subject = ${subjectId}
       UNION SELECT c.policy FROM claims c WHERE ${view.live("c")} AND c.subject = ${subjectId} AND c.slot = ${SLOT.seen}`);
-    for (const { policy } of inUse) this.addSubjectPolicy(subjectId, policy, gate);
+    for (const { policy } of inUse) this.addSubjectPolicy(subjectId, policy, restriction);
   }
 
   flush(transaction: Transaction): void {
@@ -79,10 +90,14 @@ export class SubjectPolicies {
     return this.known.get(key) ?? this.added.get(key);
   }
 
-  private addSubjectPolicy(subjectId: number, id: number, gate: AccessRestriction): void {
+  private addSubjectPolicy(subjectId: number, id: number, restriction: AccessRestriction): void {
     const policy = this.view.policy(id);
-    // A fact that names its own subject as its container is behind the gate already.
-    if (policy.container === gate.container && !policy.requires) return;
-    this.rows.set(`${subjectId} ${id}`, [subjectId, id, this.policies.intern({ ...policy, about: gate.subject })]);
+    // A fact whose container is its own subject is already covered, since a restriction also applies by container.
+    if (policy.container === restriction.container && !policy.requires) return;
+    this.rows.set(`${subjectId} ${id}`, [
+      subjectId,
+      id,
+      this.policies.intern({ ...policy, about: restriction.subject }),
+    ]);
   }
 }

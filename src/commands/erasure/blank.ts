@@ -2,7 +2,7 @@ import { ERASED_TYPE } from "../../protocol/erasure.js";
 import type { EntityRef, Observation } from "../../protocol/observation.js";
 import { isObject } from "../../util/json.js";
 
-/** The same for everyone, so that it does not tie an erased person's deeds together. */
+/** Every erased subject is replaced by this one ref, so that its mentions cannot be linked to each other. */
 const NOBODY: EntityRef = { type: ERASED_TYPE, id: "erased" };
 
 export function withoutRef(value: unknown, ref: EntityRef): unknown {
@@ -12,11 +12,14 @@ export function withoutRef(value: unknown, ref: EntityRef): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withoutRef(member, ref)]));
 }
 
-/** Another subject's observation with every ref to this one replaced. An edge keeps a target of its own, `standIn`. */
+/**
+ * Replaces every mention of `ref` in another subject's observation. A relation's target becomes `standIn`, the erased
+ * subject's new name, so that edges to different erased subjects stay apart.
+ */
 export function blanked(observation: Observation, ref: EntityRef, standIn: EntityRef): Observation {
   const result = withoutRef(observation, ref) as Observation;
   if (result.kind === "relation.observed" && result.data.target === NOBODY) result.data.target = standIn;
-  // The fact's policy has the container's key, and goes on hiding it.
+  // Blanking the label does not expose the fact, because its policy still has the container's key.
   if (result.labels?.container === ref.id) result.labels.container = NOBODY.id;
   return result;
 }

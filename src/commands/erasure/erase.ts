@@ -21,9 +21,9 @@ import { rewriteEntry, searchLog } from "./rewrite.js";
 import { type Erased, eraseFromSignals } from "./signals.js";
 
 export interface ErasureResult {
-  /** Facts whose content is gone. */
+  /** How many facts lost all their content. */
   erased: number;
-  /** Other facts that named the subject. */
+  /** How many other facts had their mentions of the subject blanked. */
   blanked: number;
 }
 
@@ -68,7 +68,7 @@ class Eraser implements Erased {
     forgetCheckpoints(this.commit, ref);
   }
 
-  /** A subject's id is content too, so it goes with the last fact that has it. */
+  /** A subject's id may itself be sensitive, so it is forgotten once no fact with content refers to it. */
   async forgetUnused(): Promise<void> {
     const { view } = this.commit;
     const candidates = [...new Set([...this.subjectIds, ...this.targets])].filter(
@@ -122,7 +122,17 @@ class Eraser implements Erased {
   }
 }
 
-/** Removes content from the log, the projections and Signals. Tombstones stay, with each fact's id and effect. */
+/**
+ * Erases one fact, or a subject with all its facts and every mention of it. This is the only operation that changes
+ * entries of the log.
+ *
+ * An erased fact leaves a tombstone with its position, its id and its `Remains`. So a redelivery is a duplicate and
+ * cannot bring the content back, and a correction or access restriction that it made still holds.
+ *
+ * Content has been copied to other places, and each is cleared in this commit: the projections (see `withdraw`), the
+ * subject's row, producers' checkpoints that name it, the text of Signals, and other generations of the projections.
+ * The bytes also linger in the database's files, which a `scrub:` task clears afterwards.
+ */
 export async function erase(commit: Commit, { subject, observation_id }: Erasure): Promise<ErasureResult> {
   const { transaction, tenant } = commit;
   const eraser = new Eraser(commit);
@@ -132,10 +142,10 @@ export async function erase(commit: Commit, { subject, observation_id }: Erasure
   if (result.erased + result.blanked === 0) return result;
 
   await eraser.forgetUnused();
-  // Their facts are judged again below, and must not bring their ids back into a Signal.
+  // The changes are judged below, and a forgotten subject's old ref must not get into a new Signal entry.
   for (const forgotten of eraser.forgotten) commit.changes.touched.known.delete(forgotten);
   await eraseFromSignals(commit, eraser, subject);
-  // A rebuild's rows may hold the content too. One that is under way starts again.
+  // Other generations may hold the content too. A rebuild that is under way notices the reset and starts again.
   for (const { table } of PROJECTIONS) {
     for (const side of ["<", ">"]) {
       transaction.run(

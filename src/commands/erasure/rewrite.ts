@@ -3,10 +3,12 @@ import { ERASED } from "../../log/entries.js";
 import { type FactRow, factColumns } from "../../log/facts.js";
 import type { Commit } from "../../store/commit.js";
 
-/** Small, since one entry may be a megabyte. */
+/** Reads are small, because one entry may hold a megabyte. */
 const ENTRIES_PER_READ = 200;
 
-/** The entries `l` that pass a test and still have content, oldest first. It reads the whole log. */
+/**
+ * Scans the whole log, oldest first, for entries that still have content and match `condition`, which calls them `l`.
+ */
 export async function* searchLog({ view }: Commit, condition: Sql): AsyncGenerator<FactRow[]> {
   for (let after: number | undefined = 0; after !== undefined; ) {
     const rows: FactRow[] = await view.all(sql`

@@ -11,11 +11,14 @@ import { rewriteEntry, searchLog } from "./rewrite.js";
 export interface Erased {
   ids: Set<string>;
 
-  /** The subjects that are gone altogether. */
+  /** The subjects whose refs were erased too. */
   forgotten: Set<number>;
 }
 
-/** Takes what erased facts said out of Signals' frozen text. The Signals of a forgotten subject go whole. */
+/**
+ * Signal entries keep the text that was written when they were judged, so this removes from them what the erased facts
+ * said. A forgotten subject's Signals are removed altogether.
+ */
 export async function eraseFromSignals(
   commit: Commit,
   { ids, forgotten }: Erased,

@@ -16,10 +16,10 @@ import { sweep } from "./sweep.js";
 export async function startSync(commit: Commit, start: SyncStart): Promise<Sync> {
   const earlier = (await findSync(commit.view, start.sync_id))?.sync;
   if (earlier) {
-    const termsOf = ({ mode, source, scope, authoritative_deletion }: SyncStart): string =>
+    const argumentsOf = ({ mode, source, scope, authoritative_deletion }: SyncStart): string =>
       canonicalJson([mode, source, scope, authoritative_deletion]);
     if (earlier.status !== "open") throw endedSync(earlier);
-    if (termsOf(earlier) === termsOf(start)) return (await readSync(commit.view, start.sync_id)).sync;
+    if (argumentsOf(earlier) === argumentsOf(start)) return (await readSync(commit.view, start.sync_id)).sync;
     throw new SensusError("SYNC_CONFLICT", `sync_id ${quote(start.sync_id)} is taken by a sync with other arguments.`);
   }
   const sync: Sync = {
@@ -45,7 +45,7 @@ function end(commit: Commit, { sync, opened }: StoredSync, outcome: Partial<Sync
   return ended;
 }
 
-/** Its members stay, and nothing is deleted. */
+/** Ends a sync without deleting anything. The facts that were sent in it stay. */
 export async function abortSync(commit: Commit, id: string): Promise<Sync> {
   const stored = await readSync(commit.view, id);
   if (stored.sync.status === "completed") throw endedSync(stored.sync);

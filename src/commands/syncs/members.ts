@@ -12,7 +12,10 @@ import { schedule } from "../../store/scheduler.js";
 import { HOUR } from "../../util/time.js";
 import { endedSync, findSync, type StoredSync, unknownSync } from "./read.js";
 
-/** Only for counting, and emptied when the sync ends. `sync` and `pos` are log positions. */
+/**
+ * The members of open syncs, kept only to count them. `sync` is the log position of the sync's first entry, and `pos`
+ * is the member's.
+ */
 export const SYNC_MEMBERS: BulkInsert = {
   table: "sync_members",
   shared: ["tenant"],
@@ -20,7 +23,7 @@ export const SYNC_MEMBERS: BulkInsert = {
   onConflict: "ON CONFLICT DO NOTHING",
 };
 
-/** A sync that gets no member for this long counts as abandoned. */
+/** Puts off the timer that aborts a sync which has stopped getting members. */
 export function keepAlive(commit: Commit, syncId: string): void {
   schedule(commit, `sync:${syncId}`, commit.now + LIMITS.syncIdleHours * HOUR);
 }
@@ -54,7 +57,8 @@ export class Membership {
     this.rows.push([sync.opened, fact.pos]);
     const { source } = fact.remains;
     if (!isDuplicate || fact.kind !== "entity.observed" || source.system === RECONCILER.system) return;
-    // A duplicate adds no fact, but it is a report, and answers depend on that.
+    // A duplicate adds no fact, but shows that the source still has the entity. That is logged, so that a replay knows
+    // it too.
     const presence: Presence = { source, observation_id: fact.id, present: true };
     this.commit.appendEntry("presence", presence, fact.subjectId, this.commit.view.policy(fact.policy));
   }

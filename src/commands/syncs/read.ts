@@ -6,7 +6,7 @@ import { quote } from "../../util/errors.js";
 
 export interface StoredSync {
   sync: Sync;
-  /** The position of its first entry. */
+  /** The log position of the entry that opened the sync. */
   opened: number;
 }
 
@@ -24,7 +24,7 @@ export function endedSync({ sync_id, status }: Sync): SensusError {
   return new SensusError("SYNC_CONFLICT", `The sync ${quote(sync_id)} is ${status}. Start a new one, under a new id.`);
 }
 
-/** With its members counted, while it is open. */
+/** Reads a sync or throws. An open sync's `actual_record_count` is counted now, since it is stored only at the end. */
 export async function readSync(view: View, id: string): Promise<StoredSync> {
   const found = await findSync(view, id);
   if (!found) throw unknownSync(id);

@@ -20,9 +20,12 @@ import type { StoredSync } from "./read.js";
 /** An entity that the sync's source no longer reports. */
 interface Dropped {
   entity: Subject;
-  /** One for each policy under which it had. */
+  /** The source's earlier reports of the entity, one for each policy that it used. */
   ownReports: Claim[];
-  /** If no other source reports it either, the policies of all facts about it. */
+  /**
+   * The policies of all facts about the entity, whose readers may see its deletion. It is undefined if another source
+   * still reports the entity.
+   */
   deletedFor: Policy[] | undefined;
 }
 
@@ -52,7 +55,7 @@ async function describeDrops(view: View, { source }: Sync, entities: readonly Su
       (claims.get(entity.subjectId) ?? []).filter((claim) => claim.slot === slot);
     const reports = inSlot(SLOT.reported).filter((claim) => reportIn(claim)[1]);
     const ownReports = reports.filter(({ policy }) => sourceKey(view.policy(policy).source) === sourceKey(source));
-    // An earlier deletion stands for the facts before it.
+    // An earlier deletion is replaced by the policies that it lists, so that `anyOf` does not nest.
     const earlier = new Map(
       inSlot(SLOT.seen)
         .map(({ policy }) => view.policy(policy))

@@ -7,12 +7,12 @@ import { type Subject, subjectsAt } from "./subjects.js";
 // An alias lets one source point at what only another knows the id of. Each states its own half of the edge, under
 // its own access and in any order, and the halves are joined here, for readers who may see both.
 
-/** An edge with the entity that its far end stands for. Its key stays that of the stored edge. */
+/** An edge whose far end is resolved from an alias to its entity. Paging still uses the key of the stored edge. */
 export interface JoinedEdge extends Edge {
   far: Subject;
 }
 
-/** For each alias, the entity that took it last. */
+/** Finds each alias's bearer, which is the entity that most recently said that it is the same as the alias. */
 async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<number, Subject>> {
   if (aliases.length === 0) return new Map();
   const taken = await edgesOf(view, distinct(aliases.map(({ subjectId }) => subjectId)), "incoming", [SAME_AS]);
@@ -27,14 +27,14 @@ async function bearersOf(view: View, aliases: readonly Subject[]): Promise<Map<n
   );
 }
 
-/** Puts each alias's entity in its place, and drops one that nothing bears. */
+/** Replaces each alias with its bearer, and drops an alias that has none. */
 export async function withoutAliases(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
   const bearers = await bearersOf(view, subjects.filter(isAlias));
   const entities = subjects.flatMap((one) => (isAlias(one) ? (bearers.get(one.subjectId) ?? []) : one));
   return Array.from(groupBy(entities, ({ subjectId }) => subjectId).values(), ([one]) => one);
 }
 
-/** The aliases that these subjects bear, each with its bearer. */
+/** Finds the aliases that these subjects bear, as a map from alias to bearer. */
 export async function aliasesOf(view: View, subjectIds: readonly number[]): Promise<Map<number, number>> {
   const peers = await edgesOf(view, subjectIds, "outgoing", [SAME_AS]);
   const aliases = (
@@ -64,7 +64,7 @@ export async function joinFarEnds(view: View, edges: readonly Edge[], direction:
   });
 }
 
-/** Like `edgesInOrder`, with the aliases at both ends standing for their entities. */
+/** Does what `edgesInOrder` does, but treats an alias at either end as the entity that bears it. */
 export async function* joinedEdges(view: View, walk: EdgeWalk): AsyncGenerator<JoinedEdge[]> {
   const aliases = await aliasesOf(view, walk.subjectIds);
   for await (const edges of edgesInOrder(view, { ...walk, subjectIds: [...walk.subjectIds, ...aliases.keys()] })) {

@@ -14,7 +14,7 @@ import { type Predicate, satisfies } from "./predicate.js";
 export interface KeyTest {
   field: Field;
   on(key: string): Sql;
-  /** The only keys that pass, if they can be listed. */
+  /** These are all the keys that pass, where they can be listed. */
   keys?: readonly string[];
 }
 
@@ -24,7 +24,7 @@ export function valueTest(field: Field, values: readonly unknown[]): KeyTest {
 }
 
 export function keyTestFor(field: Field, predicate: Predicate): KeyTest | undefined {
-  // An entity with no claim on the field matches, so claims cannot narrow.
+  // The predicate also matches entities that have no claim on the field, so claims cannot narrow the search.
   if (satisfies(field.slot === SLOT.lifecycle ? "active" : undefined, predicate)) return undefined;
   const { op, value } = predicate;
   if (op === "eq" || op === "in") return valueTest(field, op === "in" ? (value as unknown[]) : [value]);
@@ -40,7 +40,7 @@ export function keyTestFor(field: Field, predicate: Predicate): KeyTest | undefi
   return { field, on };
 }
 
-/** Passes at least every value that contains `text`, whatever the case. */
+/** Builds a test that passes every value containing `text` in any case. It may pass others too. */
 export function textTest(field: Field, text: string): KeyTest {
   // The databases fold the case of ASCII alone, so any other letter that has a case matches anything here.
   const characters = Array.from(text.slice(0, SORT_KEY_TEXT_LENGTH).toWellFormed(), (character) => {
@@ -50,7 +50,8 @@ export function textTest(field: Field, text: string): KeyTest {
     return isPlain ? character.toLowerCase() : "_";
   });
   const pattern = `%${characters.join("")}%`;
-  // A cut key may have lost the part that matches. It has at least half the characters, as some take two units.
+  // A key that was cut may have lost the part that matches, so long keys always pass. The bound is halved because SQL
+  // counts characters, and a character may take two UTF-16 units.
   return {
     field,
     on: (key) =>
@@ -62,12 +63,12 @@ export function onField(view: View, alias: string, { slot, name }: Field): Sql {
   return sql`${view.sees(alias)} AND ${raw(alias)}.slot = ${slot} AND ${raw(alias)}.name = ${name}`;
 }
 
-/** The subject `s` has a claim that passes.  */
+/** Tests whether the subject aliased `s` has a readable claim that passes. */
 export function hasClaim(view: View, { field, on }: KeyTest): Sql {
   return exists("claims", "k", sql`${onField(view, "k", field)} AND k.subject = s.subject AND ${on("k.sort_key")}`);
 }
 
-/** The subjects that have a claim which passes, from the index. */
+/** Finds, through the index on values, the subjects that have a claim which passes. */
 export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, limit?: number): Promise<number[]> {
   const claims = onField(view, "c", field);
   const from = keys
@@ -78,7 +79,7 @@ export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, 
   return rows.map(({ subjectId }) => subjectId);
 }
 
-/** The subjects, of some or of all, that have had any of these events or state fields. */
+/** Finds the subjects that have had any of these events or state fields, among `within` if it is given. */
 export async function subjectsWithClaims(
   view: View,
   within: readonly number[] | undefined,
@@ -91,7 +92,7 @@ export async function subjectsWithClaims(
   return (await view.all<{ subjectId: number }>(query)).map(({ subjectId }) => subjectId);
 }
 
-/** Selects each `subject` with a fact from that time on, once for each of its policies. */
+/** Selects the `subjectId` of each subject that has a fact at or after `time`, once for each of its policies. */
 export function heardOfSince(view: View, time: Micros): Sql {
   return sql`SELECT c.subject AS "subjectId" FROM claims_by_value c
     WHERE ${onField(view, "c", { slot: SLOT.seen, name: "" })} AND c.sort_key >= ${sortKey(time)}`;

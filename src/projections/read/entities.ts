@@ -38,14 +38,16 @@ export function fieldPath({ slot, name }: Field): string {
 /** Each source's latest claim on one field, the winner first. */
 export type Ranking = [Claim, ...Claim[]];
 
-/** What one reader makes of the claims about one subject. */
+/** One subject's fields, as resolved from the claims that one reader may see. */
 export class EntityFields {
   private readonly rankings = new Map<string, Ranking>();
 
-  /** The report that ended a sync's deletion, if one did. */
+  /** The source's report that brought the entity back after a sync had deleted it, if there is one. */
   readonly returnedBy: Claim | undefined;
 
-  /** With `lifecycle`, the claims must take in `reported`. */
+  /**
+   * If `claims` has the `lifecycle` slot it must have `reported` too, since a later report cancels a sync's deletion.
+   */
   constructor(view: View, claims: readonly Claim[]) {
     const isSweep = (source: SourceRef): boolean => source.system === RECONCILER.system;
     const sweeps = claims.filter(({ slot, policy }) => slot === SLOT.lifecycle && isSweep(view.policy(policy).source));
@@ -81,7 +83,7 @@ export class EntityFields {
     return this.value("lifecycle") === "deleted";
   }
 
-  /** In the order of their paths. */
+  /** Returns the fields in these slots, ordered by slot and then by name. */
   inSlots(...slots: Slot[]): Ranking[] {
     const rankings = [...this.rankings.values()].filter(([winner]) => slots.includes(winner.slot));
     return rankings.sort(([a], [b]) => a.slot - b.slot || compareText(a.name, b.name));
@@ -96,7 +98,7 @@ export function assembleFields(view: View, claims: readonly Claim[]): FieldsOf {
   return (subjectId) => assembled.get(subjectId) ?? new EntityFields(view, []);
 }
 
-/** The claims in the slots `from` to `to`, which are neighbours in the table's key. */
+/** Reads the claims in the slots `from` to `to`, which form one range of the table's key. */
 export async function readClaims(view: View, subjectIds: Iterable<number>, from: Slot, to: Slot): Promise<Claim[]> {
   const wanted = ints(new Set(subjectIds));
   if (wanted.rows.length === 0) return [];
@@ -121,7 +123,7 @@ export async function readNamedClaims(
     ${lookUp("claims", "c", sql`${view.sees("c")} AND c.subject = w.subject AND c.slot = w.slot AND c.name = w.name`)}`);
 }
 
-/** Just the named fields, for testing many subjects without reading their other values. */
+/** Reads only the named fields, so that many subjects can be tested without loading their other values. */
 export async function readNamedFields(
   view: View,
   subjectIds: readonly number[],

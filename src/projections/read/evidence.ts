@@ -5,7 +5,7 @@ import { type FactRow, toLoggedFact } from "../../log/facts.js";
 import type { EvidenceRef } from "../../protocol/observation.js";
 import { evidenceKey } from "../write/fold.js";
 
-/** The ref as the newest readable fact cites it, preferring a citation that has a resolver. */
+/** Finds a ref as the newest readable fact cites it, preferring a citation that has a resolver. */
 export async function findEvidence(view: View, ref: string, version?: string): Promise<EvidenceRef | undefined> {
   const row = await view.first<FactRow>(sql`
     SELECT ${LOG_COLUMNS} FROM evidence e ${entryAt(view, "e.pos")}

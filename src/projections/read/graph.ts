@@ -17,7 +17,7 @@ export interface GraphNode extends Subject {
   name: unknown;
 }
 
-/** The first `wanted` new neighbours in one direction, or a few more. Deleted entities are no one's neighbours. */
+/** Finds the first `wanted` new neighbours in one direction, or a few more. Deleted entities are skipped. */
 async function neighbours(
   view: View,
   from: readonly number[],
@@ -44,7 +44,10 @@ async function neighbours(
   return [...found.values()];
 }
 
-/** Breadth first, each depth in the order of refs, so that what `max_nodes` cuts is the same for every arrival order. */
+/**
+ * Expands breadth first, taking each depth in the order of refs, so that what `max_nodes` cuts does not depend on the
+ * order in which facts arrived.
+ */
 export async function expandGraph(
   view: View,
   root: Omit<GraphNode, "depth">,

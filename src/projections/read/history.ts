@@ -4,7 +4,7 @@ import { ALL_TIME, type Micros } from "../../util/time.js";
 import { type Claim, SLOT } from "../claim.js";
 import { TRACK } from "../write/fold.js";
 
-/** Only what had happened by a time, and was in the log by a position. */
+/** Limits a read to what had happened by the time `at` and was in the log by the position `pos`. */
 export interface Horizon {
   at: Micros;
   pos: number;
@@ -18,7 +18,10 @@ export function upTo(alias: string, { at, pos }: Horizon): Sql {
 
 export type SlotKey = Pick<Claim, "subjectId" | "slot" | "name" | "item" | "policy">;
 
-/** The positions of the newest standing facts that speak to these slots. Entity facts are listed under `attribute`. */
+/**
+ * Finds the position of the newest fact that still counts for each of these slots. History lists all entity facts under
+ * `attribute`.
+ */
 export async function newestPositions(
   view: View,
   keys: readonly SlotKey[],

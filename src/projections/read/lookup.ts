@@ -40,7 +40,10 @@ async function subjectsNumbered(view: View, text: string): Promise<Subject[]> {
   return subjectsWithId(view, texts(groups.map(({ id }) => id + key.suffix)));
 }
 
-/** An id or alias counts before a name or key, and the exact spelling before another case. */
+/**
+ * Finds the subjects that a text names. An id or alias wins over a name or key, and the exact spelling over another
+ * case.
+ */
 async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
   const byId = await withoutAliases(view, await subjectsWithId(view, texts([text])));
   if (byId.length > 0) return byId;
@@ -59,7 +62,7 @@ async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
   );
 }
 
-/** The one subject that a ref or a name means to this reader, if any. */
+/** Finds the one subject that a ref or a name means to this reader. It throws if the name is ambiguous. */
 export async function findSubject(view: View, wanted: EntityRef | string): Promise<Subject | undefined> {
   if (typeof wanted !== "string")
     return (await withoutAliases(view, await subjectsByRef(view, [wanted], isKnown(view))))[0];
@@ -71,7 +74,7 @@ export async function findSubject(view: View, wanted: EntityRef | string): Promi
     SLOT.lifecycle,
     SLOT.lifecycle,
   );
-  // A name that a deleted entity left behind means its successor.
+  // If all the matches but one are deleted, the name means that one.
   const standing = all.filter(({ subjectId }) => !fieldsOf(subjectId).deleted);
   if (standing.length === 1) return standing[0];
   const matches = all.sort(byRef).slice(0, MATCHES_SHOWN).map(plainRef);

@@ -12,15 +12,18 @@ import { newestStoredSamples, readStoredSeries } from "./samples.js";
 
 /** What the projections held of one subject at a horizon. */
 export interface PastProjections {
-  /** Its own, and the relations that reach it. */
+  /** The subject's own claims, and those of the relations that point at it. */
   claims: Claim[];
-  /** At least the two newest of each series. */
+  /** These include at least the two newest samples of each series. */
   samples: NonNullable<Rows["sample"]>[];
   /** The events and state changes that were believed then, and have been corrected since. */
   corrected: HistoryRow[];
 }
 
-/** The entries that may have had a say: found through today's projections, and among the facts withdrawn since. */
+/**
+ * Finds the entries that may have counted at the horizon, through today's projections and among the facts withdrawn
+ * since.
+ */
 async function positionsInPlay(view: View, subjectId: number, horizon: Horizon): Promise<number[]> {
   const [own, incoming, series] = await Promise.all([
     readClaims(view, [subjectId], SLOT.state, SLOT.event),
@@ -50,7 +53,10 @@ async function positionsInPlay(view: View, subjectId: number, horizon: Horizon):
   return found.flat();
 }
 
-/** Feeds the stored entries to the same fold as ever. The reader's access is today's. */
+/**
+ * Rebuilds one subject's past in memory, by running its stored entries through the usual fold. The reader's access is
+ * today's, so a look back cannot reveal what has since been hidden.
+ */
 export async function readPast(view: View, subjectId: number, horizon: Horizon): Promise<PastProjections> {
   const entries = groupBy(
     await rowsAt(view, await positionsInPlay(view, subjectId, horizon)),

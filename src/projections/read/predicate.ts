@@ -14,13 +14,13 @@ function equal(a: unknown, b: unknown): boolean {
   return typeof a === "object" && typeof b === "object" ? canonicalJson(a) === canonicalJson(b) : a === b;
 }
 
-/** NaN, which fails every test, unless both are numbers or both are text. */
+/** Compares two numbers or two strings. Any other pair gives NaN, which fails every comparison. */
 function order(a: unknown, b: unknown): number {
   if (typeof a === "number" && typeof b === "number") return a - b;
   return typeof a === "string" && typeof b === "string" ? compareText(a, b) : Number.NaN;
 }
 
-/** A missing field, `undefined`, fails every comparison. */
+/** A missing field, passed as `undefined`, fails every comparison, even `neq`. */
 export function satisfies(actual: unknown, { op, value }: Omit<Predicate, "field">): boolean {
   if (op === "exists") return (actual !== undefined) === (value !== false);
   if (actual === undefined) return false;

@@ -6,7 +6,7 @@ import { type Subject, subjectAt } from "./subjects.js";
 
 export type Direction = "outgoing" | "incoming";
 
-/** A standing edge, seen from one end. `type` and `id` are those of the other end. */
+/** An active edge as seen from one end. `type` and `id` are those of the other end. */
 export interface Edge extends Claim {
   type: string;
   id: string;
@@ -28,7 +28,7 @@ export function standingEdges<Row extends Claim>(view: View, claims: readonly Ro
   return [...byEdge.values()].flatMap((group) => rankClaims(view, group).find(({ value }) => value !== null) ?? []);
 }
 
-/** The relation claims `c` that leave or reach these subjects. */
+/** Builds a FROM clause of the relation claims, aliased `c`, that leave or reach these subjects. */
 function touching(
   view: View,
   subjectIds: readonly number[],
@@ -48,7 +48,7 @@ function touching(
 
 const FAR_END = { outgoing: "c.item", incoming: "c.subject" } as const;
 
-/** As `edgesOf`, or undefined where that would read more than `limit` claims. */
+/** Does what `edgesOf` does, but gives up and returns undefined if there are more than `limit` claims. */
 export async function edgesUpTo(
   view: View,
   subjectIds: readonly number[],
@@ -62,7 +62,7 @@ export async function edgesUpTo(
   return claims.length > limit ? undefined : standingEdges(view, claims);
 }
 
-/** All standing edges that leave or reach these subjects, in no order. `among` limits the other end. */
+/** Reads the active edges that leave or reach these subjects, in no order. `among` limits the other end. */
 export async function edgesOf(
   view: View,
   subjectIds: readonly number[],
@@ -85,7 +85,7 @@ export interface EdgeWalk {
   wanted: number;
 }
 
-/** Standing edges in the order of their other ends, in chunks. */
+/** Reads active edges in chunks, ordered by their other ends. */
 export async function* edgesInOrder(
   view: View,
   { subjectIds, direction, relations, after, wanted }: EdgeWalk,

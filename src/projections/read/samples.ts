@@ -12,14 +12,17 @@ import { type Horizon, TODAY, upTo } from "./history.js";
 export interface Sample extends FactOrder {
   subjectId: number;
   value: number;
-  /** 1 if it sums up an interval or many values. */
+  /** This is 1 if the sample summarises an interval or many values, and otherwise 0. */
   aggregated: number;
-  /** A derived sample has the position of its stop, and these besides. */
+  /**
+   * A derived sample's own `pos` is the fact that stopped the timing. `start` and `basis` are the other facts that it
+   * rests on.
+   */
   start?: { pos: number; subjectId: number };
   basis?: { pos: number; subjectId: number }[];
 }
 
-/** `series` is an index into the list that was asked for. */
+/** A sample whose `seriesIndex` says which of the requested series it belongs to. */
 export interface SeriesSample extends Sample {
   seriesIndex: number;
 }
@@ -32,7 +35,7 @@ export function hasDimensions({ dimensions }: StoredSeries, wanted: Dimensions |
   return Object.entries(wanted ?? {}).every(([key, value]) => ownValue(dimensions, key) === value);
 }
 
-/** The series of some subjects, of one metric, or both. */
+/** Lists the stored series, limited to the subjects `within` and to one metric where those are given. */
 export async function readStoredSeries(
   view: View,
   within: readonly number[] | undefined,
@@ -78,7 +81,7 @@ async function samplesBetween(
     ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
 }
 
-/** Each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
+/** Reads each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
 export function newestStoredSamples(
   view: View,
   series: SeriesList,

@@ -19,7 +19,7 @@ export interface ParentLink {
   pos: number;
 }
 
-/** The subjects that a walk found. Its roots have no link. */
+/** The subjects that a walk found, each with the link that led to it. The roots have no link. */
 export type Reached = Map<number, ParentLink | undefined>;
 
 interface HistoryStep extends ParentLink {
@@ -29,8 +29,8 @@ interface HistoryStep extends ParentLink {
 type Way = "up" | "down";
 
 /**
- * Every edge met on a walk along ownership as it stands today, nearest first, as far as the reader may see.
- * `same_as` joins both ways. It gives up at a level of more than `limit` edges.
+ * Walks today's ownership as far as the reader may see, and returns every edge that it meets, nearest first. `same_as`
+ * is followed both ways. It gives up and returns undefined at a level with more than `limit` edges.
  */
 async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<HistoryStep[] | undefined> {
   const upwards = rollUpRelations(view.pack);
@@ -64,14 +64,17 @@ export async function reach(view: View, roots: Iterable<number>, way: Way): Prom
   return reached;
 }
 
-/** A subject and all that `next` leads to from it, nearest first. */
+/** Collects a subject and all that `next` leads to from it, nearest first. */
 function closure(start: number, next: (subjectId: number) => number[] | undefined): Set<number> {
   const found = new Set([start]);
   for (const subjectId of found) for (const further of next(subjectId) ?? []) found.add(further);
   return found;
 }
 
-/** Gives for any of these subjects itself and all above it, nearest first, from one walk. */
+/**
+ * Walks up once for all these subjects, and returns a function that lists any one of them with its ancestors, nearest
+ * first.
+ */
 export async function ancestries(view: View, subjectIds: readonly number[]): Promise<(subjectId: number) => number[]> {
   const from = groupBy(await walkAll(view, subjectIds, "up"), ({ parent }) => parent);
   return (subjectId) => [...closure(subjectId, (one) => from.get(one)?.map(({ found }) => found))];
@@ -85,8 +88,12 @@ export function pathOf(reached: Reached, subjectId: number): ParentLink[] {
 }
 
 /**
- * The subject and all that reaches it. `candidates` selects each `subject` that could matter to the caller: where those
- * are fewer than the members, such as a week's changes beside a team's years of them, other members are left out.
+ * Lists the root and the subjects under it.
+ *
+ * A team may own years of changes while a question concerns only a few, such as this week's. So the caller may pass
+ * `candidates`, a query for the `subjectId` of all that could matter. The walk down and that query are tried in turn
+ * under a growing limit. If the candidates fit first, the walk goes up from them instead, and members that lead to no
+ * candidate are left out.
  */
 export async function scopeMembers(view: View, root: number, candidates?: Sql): Promise<number[]> {
   for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
@@ -106,7 +113,7 @@ export async function scopeMembers(view: View, root: number, candidates?: Sql): 
   }
 }
 
-/** One subject with all that it covers, or just these subjects. */
+/** Either a root with everything under it, or an explicit list of subjects. */
 export type Extent = { root: number } | { members: readonly number[] };
 
 export async function membersOf(view: View, extent: Extent, candidates?: Sql): Promise<readonly number[]> {

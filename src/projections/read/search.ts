@@ -11,10 +11,10 @@ export interface Search {
   type?: string | undefined;
   where: readonly Predicate[];
   text?: string | undefined;
-  /** Only among these subjects. */
+  /** Limits the search to these subjects. */
   within?: readonly number[] | undefined;
   order?: { field: string; direction: "asc" | "desc" } | undefined;
-  /** Only subjects that have a claim in this slot. */
+  /** Limits the search to subjects that have a claim in this slot. */
   having?: Slot;
 }
 
@@ -25,7 +25,7 @@ export interface Match extends Subject {
   key: string;
 }
 
-/** A list of candidates this short is cheaper to sort than an index is to walk. */
+/** Sorting up to this many candidates is cheaper than walking an index. */
 const FEW = 1000;
 const LARGEST_CHUNK = 4000;
 const NAME: Field = { slot: SLOT.name, name: "" };
@@ -79,7 +79,8 @@ function passes(view: View, search: Search, within: readonly number[] | undefine
   const field = parseField(search.order.field);
   if (!field) return [{ from: subjects(), key: raw("s.id") }];
   if (field.slot === SLOT.lifecycle) {
-    // Most entities are active with no claim to say so; try each value on each.
+    // Most entities are active without a claim that says so. Each is paired with every value, and `isMatch` keeps the
+    // true pair.
     const values = texts(["active", "archived", "deleted"].map(sortKey));
     return [{ from: subjects(sql`CROSS JOIN ${values} o`), key: raw("o.value") }];
   }
@@ -134,7 +135,7 @@ export function searchKey({ key, type, id }: Match): SearchKey {
   return [key, type, id];
 }
 
-/** The matching entities after a place, in chunks. `wanted` sizes the first. */
+/** Yields the matching entities after `start`, in chunks. `wanted` sets the size of the first. */
 export async function* searchEntities(
   view: View,
   search: Search,

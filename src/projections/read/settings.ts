@@ -7,7 +7,10 @@ import type { AccessRestriction } from "../../protocol/control.js";
 import { groupBy } from "../../util/collections.js";
 import { CLAIM_COLUMNS, type Claim, claimedValue, SLOT } from "../claim.js";
 
-/** For the runtime's own view: a gate binds also those who may not see it. */
+/**
+ * Loads the read settings. The view must hide nothing, because an access restriction also binds readers who may not see
+ * the fact that set it.
+ */
 export async function loadReadSettings(view: View): Promise<ReadSettings> {
   const [settings, claims] = await Promise.all([
     view.first<{ definition: string }>(
@@ -26,7 +29,7 @@ export async function loadReadSettings(view: View): Promise<ReadSettings> {
   );
   const latest = Array.from(
     groupBy(restrictions, ({ source, subject }) => sourceKey(source) + subject).values(),
-    ([gate]) => gate,
+    ([restriction]) => restriction,
   );
   return new ReadSettings(view.pack, settings && JSON.parse(settings.definition), latest);
 }

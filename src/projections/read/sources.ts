@@ -9,7 +9,7 @@ import { SLOT } from "../claim.js";
 import { TRACK } from "../write/fold.js";
 import { SUBJECT_COLUMNS, type Subject } from "./subjects.js";
 
-/** The runtime's own event about a source, whenever its heartbeats say something new. */
+/** The runtime records this event about a source whenever a heartbeat differs from the one before. */
 export const HEALTH_EVENT = "sensus.source_health";
 
 export interface Health {
@@ -17,7 +17,10 @@ export interface Health {
   error?: string | undefined;
 }
 
-/** When each source was last heard in each hour. Duplicates and heartbeats count, so this is not in the log. */
+/**
+ * When each source was last heard in each hour. Duplicates and heartbeats count too, and would swamp the log, so this
+ * is kept outside it.
+ */
 export const DELIVERIES: BulkInsert = {
   table: "deliveries",
   shared: ["tenant"],
@@ -65,7 +68,7 @@ export async function lastFactFrom(
   return row && { pos: row.pos, subjectId: row.subjectId, receivedAt: row.received_at };
 }
 
-/** Whether or not the reader may know of them. */
+/** Lists every source's subject, without testing whether the reader may know of it. */
 export function sourceSubjects(view: View): Promise<Subject[]> {
   return view.all(
     sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${SOURCE_TYPE}`,

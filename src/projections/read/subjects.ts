@@ -16,7 +16,7 @@ export function byRef(a: EntityRef, b: EntityRef): number {
   return compareText(a.type, b.type) || compareText(a.id, b.id);
 }
 
-/** Joins the subjects, as `s`. */
+/** Joins the subject whose id is in the column `subject`, under the alias `s`. */
 export function subjectAt(view: View, subject: string): Sql {
   return lookUp("subjects", "s", sql`${view.own("s")} AND s.subject = ${raw(subject)}`);
 }
@@ -25,17 +25,20 @@ function subjectWithRef(view: View, type: string, id: string): Sql {
   return lookUp("subjects_by_ref", "s", sql`${view.own("s")} AND s.type = ${raw(type)} AND s.id = ${raw(id)}`);
 }
 
-/** The subject `s` has a readable claim in this slot. */
+/** Tests whether the subject aliased `s` has a readable claim in this slot. */
 export function hasSlot(view: View, slot: Slot): Sql {
   return exists("claims", "k", sql`${view.sees("k")} AND k.subject = s.subject AND k.slot = ${slot}`);
 }
 
-/** The reader may see a fact about the subject `s`. */
+/** Tests whether the reader may see any fact about the subject aliased `s`. */
 export function isSeen(view: View): Sql {
   return hasSlot(view, SLOT.seen);
 }
 
-/** Seen, or the target of a readable relation, as a team is that only owns things, or left with only a correction. */
+/**
+ * Tests whether the reader may know that the subject aliased `s` exists. That is wider than `isSeen`: a team may appear
+ * only as a relation's target, and a subject may have nothing left but a correction on its timeline.
+ */
 export function isKnown(view: View): Sql {
   const isTarget = exists("claims_by_target", "k", sql`${view.sees("k")} AND k.item = s.subject`);
   const hasTimeline = exists(
@@ -55,7 +58,7 @@ export function subjectsByRef(view: View, refs: readonly EntityRef[], condition:
     SELECT ${SUBJECT_COLUMNS} FROM ${wanted} w ${subjectWithRef(view, "w.type", "w.id")} WHERE ${condition}`);
 }
 
-/** For ids that came from rows which the reader may see. */
+/** Looks up subjects by id. It does not test access, so the ids must come from rows that the reader may see. */
 export async function subjectsAt(view: View, ids: Iterable<number>): Promise<Subject[]> {
   const wanted = ints(new Set(ids));
   if (wanted.rows.length === 0) return [];
@@ -74,7 +77,7 @@ export function distinctValues(column: Sql, fromWhere: Sql, after = ""): Sql {
     ) SELECT value FROM found WHERE value IS NOT NULL)`;
 }
 
-/** The known subjects of any type that have one of these ids. */
+/** Finds the subjects of any type that have one of these ids and that the reader may know of. */
 export function subjectsWithId(view: View, ids: BoundRows): Promise<Subject[]> {
   const types = distinctValues(raw("s.type"), sql`FROM subjects_by_ref s WHERE ${view.own("s")}`);
   return view.all(sql`

@@ -20,7 +20,7 @@ interface TimelineRead {
   isNewestFirst?: boolean | undefined;
 }
 
-/** A subject's events and state changes, in the order that decides which is the later. */
+/** Reads a subject's events and state changes, ordered by `FactOrder`. */
 export async function readTimeline(
   view: View,
   { subjectId, window, types, after, limit, isNewestFirst }: TimelineRead,
@@ -40,7 +40,7 @@ export async function readTimeline(
 export interface ActivityRead {
   within: readonly number[] | undefined;
   window: Window | undefined;
-  /** Only what the log got after this position. */
+  /** Limits the read to entries after this log position. */
   afterPos: number | undefined;
 }
 
@@ -77,16 +77,16 @@ export interface HistoryStep extends FactOrder {
 interface StepRead {
   slot: Slot;
   names: readonly string[];
-  /** For all subjects, or for each its own. */
+  /** The earliest time to read, either for all subjects or for each one. */
   from?: Micros | ((subjectId: number) => Micros);
   horizon?: Horizon;
   /** Skips the subjects with no fact since then. */
   heardSince?: Micros | undefined;
-  /** Only each subject's so many newest, and any that tie with them.  */
+  /** Limits the read to this many of each subject's newest steps, and any that tie with them. */
   newest?: number | undefined;
 }
 
-/** Each subject's events of some types, or its facts about some state fields, oldest first. */
+/** Reads each subject's events of some types, or its changes of some state fields, oldest first. */
 export async function readSteps(
   view: View,
   subjectIds: Iterable<number>,

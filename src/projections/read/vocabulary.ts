@@ -40,7 +40,7 @@ async function values(view: View, query: Sql, limit: Sql = NOTHING): Promise<str
   return (await view.all<{ value: string }>(sql`SELECT value FROM ${query} v ${limit}`)).map(({ value }) => value);
 }
 
-/** The names in use, as far as this reader may see. */
+/** Lists the types, fields, events, metrics and relations in use, as far as this reader may see. */
 export async function readVocabulary(view: View, subjects: About): Promise<Term[]> {
   const seen = sql`FROM subjects_by_ref s WHERE ${view.own("s")} ${about(subjects)} AND ${isSeen(view)}`;
   const types = values(view, distinctValues(raw("s.type"), seen)).then((names) =>

@@ -10,7 +10,11 @@ import { canonicalJson, numericDigest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import { type Claim, type PresenceReport, SLOT, type Slot, sortKey } from "../claim.js";
 
-/** A subject's history holds every entry about it that is no sample, so that a replay can find them. */
+/**
+ * The three parts of a subject's history: events and state changes, entity and relation entries, and corrected or
+ * erased facts. Together they list every entry about the subject except samples, so those can be found without scanning
+ * the log.
+ */
 export const TRACK = { timeline: 0, structure: 1, withdrawn: 2 } as const;
 
 export interface StoredSeries {
@@ -32,7 +36,9 @@ export interface HistoryRow extends FactOrder {
   slot: Slot;
   name: string;
   item: number;
-  /** A digest of a state's value or an event's actor, or 0, so that measures need not read the facts. */
+  /**
+   * A digest of a state's value or an event's actor, or 0. It lets measures compare those without reading the facts.
+   */
   detail: number;
 }
 
@@ -81,7 +87,7 @@ function seriesOf(subjectId: number, { data }: ObservationOf<"metric.observed">)
   return { subjectId, key: keyOfSeries(metric, unit, dimensions), metric, unit, dimensions };
 }
 
-/** Presence follows the order of the log, so its time is that of receipt. */
+/** Presence is ordered by the log and not by `occurred_at`, so the claim is dated by its time of receipt. */
 function presenceClaim(
   { subjectId, policy, pos, receivedAt }: EntryPlace,
   { source, observation_id, present }: Presence,
@@ -175,7 +181,7 @@ function foldContent(
     case "metric.observed": {
       const series = seriesOf(subjectId, observation);
       const { metric, unit, dimensions, key } = series;
-      // Sorted by unit, so that the vocabulary finds a metric's units in the index.
+      // The unit is the sort key, so that the vocabulary can list a metric's units from the index.
       rows.claim(SLOT.series, metric, { unit, dimensions }, key, sortKey(unit));
       const { value, interval, aggregation = "gauge" } = observation.data;
       rows.sample = {
@@ -193,8 +199,11 @@ function foldContent(
 }
 
 /**
- * The fold: a pure function of one fact. Claims are then kept or dropped by their order alone.
- * A corrected or erased fact still counts as a report, and an erased one keeps its gate.
+ * The fold: turns one fact into the rows that it adds to the projections. It reads nothing else, and a claim is kept or
+ * dropped only by its `FactOrder`, so the order in which facts arrive does not matter.
+ *
+ * A corrected or erased fact adds no content, but still counts as its source's report of the entity. An erased fact
+ * also keeps its access restriction (stored as `gate`), since erasing it must not reveal what it hid.
  */
 export function foldFact(fact: LoggedFact): Rows {
   const { kind, id, observation, remains, correctedAt } = fact;

@@ -6,7 +6,10 @@ export interface Projection extends BulkInsert {
   key: readonly string[];
 }
 
-/** `merge` makes inserts replace the row with the same key; it may give a condition, and other values for some columns. */
+/**
+ * Describes a projection's table. With `merge`, an insert replaces the row that has the same key: `where` limits when
+ * it does, and `set` overrides the new value of some columns.
+ */
 function projection(
   table: string,
   key: Columns,
@@ -48,7 +51,7 @@ export const SAMPLES = projection(
   { policy: "int", value: "float", aggregated: "int" },
 );
 
-/** It merges because one fact may cite a ref twice. */
+/** Inserts merge, because one fact may cite the same ref twice. */
 export const EVIDENCE = projection("evidence", { ref_key: "int", resolvable: "int", at: "int", pos: "int" }, {}, {});
 
 export const CORRECTIONS = projection("corrections", { target: "int" }, { pos: "int" });
@@ -88,6 +91,7 @@ export const TRANSITIONS = projection(
   { received_at: "int", event: "text", status: "text", severity: "int" },
 );
 
+/** The (subject, policy) pairs that a reader must all pass to see a transition. `guards` is the stored name. */
 export const EVIDENCE_ACCESS = projection("guards", { transition: "int", subject: "int", policy: "int" }, {});
 
 export const PROJECTIONS: readonly Projection[] = [

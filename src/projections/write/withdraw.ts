@@ -20,7 +20,10 @@ async function claimsOfFactsAt(view: View, positions: readonly number[]): Promis
   return (await factsAt(view, positions)).flatMap((fact) => foldFact(fact).claims);
 }
 
-/** Any entity fact may speak to any field, so they are folded newest first until every gap is filled. */
+/**
+ * History does not say which fields an entity fact set, so the facts are folded again, newest first, until every gap is
+ * filled.
+ */
 async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [Claim, ...Claim[]]): Promise<void> {
   const [{ subjectId, policy }] = gaps;
   const open = new Set(gaps.map(claimKey));
@@ -41,7 +44,10 @@ async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [C
   }
 }
 
-/** A subject's newest fact holds a claim, unless it is an entity fact that says nothing. */
+/**
+ * Refills the `seen` claim from the subject's newest remaining fact. That fact either holds one of the other claims, or
+ * is an entity fact that sets no field, which only history lists.
+ */
 async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Promise<void> {
   const holders = await view.all<{ pos: number }>(sql`
     SELECT c.pos FROM ${ints([gap.subjectId])} w ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
@@ -55,8 +61,15 @@ async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Pro
 }
 
 /**
- * Takes facts out of the flushed projections. Each claim that one of them held goes to the next fact in line,
- * so the cost follows what they said and not how much their subjects have.
+ * Takes corrected or erased facts out of the projections. Their rows must already be stored, and `view` must flush
+ * `writer` before each read, as the projector's does.
+ *
+ * History, sample and evidence rows belong to one fact, and are simply deleted. Claims are harder, because a claim
+ * keeps only the latest value, and the one that it replaced is gone. So each claim that a withdrawn fact held becomes a
+ * gap. History leads to the newest remaining fact for that slot, which is folded again to fill it. `seen` is refilled
+ * last, since it is worked out from the other claims. `reported` is left, because the source did report the entity.
+ *
+ * This avoids replaying the whole subject, which may have years of facts.
  */
 export async function withdraw(view: View, writer: ProjectionWriter, facts: readonly LoggedFact[]): Promise<void> {
   for (const fact of facts) writer.removeOwnRows(foldFact(fact));

@@ -11,7 +11,7 @@ export function claimKey({ subjectId, slot, name, item, policy }: Claim): string
   return `${subjectId} ${slot} ${item} ${policy} ${name}`;
 }
 
-/** Hands over the rows that belong to one entry alone, unlike claims. */
+/** Visits the rows that belong to one entry alone. Claims are left out, since many entries compete for each. */
 function eachOwnRow({ history, sample, evidence }: Rows, take: (table: Projection, row: Value[]) => void): void {
   for (const h of history)
     take(HISTORY, [h.subjectId, h.track, h.at, h.seq, h.pos, h.policy, h.slot, h.name, h.item, h.detail]);
@@ -22,7 +22,10 @@ function eachOwnRow({ history, sample, evidence }: Rows, take: (table: Projectio
   }
 }
 
-/** Gathers the rows of many entries, one claim a key, and writes each table in one statement with no read before it. */
+/**
+ * Collects the rows of many entries, keeping only the latest claim for each key, and writes each table with one bulk
+ * insert and no read.
+ */
 export class ProjectionWriter {
   private readonly claims = new Map<string, NewClaim>();
   private readonly pending = new Map<Projection, Value[][]>();
@@ -43,7 +46,7 @@ export class ProjectionWriter {
     if (!held || newestFirst(claim, held) < 0) this.claims.set(key, claim);
   }
 
-  /** At once, unlike `add`. */
+  /** Sends the rows at once, whereas `add` holds them until `flush`. */
   insert(into: Projection, rows: readonly Value[][]): void {
     this.transaction.insert(into, [this.tenant.id, this.tenant.generation], rows);
   }
@@ -56,7 +59,7 @@ export class ProjectionWriter {
       SELECT DISTINCT CAST(${id} AS BIGINT), CAST(${generation} AS BIGINT), ${selection}`);
   }
 
-  /** Deletes the flushed rows whose key starts as `row` does. */
+  /** Deletes the stored rows whose key begins with the values in `row`. Rows that await `flush` are not affected. */
   readonly remove = ({ table, key }: Projection, row: readonly Value[]): void => {
     const matches = key.slice(0, row.length).map((column, index) => sql`${raw(column)} = ${row[index] ?? null}`);
     this.transaction.run(sql`

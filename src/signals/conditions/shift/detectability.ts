@@ -16,7 +16,7 @@ const SLOWDOWNS = [1.5, 2, 3, 4, 6, 10, 20];
 /** A slowdown whose expected z is this far above the threshold is caught about four times in five. */
 const MARGIN_Z = 0.84;
 
-/** The z that the usual number of days of these waits, each so many times longer, would be expected to reach. */
+/** Estimates the z that the test would reach after `USUAL_DAYS` if these waits became `factor` times as long. */
 function expectedZ(usual: readonly Reading[], days: number, factor: number): number {
   // A copy of the history, slowed and moved to later days, shows how far the scores would move.
   const slowed = usual.map((reading) => ({ ...reading, day: reading.day + 10_000, value: reading.value * factor }));
@@ -27,7 +27,7 @@ function expectedZ(usual: readonly Reading[], days: number, factor: number): num
   const spread = votes.reduce((sum, { score }) => sum + score ** 2, 0) / votes.length - gap ** 2 / 4;
   const [before, during] = [votes.length / 2, (votes.length / 2 / days) * USUAL_DAYS];
   const share = during / (before + during);
-  // The test's own variance takes in the gap, which is what bounds z when votes are few.
+  // The test's variance includes the gap itself, which limits z when there are few votes.
   return gap * Math.sqrt((before * share) / (spread + share * (1 - share) * gap ** 2));
 }
 

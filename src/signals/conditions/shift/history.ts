@@ -21,7 +21,10 @@ interface Entry {
   readingAt(time: Micros): Sourced;
 }
 
-/** Only whole working days count, so a verdict changes once a day, and when a late fact comes. */
+/**
+ * Reads each target's history up to the start of today. Only whole working days count, so a result changes only once a
+ * day or when a late fact arrives.
+ */
 export async function readHistories(
   targets: readonly Pick<Target, "series">[],
   { view, now, calendar }: ConditionContext,

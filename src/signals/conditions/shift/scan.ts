@@ -2,14 +2,17 @@ import { distinct, groupBy } from "../../../util/collections.js";
 import { castVotes, type Reading, type Vote } from "./votes.js";
 import { zThreshold } from "./z-threshold.js";
 
-// All in working days. `npm run bench` shows what these values give.
+// These lengths are in working days. `npm run bench` measures the detection that they give.
 export const HISTORY_DAYS = 130;
 export const USUAL_DAYS = 20;
 const SHORTEST_DAYS = 5;
 const LONGEST_DAYS = 90;
 const BASELINE_DAYS = 10;
 
-/** A window longer than usual needs this much more, as the many of them would otherwise add false alarms. */
+/**
+ * A window longer than `USUAL_DAYS` needs this much more z, because trying so many windows would otherwise add false
+ * alarms.
+ */
 const LONG_WINDOW_PENALTY = 0.5;
 const HOLDING_Z = 3;
 const RECOVERY_Z = 2.5;
@@ -23,7 +26,10 @@ export interface Shift {
   z: number;
 }
 
-/** Each vote's score less the mean of its peers, in groups of peers. */
+/**
+ * Groups the votes into peers, and subtracts each group's mean, so that a change in who is active does not look like a
+ * shift.
+ */
 export function residuals<Item extends Vote>(votes: readonly Item[]): Item[][] {
   const byVoter = groupBy(votes, ({ voter }) => voter);
   const peers = groupBy(votes, ({ voter }) => ((byVoter.get(voter)?.length ?? 0) >= OWN_PAST_VOTES ? voter : ""));
@@ -41,7 +47,10 @@ function daysVotedOn(votes: readonly Vote[]): number[] {
   return distinct(votes.map(({ day }) => day)).sort((a, b) => a - b);
 }
 
-/** A stratified rank test of the days from each onset against those before it. Gives the strongest. */
+/**
+ * For each possible onset, runs a stratified rank test of the days since against the days before, and returns the
+ * strongest.
+ */
 function strongest(groups: readonly Vote[][], today: number): Shift | undefined {
   const sums = new Float64Array(LONGEST_DAYS + 1);
   const variances = new Float64Array(LONGEST_DAYS + 1);
@@ -56,7 +65,8 @@ function strongest(groups: readonly Vote[][], today: number): Shift | undefined 
   }
   const votedOn = daysVotedOn(groups.flat());
   let best: Shift | undefined;
-  // An onset is a day with votes, with enough such days before it. Of the shortest window, only its start must be.
+  // An onset is a day with votes that has enough such days before it. The start of the shortest window is tried even if
+  // it has no votes.
   for (const onset of new Set([...votedOn.slice(BASELINE_DAYS), today - SHORTEST_DAYS])) {
     const days = today - onset;
     const variance = variances[days] ?? 0;
@@ -67,7 +77,9 @@ function strongest(groups: readonly Vote[][], today: number): Shift | undefined 
   return best;
 }
 
-/** The last days are clearly better than the shift was, and nearer to the baseline than to it. */
+/**
+ * Tests whether the latest days are clearly better than the shift was, and nearer to the baseline than to the shift.
+ */
 function hasRecovered(votes: readonly Vote[], onset: number, today: number): boolean {
   const spread = votes.reduce((sum, { score }) => sum + score ** 2, 0) / votes.length;
   const between = (from: number, to: number): { mean: number; count: number } => {
@@ -75,7 +87,7 @@ function hasRecovered(votes: readonly Vote[], onset: number, today: number): boo
     return { mean: scores.reduce((sum, score) => sum + score, 0) / scores.length, count: scores.length };
   };
   const baseline = between(today - HISTORY_DAYS, onset);
-  // Counted in days with votes, so that a lull after a recovery does not bring the shift back.
+  // Recovery is counted in days with votes, so that a lull after it does not bring the shift back.
   const votedOn = daysVotedOn(votes);
   return RECOVERY_DAYS.some((days) => {
     const turn = votedOn.at(-days) ?? onset;
@@ -86,8 +98,11 @@ function hasRecovered(votes: readonly Vote[], onset: number, today: number): boo
 }
 
 /**
- * The shift that holds at the start of `today`, if any. `readingsBy` gives the history as it stood at the start of a day.
- * Once beyond doubt it holds on weaker evidence, which is found by looking at the days before and not at any status.
+ * Finds the shift that holds at the start of `today`, if any. `readingsBy` gives the history as it stood at the start
+ * of a day.
+ *
+ * A shift opens at a high z and then holds at a lower one, so that it does not flap. Whether it has opened is found by
+ * testing earlier days again and not from the Signal's status, so the result depends only on the facts.
  */
 export function findShift(
   readingsBy: (day: number) => readonly Reading[],

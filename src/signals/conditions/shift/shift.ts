@@ -51,7 +51,7 @@ async function judgeTarget(
   const today = calendar.dayNumber(now);
   if (!series) return undefined;
   const readings = history(today);
-  // Today's facts count from tomorrow, and were scheduled then when they came.
+  // Today's facts count only from tomorrow, and each set its own timer for then when it arrived.
   const recheckAt = readings.length > 0 ? calendar.startOfDay(today + 1, now) : undefined;
   const noShift = {
     holds: false,

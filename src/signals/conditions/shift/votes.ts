@@ -1,18 +1,18 @@
 import { probit } from "simple-statistics";
 import { groupBy } from "../../../util/collections.js";
 
-/** A sample, or a wait dated by its start. */
+/** One value that the test looks at: a sample, or a wait dated by its start. */
 export interface Reading {
   /** The number of its working day. */
   day: number;
-  /** Who casts its vote: the author, or for want of one the subject. */
+  /** Whose vote the reading counts toward: its author, or its subject if it has no author. */
   voter: string;
   value: number;
-  /** False for a wait that is still open or was cancelled, which is at least this long. */
+  /** This is false for a wait that is still open or was cancelled, whose true length is at least `value`. */
   isExact: boolean;
 }
 
-/** One voter's readings on one day, so that a stack of changes counts once. */
+/** One voter's readings on one day, merged so that a stack of related changes counts once. */
 export interface Vote {
   day: number;
   voter: string;
@@ -30,7 +30,10 @@ function ballots(readings: readonly Reading[]): Reading[][] {
   return [...groupBy(readings, ({ day, voter }) => `${day} ${voter}`).values()];
 }
 
-/** The Kaplan–Meier curve, with each ballot weighing one. `slack` keeps it off zero. */
+/**
+ * Computes the Kaplan–Meier curve, in which one voter's readings on one day weigh one in all. `slack` keeps the curve
+ * above zero.
+ */
 function survival(readings: readonly Reading[], slack: number): Step[] {
   const cast = ballots(readings);
   const weighted = cast.flatMap((ballot) => ballot.map((reading) => ({ reading, weight: 1 / ballot.length })));
@@ -52,7 +55,9 @@ function survival(readings: readonly Reading[], slack: number): Step[] {
 
 export interface Median {
   value: number;
-  /** False when over half are still open, so that the true median is higher. */
+  /**
+   * This is false when too many waits are unfinished for the curve to reach one half, so that `value` is a lower bound.
+   */
   isExact: boolean;
 }
 
@@ -70,7 +75,10 @@ function quantile(longer: number): number {
   return probit(Math.min(Math.max(1 - longer, 1e-4), 1 - 1e-4));
 }
 
-/** Normal scores of the ranks. An open wait scores what the waits longer than it do on average. */
+/**
+ * Turns readings into votes, scored by the normal score of their rank. An open wait gets the mean score of the waits
+ * that are longer.
+ */
 export function castVotes(readings: readonly Reading[]): Vote[] {
   const scores = new Map<Reading, number>();
   for (const { readings: tied, before, after } of survival(readings, 0.5)) {

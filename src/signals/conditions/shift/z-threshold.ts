@@ -3,7 +3,10 @@ import type { Vote } from "./votes.js";
 
 export const HIGHEST_THRESHOLD = 4.2;
 const LOWEST_THRESHOLD = 3.5;
-/** Added at one vote a day. Among few votes, one person's bad week weighs more than the test assumes. */
+/**
+ * This is added to the threshold at one vote a day, and less at more. Among few votes, one person's bad week weighs
+ * more than the test assumes.
+ */
 const SPARSE_PENALTY = 1.25;
 const WEEK_DAYS = 5;
 
