@@ -1,4 +1,4 @@
-import type { Paged } from "./answers.js";
+import type { AnswerTo, ToolName } from "../src/protocol/answers/index.js";
 
 const STORED = "sensus-key";
 /** A person's screen has more room than an agent's context. */
@@ -40,11 +40,11 @@ export async function request(
   throw new ApiError(failure?.error?.message ?? `The server answered ${reply.status}.`, reply.status);
 }
 
-export async function call<Answer>(method: string, path: string, body?: object): Promise<Answer> {
+export async function call<Body>(method: string, path: string, body?: object): Promise<Body> {
   return (await request(method, path, body)).json();
 }
 
-export function tool<Answer extends Paged>(name: string, args: object): Promise<Answer> {
+function tool<Name extends ToolName, Args extends object>(name: Name, args: Args): Promise<AnswerTo<Name, Args>> {
   return call("POST", `/v1/tools/${name}`, { ...ROOMY, ...args });
 }
 
@@ -60,10 +60,14 @@ function merged<Value>(earlier: Value, later: Value): Value {
 }
 
 /** Up to `count` pages as one answer. If there are more, it still has a cursor. */
-export async function pages<Answer extends Paged>(name: string, args: object, count: number): Promise<Answer> {
-  let answer = await tool<Answer>(name, args);
+export async function pages<Name extends ToolName, Args extends object>(
+  name: Name,
+  args: Args,
+  count: number,
+): Promise<AnswerTo<Name, Args>> {
+  let answer = await tool(name, args);
   for (let page = 1; page < count && answer.meta.next_cursor; page++) {
-    const next = await tool<Answer>(name, { ...args, cursor: answer.meta.next_cursor });
+    const next = await tool<Name, Args>(name, { ...args, cursor: answer.meta.next_cursor });
     answer = { ...merged(answer, next), meta: next.meta };
   }
   return answer;

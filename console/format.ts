@@ -1,4 +1,4 @@
-import type { EntityRef, SourceRef } from "./answers.js";
+import type { EntityRef, SourceRef } from "../src/protocol/observation.js";
 
 const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
   ["year", 365 * 86_400],

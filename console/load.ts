@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import type { Paged } from "./answers.js";
+import type { AnswerTo, ToolName } from "../src/protocol/answers/index.js";
 import { ApiError, pages } from "./api.js";
 
 const REFRESH_MS = 10_000;
@@ -51,17 +51,18 @@ export function useLoad<Data>(
     : { data: undefined, error: undefined, reload };
 }
 
-export interface LoadedPages<Answer> extends Loaded<Answer> {
+export interface LoadedPages<Data> extends Loaded<Data> {
   /** Set while there is more. */
   more: (() => void) | undefined;
 }
 
-export function useTool<Answer extends Paged>(
-  name: string,
-  args: object,
+/** Calls a tool, and types its answer by the tool's name and arguments. */
+export function useTool<Name extends ToolName, const Args extends object>(
+  name: Name,
+  args: Args,
   { isLive = false, firstPages = 1 } = {},
-): LoadedPages<Answer> {
+): LoadedPages<AnswerTo<Name, Args>> {
   const [count, setCount] = useState(firstPages);
-  const loaded = useLoad(() => pages<Answer>(name, args, count), [name, args], { isLive, round: count });
+  const loaded = useLoad(() => pages(name, args, count), [name, args], { isLive, round: count });
   return { ...loaded, more: loaded.data?.meta.next_cursor ? () => setCount(count + 1) : undefined };
 }

@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Caller } from "./answers.js";
+import type { Replies } from "../src/http/replies.js";
 import { ApiError, call, storedKey, storeKey } from "./api.js";
 import { useLoad } from "./load.js";
 import { Show } from "./parts/basics.js";
@@ -18,7 +18,7 @@ function App(): JSX.Element {
     history.replaceState(null, "", hrefOf(route.view, params));
   }
   const [isSignedOut, setSignedOut] = useState(false);
-  const loaded = useLoad(() => call<Caller>("GET", "/v1/caller"), [storedKey(), isSignedOut]);
+  const loaded = useLoad(() => call<Replies["caller"]>("GET", "/v1/caller"), [storedKey(), isSignedOut]);
   useEffect(() => {
     const onRefusal = (): void => setSignedOut(true);
     addEventListener("signed-out", onRefusal);

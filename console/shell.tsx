@@ -1,6 +1,6 @@
 import type { FunctionComponent, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Caller } from "./answers.js";
+import type { Replies } from "../src/http/replies.js";
 import { storedKey } from "./api.js";
 import icon from "./icon.svg";
 import { Heading, Select } from "./parts/basics.js";
@@ -78,7 +78,7 @@ export function Shell({
   onSignOut,
 }: {
   route: Route;
-  caller: Caller;
+  caller: Replies["caller"];
   onSignOut(): void;
 }): JSX.Element {
   const View = VIEWS.get(view) ?? NoView;

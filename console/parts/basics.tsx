@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { EntityRef, EvidenceRef, Severity, SignalStatus } from "../answers.js";
+import type { EntityRef, EvidenceRef } from "../../src/protocol/observation.js";
+import type { Severity, SignalStatus } from "../../src/protocol/signal.js";
 import { ago, dateTime } from "../format.js";
 import type { Loaded } from "../load.js";
 import { entityHref, hrefOf } from "../route.js";

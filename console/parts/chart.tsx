@@ -1,6 +1,6 @@
 import { scaleLinear, scaleUtc } from "d3-scale";
 import type { JSX } from "preact";
-import type { Bucket } from "../answers.js";
+import type { BucketItem } from "../../src/protocol/answers/compare.js";
 import { amount, dateTime, plural, quantity } from "../format.js";
 import { useWidth } from "./width.js";
 
@@ -8,8 +8,10 @@ const HEIGHT = 260;
 const MARGIN = { top: 22, right: 12, bottom: 26, left: 46 };
 const DAY_MS = 86_400_000;
 
+export type ValuedBucket = BucketItem & { value: number };
+
 interface Plot {
-  buckets: readonly Bucket[];
+  buckets: readonly ValuedBucket[];
   /** A level line: the baseline, or a threshold. */
   level: { label: string; value: number } | undefined;
   onset: number;

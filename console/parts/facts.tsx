@@ -1,11 +1,21 @@
 import type { JSX } from "preact";
-import type { EntityRef, Fact, Listing } from "../answers.js";
+import type { DerivationInput } from "../../src/protocol/answers/get-evidence.js";
+import type { TimelineItem } from "../../src/protocol/answers/timeline.js";
+import type { EntityRef } from "../../src/protocol/observation.js";
 import { factText, sourceText } from "../format.js";
 import { type LoadedPages, useTool } from "../load.js";
 import { EntityLink, EvidenceLink, More, Show, Table, When } from "./basics.js";
 
-/** A timeline's facts have a source, and a Signal's evidence a subject. */
-export function Facts({ loaded, empty }: { loaded: LoadedPages<Listing<Fact>>; empty: string }): JSX.Element {
+/** A fact of a timeline has a source, and a fact of a Signal's evidence has a subject. */
+type ListedFact = DerivationInput & Partial<Pick<TimelineItem, "source">>;
+
+export function Facts({
+  loaded,
+  empty,
+}: {
+  loaded: LoadedPages<{ items?: ListedFact[] }>;
+  empty: string;
+}): JSX.Element {
   return (
     <Show loaded={loaded}>
       {({ items = [] }) =>
@@ -14,15 +24,13 @@ export function Facts({ loaded, empty }: { loaded: LoadedPages<Listing<Fact>>; e
         ) : (
           <>
             <Table columns={["Observation", items[0]?.subject ? "About" : "Said by", "When"]}>
-              {items.map(({ observation_id, occurred_at, subject, source, data }) => (
+              {items.map(({ observation_id, occurred_at, subject, source, data = {} }) => (
                 <tr key={observation_id}>
                   <td>
                     <EvidenceLink to={observation_id}>{factText(data)}</EvidenceLink>
                   </td>
                   <td class="soft">{subject ? <EntityLink to={subject} /> : source && sourceText(source)}</td>
-                  <td class="soft">
-                    <When at={occurred_at} isExact />
-                  </td>
+                  <td class="soft">{occurred_at && <When at={occurred_at} isExact />}</td>
                 </tr>
               ))}
             </Table>
@@ -35,6 +43,6 @@ export function Facts({ loaded, empty }: { loaded: LoadedPages<Listing<Fact>>; e
 }
 
 export function Timeline({ subject, until }: { subject: EntityRef; until?: string | undefined }): JSX.Element {
-  const loaded = useTool<Listing<Fact>>("timeline", { subject, window: { to: until }, newest_first: true, limit: 15 });
+  const loaded = useTool("timeline", { subject, window: { to: until }, newest_first: true, limit: 15 });
   return <Facts loaded={loaded} empty="No events or changes of state." />;
 }

@@ -1,20 +1,21 @@
 import type { JSX } from "preact";
-import type { Claim, Inspection } from "../answers.js";
+import type { SourcedValue } from "../../src/protocol/answers/entity.js";
+import type { ConflictItem, InspectAnswer } from "../../src/protocol/answers/inspect.js";
 import { sourceText, valueText } from "../format.js";
 import { EvidenceLink, Table, When } from "./basics.js";
 
-interface Field extends Claim {
+interface Field extends SourcedValue {
   path: string;
   evidence: string | undefined;
 }
 
-function fieldsOf({ entity, state = [] }: Inspection): Field[] {
+function fieldsOf({ entity, state = [] }: InspectAnswer): Field[] {
   const values = new Map<string, unknown>([
-    ["name", entity.name],
-    ["lifecycle", entity.lifecycle],
-    ...Object.entries(entity.attributes ?? {}).map(([key, value]) => [`attributes.${key}`, value] as const),
+    ["name", entity?.name],
+    ["lifecycle", entity?.lifecycle],
+    ...Object.entries(entity?.attributes ?? {}).map(([key, value]) => [`attributes.${key}`, value] as const),
   ]);
-  const described = (entity.provenance ?? []).flatMap(({ fields, observation_id, ...said }) =>
+  const described = (entity?.provenance ?? []).flatMap(({ fields, observation_id, ...said }) =>
     fields.map((path) => ({ path, value: values.get(path), evidence: observation_id, ...said })),
   );
   return [
@@ -31,7 +32,7 @@ function fieldName(path: string): string {
   return path.replace(/^(attributes|state)\./, "");
 }
 
-export function Fields({ inspection }: { inspection: Inspection }): JSX.Element {
+export function Fields({ inspection }: { inspection: InspectAnswer }): JSX.Element {
   const fields = fieldsOf(inspection);
   if (fields.length === 0) return <p class="none">No source has described it.</p>;
   return (
@@ -55,7 +56,7 @@ export function Fields({ inspection }: { inspection: Inspection }): JSX.Element 
   );
 }
 
-export function Disagreement({ field, claims }: { field: string; claims: readonly Claim[] }): JSX.Element {
+export function Disagreement({ field, claims }: ConflictItem): JSX.Element {
   return (
     <div class="disagreement">
       <h3>{fieldName(field)}</h3>

@@ -1,17 +1,19 @@
 import type { JSX } from "preact";
-import type { Edge, Entity, EntityRef, Listing } from "../answers.js";
+import type { EntitySummary } from "../../src/protocol/answers/entity.js";
+import type { RelationItem } from "../../src/protocol/answers/inspect.js";
+import type { EntityRef } from "../../src/protocol/observation.js";
 import { words } from "../format.js";
 import { useTool } from "../load.js";
 import { entityHref } from "../route.js";
 
 const SHOWN_A_SIDE = 6;
 
-export function farEnd({ direction, subject, target }: Edge): EntityRef {
+export function farEnd({ direction, subject, target }: RelationItem): EntityRef {
   return direction === "outgoing" ? target : subject;
 }
 
 /** A few of each kind, so that a repository's changes do not crowd out the rest. */
-function sample(edges: readonly Edge[]): Edge[] {
+function sample(edges: readonly RelationItem[]): RelationItem[] {
   const seen = new Map<string, number>();
   const turns = edges.map((edge) => {
     const kind = `${edge.relation} ${farEnd(edge).type}`;
@@ -30,15 +32,15 @@ export function Neighbours({
   edges,
   at,
 }: {
-  entity: Entity;
-  edges: readonly Edge[];
+  entity: EntitySummary;
+  edges: readonly RelationItem[];
   at: string | undefined;
 }): JSX.Element {
   const sides = (["incoming", "outgoing"] as const).map((side) =>
     sample(edges.filter(({ direction }) => direction === side)),
   );
   const ids = sides.flat().map((edge) => farEnd(edge).id);
-  const { data } = useTool<Listing<Entity>>("query", {
+  const { data } = useTool("query", {
     resource: "entity",
     where: [{ field: "id", op: "in", value: ids }],
   });
@@ -72,7 +74,7 @@ export function Neighbours({
   );
 }
 
-export function countShown(edges: readonly Edge[]): number {
+export function countShown(edges: readonly RelationItem[]): number {
   return ["incoming", "outgoing"].reduce(
     (sum, side) => sum + Math.min(edges.filter(({ direction }) => direction === side).length, SHOWN_A_SIDE),
     0,

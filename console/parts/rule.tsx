@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Rule } from "../answers.js";
+import type { Rule } from "../../src/signals/rule.js";
 import { readable, valueText, words } from "../format.js";
 
 const OPERATORS = { gt: "above", gte: "at least", lt: "below", lte: "at most" };

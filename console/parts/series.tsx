@@ -1,10 +1,11 @@
 import type { JSX } from "preact";
-import type { Bucket, Paged, Rule, Signal } from "../answers.js";
+import type { Signal } from "../../src/protocol/answers/signal.js";
+import type { Rule } from "../../src/signals/rule.js";
 import { words } from "../format.js";
 import { useTool } from "../load.js";
 import { adjust } from "../route.js";
 import { Card, Select, Show } from "./basics.js";
-import { Chart } from "./chart.js";
+import { Chart, type ValuedBucket } from "./chart.js";
 
 const HOUR_MS = 3_600_000;
 const RANGES = {
@@ -15,8 +16,8 @@ const RANGES = {
 } as const;
 
 /** The statistic that the rule goes by, so that the points which raised the Signal show. */
-function statisticOf({ condition }: Rule): [aggregation: string, name: string] {
-  if (condition.kind === "shift") return ["p50", "Median"];
+function statisticOf({ condition }: Rule, isShift: boolean): [aggregation: string, name: string] {
+  if (isShift) return ["p50", "Median"];
   const isDown =
     ("operator" in condition && condition.operator.startsWith("lt")) ||
     ("direction" in condition && condition.direction === "decrease");
@@ -24,11 +25,11 @@ function statisticOf({ condition }: Rule): [aggregation: string, name: string] {
 }
 
 /** A threshold's evidence is its newest samples, but the breach began with the first of their run. */
-function startOfBreach({ condition }: Rule, buckets: readonly Bucket[], latest: number): number {
-  if (condition.kind !== "threshold") return latest;
-  const { operator, value: bar } = condition;
-  const passes = ({ value }: Bucket): boolean =>
-    value === bar ? operator.endsWith("e") : value > bar === operator.startsWith("g");
+function startOfBreach({ condition }: Rule, buckets: readonly ValuedBucket[], latest: number): number {
+  if (!("operator" in condition)) return latest;
+  const { operator, value: threshold } = condition;
+  const passes = ({ value }: ValuedBucket): boolean =>
+    value === threshold ? operator.endsWith("e") : value > threshold === operator.startsWith("g");
   const upToThen = buckets.filter(({ from }) => Date.parse(from) <= latest);
   const first = upToThen[upToThen.findLastIndex((bucket) => !passes(bucket)) + 1];
   return first ? Date.parse(first.from) : latest;
@@ -46,14 +47,14 @@ export function Series({
 }): JSX.Element {
   const { series, change, subject } = signal;
   const rule = signal.detection.definition as Rule;
+  const isShift = signal.detection.method === "statistical";
   const ranges = Object.entries(RANGES);
   const [range, [, hours, period]] =
-    ranges.find(([key]) => key === chosen) ??
-    (rule.condition.kind === "shift" ? ["90d", RANGES["90d"]] : ["7d", RANGES["7d"]]);
-  const [aggregation, statistic] = statisticOf(rule);
+    ranges.find(([key]) => key === chosen) ?? (isShift ? ["90d", RANGES["90d"]] : ["7d", RANGES["7d"]]);
+  const [aggregation, statistic] = statisticOf(rule, isShift);
   const time = (sign: number): string =>
     new Date(onset + sign * Number.parseInt(range, 10) * 24 * HOUR_MS).toISOString();
-  const loaded = useTool<Paged & { buckets?: Bucket[] }>(
+  const loaded = useTool(
     "compare",
     {
       metric: series?.metric,
@@ -66,10 +67,10 @@ export function Series({
     },
     { firstPages: 3 },
   );
-  const threshold =
-    rule.condition.kind === "threshold" ? { label: "Threshold", value: rule.condition.value } : undefined;
+  const threshold = "operator" in rule.condition ? { label: "Threshold", value: rule.condition.value } : undefined;
   const level =
     threshold ?? (change?.baseline === undefined ? undefined : { label: "Baseline", value: change.baseline });
+  const buckets = (loaded.data?.buckets ?? []).filter((bucket): bucket is ValuedBucket => bucket.value !== null);
   const choice = (
     <Select
       label="Range"
@@ -81,7 +82,7 @@ export function Series({
   return (
     <Card title="The series" aside={choice}>
       <Show loaded={loaded}>
-        {({ buckets = [] }) => (
+        {() => (
           <Chart
             buckets={buckets.filter(({ unit }) => unit === change?.unit)}
             level={level}

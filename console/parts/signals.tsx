@@ -1,14 +1,16 @@
 import type { JSX } from "preact";
-import type { Entity, EntityRef, Listing, Pile, Summary } from "../answers.js";
+import type { EntitySummary } from "../../src/protocol/answers/entity.js";
+import type { FoldedSignals } from "../../src/protocol/answers/observe.js";
+import type { SignalSummary } from "../../src/protocol/answers/signal.js";
+import type { EntityRef } from "../../src/protocol/observation.js";
+import { TYPE } from "../../src/protocol/vocabulary.js";
 import { plural, sentence, splitTitle, words } from "../format.js";
 import { useTool } from "../load.js";
 import { adjust, hrefOf } from "../route.js";
 import { Badge, Select, When } from "./basics.js";
 
-const TEAM = "organization.team";
-
 export function teamRef(id: string | undefined): EntityRef | undefined {
-  return id ? { type: TEAM, id } : undefined;
+  return id ? { type: TYPE.team, id } : undefined;
 }
 
 /** `named` are teams that are known only as owners, and so are in no list of entities. */
@@ -19,8 +21,8 @@ export function TeamFilter({
   team: string | undefined;
   named?: readonly (EntityRef | undefined)[];
 }): JSX.Element {
-  const { data } = useTool<Listing<Entity>>("query", { resource: "entity", type: TEAM }, { firstPages: 5 });
-  const others = [teamRef(team), ...named].flatMap((ref): Entity[] => (ref?.type === TEAM ? [ref] : []));
+  const { data } = useTool("query", { resource: "entity", type: TYPE.team }, { firstPages: 5 });
+  const others = [teamRef(team), ...named].flatMap((ref): EntitySummary[] => (ref?.type === TYPE.team ? [ref] : []));
   const teams = new Map([...others, ...(data?.items ?? [])].map(({ id, name }) => [id, name ?? id]));
   const options = [...teams].sort(([, a], [, b]) => a.localeCompare(b));
   return (
@@ -33,7 +35,7 @@ export function TeamFilter({
   );
 }
 
-export function SignalItem({ signal }: { signal: Summary }): JSX.Element {
+export function SignalItem({ signal }: { signal: SignalSummary }): JSX.Element {
   const { signal_id, severity, status, subject, subject_name, opened_at } = signal;
   const [heading, finding] = splitTitle(signal.title);
   return (
@@ -52,9 +54,9 @@ export function SignalItem({ signal }: { signal: Summary }): JSX.Element {
   );
 }
 
-export function PileItem({ pile, team }: { pile: Pile; team: string | undefined }): JSX.Element {
+export function PileItem({ pile, team }: { pile: FoldedSignals; team: string | undefined }): JSX.Element {
   const { type, rule_id = type, severity, status, count, dormant, owner, owners, examples = [] } = pile;
-  const all = hrefOf("signals", { rule: rule_id, team: owner?.type === TEAM ? owner.id : team });
+  const all = hrefOf("signals", { rule: rule_id, team: owner?.type === TYPE.team ? owner.id : team });
   return (
     <li class={`signal ${status === "open" ? severity : "handled"}`}>
       <Badge is={status === "open" ? severity : status} />

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Signal } from "../answers.js";
+import type { Signal } from "../../src/protocol/answers/signal.js";
 import { call } from "../api.js";
 import { Card, Select, When } from "./basics.js";
 

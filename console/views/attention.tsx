@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import type { Briefing, Listing, Pile, Source, Summary } from "../answers.js";
+import type { BriefingItem } from "../../src/protocol/answers/observe.js";
+import { isAtLeast, isWorthWaking, SEVERITIES } from "../../src/protocol/signal.js";
 import { plural } from "../format.js";
 import { useTool } from "../load.js";
 import { Card, Code, Heading, More, Select, Show } from "../parts/basics.js";
@@ -7,13 +8,10 @@ import { PileItem, SignalItem, TeamFilter, teamRef } from "../parts/signals.js";
 import { adjust } from "../route.js";
 import type { ViewProps } from "./view.js";
 
-const SEVERITIES = ["info", "warning", "critical"];
 const FIRST_STEPS = `npx sensus init --gitlab https://gitlab.example.com
 export GITLAB_TOKEN=…
 npx sensus apply
 npx sensus connect`;
-
-type Item = Summary | Pile;
 
 function Group({
   title,
@@ -21,7 +19,7 @@ function Group({
   team,
 }: {
   title: string;
-  items: readonly Item[];
+  items: readonly BriefingItem[];
   team: string | undefined;
 }): JSX.Element | null {
   if (items.length === 0) return null;
@@ -43,7 +41,7 @@ function Group({
 
 /** With no source at all, silence says nothing. */
 function Quiet(): JSX.Element {
-  const loaded = useTool<Listing<Source>>("query", { resource: "source" }, { isLive: true });
+  const loaded = useTool("query", { resource: "source" }, { isLive: true });
   return (
     <Show loaded={loaded}>
       {({ items = [] }) =>
@@ -70,9 +68,10 @@ function Quiet(): JSX.Element {
 }
 
 export function Attention({ params: { team, severity = "" } }: ViewProps): JSX.Element {
-  const loaded = useTool<Briefing>("observe", { scope: teamRef(team), include: ["signals"] }, { isLive: true });
+  const loaded = useTool("observe", { scope: teamRef(team), include: ["signals"] }, { isLive: true });
   const all = loaded.data?.signals ?? [];
-  const shown = all.filter((item) => SEVERITIES.indexOf(item.severity) >= SEVERITIES.indexOf(severity));
+  const least = SEVERITIES.find((one) => one === severity) ?? SEVERITIES[0];
+  const shown = all.filter((item) => isAtLeast(item.severity, least));
   const open = shown.filter(({ status }) => status === "open");
   return (
     <>
@@ -94,8 +93,8 @@ export function Attention({ params: { team, severity = "" } }: ViewProps): JSX.E
           <>
             <Group title="Stale sources" items={stale_sources} team={team} />
             {quiet && <Quiet />}
-            <Group title="Needs attention" items={open.filter((item) => item.severity !== "info")} team={team} />
-            <Group title="For information" items={open.filter((item) => item.severity === "info")} team={team} />
+            <Group title="Needs attention" items={open.filter((item) => isWorthWaking(item))} team={team} />
+            <Group title="For information" items={open.filter((item) => !isWorthWaking(item))} team={team} />
             <Group title="Acknowledged" items={shown.filter(({ status }) => status !== "open")} team={team} />
             {shown.length < all.length && (
               <p class="none">The severity filter hides {all.length - shown.length} more.</p>

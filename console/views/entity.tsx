@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import type { Edge, EntityRef, Inspection, Listing, Summary } from "../answers.js";
+import type { InspectAnswer, RelationItem } from "../../src/protocol/answers/inspect.js";
+import type { EntityRef } from "../../src/protocol/observation.js";
 import { dateTime, plural, quantity, words } from "../format.js";
 import { useTool } from "../load.js";
 import { Card, Heading, More, Show, SourceLink, Table, When } from "../parts/basics.js";
@@ -38,7 +39,7 @@ function AsItWas({ at }: { at: string | undefined }): JSX.Element {
 }
 
 function OpenSignals({ scope }: { scope: EntityRef }): JSX.Element | null {
-  const { data, more } = useTool<Listing<Summary>>("query", {
+  const { data, more } = useTool("query", {
     resource: "signal",
     scope,
     where: [UNRESOLVED],
@@ -57,7 +58,11 @@ function OpenSignals({ scope }: { scope: EntityRef }): JSX.Element | null {
   );
 }
 
-function Measures({ inspection: { review_wait: wait, metric_changes = [] } }: { inspection: Inspection }): JSX.Element {
+function Measures({
+  inspection: { review_wait: wait, metric_changes = [] },
+}: {
+  inspection: InspectAnswer;
+}): JSX.Element {
   return (
     <>
       {wait?.usual !== undefined && (
@@ -112,7 +117,7 @@ function AllRelations({
   at,
   more,
 }: {
-  edges: readonly Edge[];
+  edges: readonly RelationItem[];
   at: string | undefined;
   more: (() => void) | undefined;
 }): JSX.Element {
@@ -140,7 +145,7 @@ function AllRelations({
 
 export function EntityView({ params: { type = "", id = "", at } }: ViewProps): JSX.Element {
   const ref = { type, id };
-  const loaded = useTool<Inspection>("inspect", { entity: ref, at });
+  const loaded = useTool("inspect", { entity: ref, at });
   const { name, lifecycle, evidence = [] } = loaded.data?.entity ?? {};
   const link = evidence.find((cited) => cited.type === "source_record");
   return (
@@ -165,7 +170,7 @@ export function EntityView({ params: { type = "", id = "", at } }: ViewProps): J
       {at && localText(at) && <p class="notice">This is how it stood on {dateTime(at)}, by all that is known today.</p>}
       <Show loaded={loaded}>
         {(inspection) => {
-          const { entity, conflicts = [], relations = [] } = inspection;
+          const { entity = ref, conflicts = [], relations = [] } = inspection;
           return (
             <>
               {!at && <OpenSignals scope={ref} />}

@@ -1,15 +1,10 @@
 import type { JSX } from "preact";
-import type { EntityRef, EvidenceRef, Observation, Paged } from "../answers.js";
+import type { ReceivedObservation } from "../../src/protocol/answers/fact.js";
+import type { EvidenceRef } from "../../src/protocol/observation.js";
 import { factText, sourceText, words } from "../format.js";
 import { useTool } from "../load.js";
 import { Card, Code, EntityLink, Heading, Show, SourceLink, When } from "../parts/basics.js";
 import type { ViewProps } from "./view.js";
-
-interface Opened extends Paged {
-  observation?: Observation & { received_at: string };
-  evidence?: EvidenceRef;
-  resolution?: { capability?: string; arguments?: Record<string, unknown> };
-}
 
 function Sources({ cited }: { cited: readonly EvidenceRef[] }): JSX.Element {
   if (cited.length === 0) return <p class="none">The source gave no link.</p>;
@@ -30,9 +25,9 @@ function Sources({ cited }: { cited: readonly EvidenceRef[] }): JSX.Element {
   );
 }
 
-function ObservationBody({ observation }: { observation: NonNullable<Opened["observation"]> }): JSX.Element {
+function ObservationBody({ observation }: { observation: ReceivedObservation }): JSX.Element {
   const { subject, source, occurred_at, received_at, data, access, evidence = [] } = observation;
-  const { actor } = data as { actor?: EntityRef };
+  const actor = "actor" in data ? data.actor : undefined;
   return (
     <>
       <Heading title={factText(data)} kind="Observation" />
@@ -79,8 +74,8 @@ function ObservationBody({ observation }: { observation: NonNullable<Opened["obs
 
 export function Evidence({ params: { ref } }: ViewProps): JSX.Element {
   return (
-    <Show loaded={useTool<Opened>("get_evidence", { evidence: ref })}>
-      {({ observation, evidence, resolution: { capability, ...rest } = {} }) =>
+    <Show loaded={useTool("get_evidence", { evidence: ref })}>
+      {({ observation, evidence, resolution }) =>
         observation ? (
           <ObservationBody observation={observation} />
         ) : (
@@ -88,7 +83,16 @@ export function Evidence({ params: { ref } }: ViewProps): JSX.Element {
             <Heading title="Evidence" />
             <Card title="At the source">
               <Sources
-                cited={evidence ? [{ ...evidence, resolver: capability ? { capability, ...rest } : undefined }] : []}
+                cited={
+                  evidence
+                    ? [
+                        {
+                          ...evidence,
+                          resolver: resolution?.status === "external_tool_required" ? resolution : undefined,
+                        },
+                      ]
+                    : []
+                }
               />
             </Card>
           </>

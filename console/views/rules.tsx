@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import type { Listing, Rule, Summary } from "../answers.js";
+import type { Replies } from "../../src/http/replies.js";
+import type { Rule } from "../../src/signals/rule.js";
 import { call } from "../api.js";
 import { plural } from "../format.js";
 import { useLoad, useTool } from "../load.js";
@@ -11,7 +12,7 @@ import { UNRESOLVED } from "./signals.js";
 const COUNTED = 50;
 
 function OpenCount({ rule_id }: Rule): JSX.Element {
-  const { data, more } = useTool<Listing<Summary>>("query", {
+  const { data, more } = useTool("query", {
     resource: "signal",
     where: [UNRESOLVED, { field: "rule_id", op: "eq", value: rule_id }],
     limit: COUNTED,
@@ -28,7 +29,7 @@ export function Rules(): JSX.Element {
   return (
     <>
       <Heading title="Rules" />
-      <Show loaded={useLoad(() => call<{ rules: Rule[] }>("GET", "/v1/signal-rules?built_in=true"), "rules")}>
+      <Show loaded={useLoad(() => call<Replies["rules"]>("GET", "/v1/signal-rules?built_in=true"), "rules")}>
         {({ rules }) => (
           <ul class="signals">
             {rules.map((rule) => (

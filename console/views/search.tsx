@@ -1,14 +1,13 @@
 import type { JSX } from "preact";
-import type { Entity, Inspection, Listing } from "../answers.js";
 import { valueText, words } from "../format.js";
 import { useTool } from "../load.js";
 import { EntityLink, Heading, More, Show, Table, When } from "../parts/basics.js";
 import type { ViewProps } from "./view.js";
 
 export function Search({ params: { q = "" } }: ViewProps): JSX.Element {
-  const loaded = useTool<Listing<Entity>>("query", { resource: "entity", text: q || undefined, limit: 50 });
+  const loaded = useTool("query", { resource: "entity", text: q || undefined, limit: 50 });
   // Names are searched in part; an id or a key only matches whole.
-  const exact = useTool<Inspection>("inspect", { entity: q, include: [] });
+  const exact = useTool("inspect", { entity: q, include: [] });
   const first = exact.data?.entity;
   return (
     <>

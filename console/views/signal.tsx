@@ -1,5 +1,9 @@
 import type { JSX } from "preact";
-import type { Caller, Entity, EntityRef, Fact, Listing, Paged, Rule, Signal, Transition } from "../answers.js";
+import type { Replies } from "../../src/http/replies.js";
+import type { HistoryItem } from "../../src/protocol/answers/inspect.js";
+import type { Signal } from "../../src/protocol/answers/signal.js";
+import { TYPE } from "../../src/protocol/vocabulary.js";
+import type { Rule } from "../../src/signals/rule.js";
 import { amount, plural, quantity, readable, splitTitle } from "../format.js";
 import { useTool } from "../load.js";
 import { Badge, Card, EntityLink, Heading, More, Show, When } from "../parts/basics.js";
@@ -9,15 +13,10 @@ import { Series } from "../parts/series.js";
 import { Triage } from "../parts/triage.js";
 import type { ViewProps } from "./view.js";
 
-interface Details {
-  since?: string;
-  contributors?: { repository: EntityRef; name?: string; count: number }[];
-}
-
 function Figures({ signal: { change, details } }: { signal: Signal }): JSX.Element | null {
   if (!change) return null;
   const { current, baseline, delta_percent, unit } = change;
-  const { contributors = [] } = (details ?? {}) as Details;
+  const contributors = details?.contributors ?? [];
   return (
     <dl class="figures">
       <div>
@@ -53,7 +52,7 @@ function Figures({ signal: { change, details } }: { signal: Signal }): JSX.Eleme
   );
 }
 
-function History({ history }: { history: readonly Transition[] }): JSX.Element {
+function History({ history }: { history: readonly HistoryItem[] }): JSX.Element {
   return (
     <ol class="history">
       {history.toReversed().map(({ at, status, severity, note, description }) => (
@@ -68,8 +67,8 @@ function History({ history }: { history: readonly Transition[] }): JSX.Element {
 
 interface Shown {
   signal: Signal;
-  history: Transition[];
-  caller: Caller;
+  history: HistoryItem[];
+  caller: Replies["caller"];
   range: string | undefined;
   reload(): void;
   more: (() => void) | undefined;
@@ -77,18 +76,18 @@ interface Shown {
 
 function SignalBody({ signal, history, caller, range, reload, more }: Shown): JSX.Element {
   const { signal_id, subject, series, status, severity, details, opened_at } = signal;
-  const evidence = useTool<Listing<Fact>>("get_evidence", {
+  const evidence = useTool("get_evidence", {
     evidence: `sensus://derivation/signal/${signal_id}`,
     limit: series && !details ? 25 : 8,
   });
-  const named = useTool<Listing<Entity>>("query", {
+  const named = useTool("query", {
     resource: "entity",
     type: subject.type,
     where: [{ field: "id", op: "eq", value: subject.id }],
   });
   // A shift knows its onset; any other Signal began with its newest evidence.
   const onset =
-    (details as Details | undefined)?.since ??
+    details?.since ??
     evidence.data?.items
       ?.map(({ occurred_at }) => occurred_at)
       .sort()
@@ -116,7 +115,7 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
           <Card title="Evidence">
             <Facts loaded={evidence} empty="It rests on no observation." />
           </Card>
-          {!series && subject.type !== "sensus.source" && (
+          {!series && subject.type !== TYPE.source && (
             <Card title="Timeline">
               <Timeline subject={subject} />
             </Card>
@@ -138,21 +137,19 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
 }
 
 export function SignalView({ params: { id, range }, caller }: ViewProps): JSX.Element {
-  const loaded = useTool<Paged & { signal: Signal; history?: Transition[] }>(
-    "inspect",
-    { signal_id: id },
-    { isLive: true, firstPages: 5 },
-  );
+  const loaded = useTool("inspect", { signal_id: id }, { isLive: true, firstPages: 5 });
   return (
     <Show loaded={loaded}>
-      {({ signal, history = [] }) => (
-        <SignalBody
-          key={signal.signal_id + signal.description}
-          {...{ signal, history, caller, range }}
-          reload={loaded.reload}
-          more={loaded.more}
-        />
-      )}
+      {({ signal, history = [] }) =>
+        signal && (
+          <SignalBody
+            key={signal.signal_id + signal.description}
+            {...{ signal, history, caller, range }}
+            reload={loaded.reload}
+            more={loaded.more}
+          />
+        )
+      }
     </Show>
   );
 }

@@ -1,5 +1,4 @@
 import type { JSX } from "preact";
-import type { Listing, Summary } from "../answers.js";
 import { useTool } from "../load.js";
 import { Heading, More, Select, Show } from "../parts/basics.js";
 import { SignalItem, TeamFilter, teamRef } from "../parts/signals.js";
@@ -13,11 +12,7 @@ export function Signals({ params: { team, rule, status } }: ViewProps): JSX.Elem
     status ? { ...UNRESOLVED, op: "eq" } : UNRESOLVED,
     ...(rule ? [{ field: "rule_id", op: "eq", value: rule }] : []),
   ];
-  const loaded = useTool<Listing<Summary>>(
-    "query",
-    { resource: "signal", scope: teamRef(team), where, limit: 50 },
-    { isLive: true },
-  );
+  const loaded = useTool("query", { resource: "signal", scope: teamRef(team), where, limit: 50 }, { isLive: true });
   return (
     <>
       <Heading title="Signals" kind={rule && <code>{rule}</code>}>

@@ -1,11 +1,10 @@
 import type { JSX } from "preact";
-import type { Listing, Source } from "../answers.js";
 import { useTool } from "../load.js";
 import { Badge, Heading, More, Show, Table, When } from "../parts/basics.js";
 import { hrefOf } from "../route.js";
 
 export function SourcesView(): JSX.Element {
-  const loaded = useTool<Listing<Source>>(
+  const loaded = useTool(
     "query",
     { resource: "source", order_by: { field: "status", direction: "desc" } },
     { isLive: true },

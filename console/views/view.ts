@@ -1,7 +1,7 @@
-import type { Caller } from "../answers.js";
+import type { Replies } from "../../src/http/replies.js";
 import type { Params } from "../route.js";
 
 export interface ViewProps {
   params: Params;
-  caller: Caller;
+  caller: Replies["caller"];
 }

@@ -1,4 +1,4 @@
-import type { Signal } from "../protocol/signal.js";
+import type { Replies } from "../http/replies.js";
 import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
 import { inert, printJson } from "./terminal.js";
@@ -15,7 +15,7 @@ export async function ack(id: string, { note, until, undo, url, json }: AckOptio
   const given = undo ? undefined : { note, until };
   const signal = url
     ? (
-        await remoteServer(url).call<{ signal: Signal }>(
+        await remoteServer(url).call<Replies["signal"]>(
           undo ? "DELETE" : "POST",
           `/v1/signals/${encodeURIComponent(id)}/ack`,
           given,

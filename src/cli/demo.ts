@@ -45,7 +45,7 @@ export async function demo({ serve }: { serve: boolean }): Promise<void> {
     );
     while (facts.length > 0) await runtime.ingest(caller, facts.splice(0, LIMITS.batchObservations));
     await runtime.settle(caller.tenant);
-    const briefing = renderAnswer(await runtime.callTool(caller, "observe"));
+    const briefing = renderAnswer("observe", await runtime.callTool(caller, "observe"));
     if (!serve) return void process.stdout.write(briefing);
     const { secret } = await runtime.createKey(caller, {
       name: "demo",

@@ -158,7 +158,7 @@ class Examination {
       await runtime.database.write(async () => {});
       await runtime.settle(caller.tenant);
       const { stale_sources = [] } = await runtime.callTool(caller, "observe", { since: "1s", max_tokens: 20_000 });
-      for (const { title } of stale_sources as { title: string }[])
+      for (const { title } of stale_sources)
         this.note("sources", "fault", `${title}. Run sensus connect --once, or the source's producer, to see why.`);
     });
   }

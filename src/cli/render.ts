@@ -1,135 +1,184 @@
-import stringWidth from "string-width";
-import type { Answer } from "../tools/call.js";
-import { isObject, type JsonObject } from "../util/json.js";
+import { sourceId } from "../access/policy.js";
+import type { SourcedValue, StateItem } from "../protocol/answers/entity.js";
+import type { FactData, ReceivedObservation } from "../protocol/answers/fact.js";
+import type { DerivationInput } from "../protocol/answers/get-evidence.js";
+import type { ToolAnswers, ToolName } from "../protocol/answers/index.js";
+import type { EntityDetail, RelationItem } from "../protocol/answers/inspect.js";
+import type { BriefingItem, FoldedSignals } from "../protocol/answers/observe.js";
+import type { EntityItem } from "../protocol/answers/query.js";
+import type { Signal, SignalSummary } from "../protocol/answers/signal.js";
+import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
+import { refKey } from "../protocol/refs.js";
+import type { JsonObject } from "../util/json.js";
+import { block, inline } from "./layout.js";
 import { inert, plural } from "./terminal.js";
 
-const INDENT = "  ";
-const WIDEST_COLUMN = 72;
+// Each tool's answer is reduced here to what a person wants to read, and then laid out. `--json` has the rest.
 
-function hasOnly(value: JsonObject, ...keys: string[]): boolean {
-  return Object.keys(value).length === keys.length && keys.every((key) => typeof value[key] === "string");
+type Show<Value> = (value: Value) => unknown;
+type KeyOfAny<Union> = Union extends unknown ? keyof Union : never;
+type FieldOfAny<Union, Name> = Union extends unknown ? (Name extends keyof Union ? Union[Name] : never) : never;
+type Shows<Value> = { [Name in KeyOfAny<Value>]?: Show<NonNullable<FieldOfAny<Value, Name>>> };
+
+/** The budget replaces an object or a list that it cuts with a text such as "…", which is printed as it is. */
+function unlessCut<Value>(value: Value, show: Show<NonNullable<Value>>): unknown {
+  return typeof value === "object" && value !== null ? show(value) : value;
 }
 
-/** A value on one line. Refs and sources read as people say them. */
-function inline(value: unknown): string {
-  if (Array.isArray(value)) return value.map(inline).join(", ");
-  if (!isObject(value)) return value == null ? "" : inert(String(value));
-  if (hasOnly(value, "type", "id")) return inert(`${value.type} ${value.id}`);
-  if (hasOnly(value, "system", "instance")) return inert(`${value.system}/${value.instance}`);
-  if (typeof value.ref === "string") return inert(value.ref);
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return members
-    .map(
-      ([key, member]) =>
-        `${inert(key)}=${isObject(member) || Array.isArray(member) ? `(${inline(member)})` : inline(member)}`,
-    )
-    .join("  ");
+/** Keeps an object's fields and their order, and shows each of the named ones in its own way. */
+function fields<Value extends object>(value: Value, shows: NoInfer<Shows<Value>>): JsonObject {
+  const byName = new Map(Object.entries(shows) as [string, Show<unknown>][]);
+  return Object.fromEntries(
+    Object.entries(value).map(([name, field]) => [name, unlessCut(field, byName.get(name) ?? ((same) => same))]),
+  );
 }
 
-type Layout = (item: JsonObject) => JsonObject;
+function each<Item>(show: Show<NonNullable<Item>>): Show<Item[]> {
+  return (items) => items.map((item) => unlessCut(item, show));
+}
 
-const at = (item: JsonObject, ...path: string[]): unknown =>
-  path.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), item);
+/** A ref inside a cell is put in brackets, as any nested value is. */
+function bracketed(ref: EntityRef): string {
+  return `(${refKey(ref)})`;
+}
 
-function foldedTitle({ type, dormant, most, examples }: JsonObject): string {
-  const [example] = (examples ?? []) as JsonObject[];
+const evidenceRefs = each(({ ref }: EvidenceRef) => ref);
+const evidenceTable = each(({ type, ref, resolver }: EvidenceRef) => ({ type, resolver: resolver?.capability, ref }));
+
+function subjectName({ subject, subject_name }: Pick<SignalSummary, "subject" | "subject_name">): string | undefined {
+  return subject_name ?? subject?.id;
+}
+
+function foldedTitle({ type, dormant, most, examples }: FoldedSignals): string {
+  const title = examples?.[0]?.title;
   const parts = [
-    example?.title ? `such as ${example.title}` : type,
+    title ? `such as ${title}` : type,
     most && `most in ${inline(most)}`,
     dormant && `and ${dormant} untouched for weeks`,
   ];
   return parts.filter(Boolean).join("; ");
 }
 
-function signalRow(item: JsonObject): JsonObject {
-  const about = (signal: JsonObject): unknown => signal.subject_name ?? at(signal, "subject", "id");
-  const { severity, status, signal_id, title, count, owner, examples = [] } = item;
-  if (signal_id) return { severity, status, signal: signal_id, subject: about(item), title };
-  const subject = owner ? at(item, "owner", "id") : `${inline((examples as JsonObject[]).map(about))}, …`;
-  return { severity, status, signal: plural(Number(count), "Signal"), subject, title: foldedTitle(item) };
+function signalRow(item: BriefingItem): JsonObject {
+  const { severity, status } = item;
+  if ("signal_id" in item)
+    return { severity, status, signal: item.signal_id, subject: subjectName(item), title: item.title };
+  const subject = item.owner ? item.owner.id : `${inline(unlessCut(item.examples, each(subjectName)))}, …`;
+  return { severity, status, signal: plural(item.count, "Signal"), subject, title: foldedTitle(item) };
 }
 
-function timelineRow({ occurred_at, source, data }: JsonObject): JsonObject {
-  const { type, field, operation, value, ...details } = data as JsonObject;
-  const what = type ?? `${field} ${operation === "set" ? `= ${inline(value)}` : "unset"}`;
-  return { occurred_at, what, source, details };
+function stateRow({ evidence, is_unset, ...state }: StateItem & { subject?: EntityRef }): JsonObject {
+  return { ...fields(state, { subject: refKey, source: sourceId }), ...(is_unset && { value: "(unset)" }) };
 }
 
-/** The columns that a person wants of each kind of item. `--json` has the rest. */
-function layoutOf(item: JsonObject): Layout {
-  if ("severity" in item && !("at" in item)) return signalRow;
-  if ("data" in item) return timelineRow;
-  if ("lifecycle" in item)
-    return ({ type, id, name, state, attributes }) => ({
-      type,
-      id,
-      key: at({ attributes }, "attributes", "key"),
-      name,
-      state,
-    });
-  if ("direction" in item) {
-    return ({ direction, relation, subject, target, attributes }) => ({
-      direction,
-      relation,
-      entity: direction === "outgoing" ? target : subject,
-      attributes,
-    });
-  }
-  if ("ref" in item)
-    return ({ type, ref, resolver }) => ({ type, resolver: at({ resolver }, "resolver", "capability"), ref });
-  if ("field" in item)
-    return ({ evidence, is_unset, ...rest }) => ({ ...rest, ...(is_unset === true && { value: "(unset)" }) });
-  return (other) => other;
+function claimCell(claim: SourcedValue): JsonObject {
+  return fields(claim, { source: (source) => `(${sourceId(source)})` });
 }
 
-function table(items: readonly JsonObject[]): string[] {
-  const rows = items.map((item) => layoutOf(item)(item));
-  const keys = [...new Set(rows.flatMap(Object.keys))].filter((key) => rows.some((row) => inline(row[key]) !== ""));
-  const cells = [
-    keys.map((key) => inert(key).toUpperCase()),
-    ...rows.map((row) => keys.map((key) => inline(row[key]))),
-  ];
-  const widths = keys.map((_, column) =>
-    Math.min(Math.max(...cells.map((row) => stringWidth(row[column] ?? ""))), WIDEST_COLUMN),
-  );
-  return cells.map((row) =>
-    row
-      .map((cell, column) => cell + " ".repeat(Math.max((widths[column] ?? 0) - stringWidth(cell), 0)))
-      .join("  ")
-      .trimEnd(),
-  );
+function relationRow({ direction, relation, subject, target, attributes }: RelationItem): JsonObject {
+  return { direction, relation, entity: unlessCut(direction === "outgoing" ? target : subject, refKey), attributes };
 }
 
-function block(object: JsonObject, isTop = false): string[] {
-  return Object.entries(object).flatMap(([name, value]) => {
-    const key = inert(name);
-    const section = (lines: string[]): string[] => [
-      ...(isTop ? [""] : []),
-      `${key}:`,
-      ...lines.map((line) => INDENT + line),
-    ];
-    if (value === undefined || (isObject(value) && Object.keys(value).length === 0)) return [];
-    if (isTop && name === "text") return String(value).split("\n").map(inert);
-    if (Array.isArray(value) && value.length === 0) return [`${key}: none`];
-    if (Array.isArray(value) && value.every(isObject)) return section(table(value));
-    if (isObject(value) && !hasOnly(value, "type", "id") && !hasOnly(value, "system", "instance"))
-      return section(block(value));
-    return [`${key}: ${value === null ? "null" : inline(value)}`];
+function entityRow({ type, id, name, state, attributes }: EntityItem): JsonObject {
+  return { type, id, key: attributes?.key, name, state };
+}
+
+function withSubject(item: { subject?: EntityRef }): JsonObject {
+  return fields(item, { subject: refKey });
+}
+
+function factRow(fact: { occurred_at?: string; source?: SourceRef; data?: FactData }): JsonObject {
+  const data = typeof fact.data === "object" ? fact.data : {};
+  const { type, field, metric, operation, value, ...details } = fields<FactData>(data, {
+    actor: bracketed,
+    object: bracketed,
+    target: bracketed,
+  });
+  const name = field ?? metric;
+  const what = type ?? (name && `${name} ${operation === "unset" ? "unset" : `= ${inline(value)}`}`);
+  return { occurred_at: fact.occurred_at, what, source: unlessCut(fact.source, sourceId), details };
+}
+
+function inputRow(input: DerivationInput): JsonObject {
+  return "data" in input ? factRow(input) : withSubject(input);
+}
+
+/** A later page repeats only the entity's type and id, which then fit on one line. */
+function entityBlock(entity: EntityDetail): unknown {
+  const { type, id, ...described } = entity;
+  if (Object.keys(described).length === 0) return refKey(entity);
+  return fields(entity, { evidence: evidenceTable, provenance: each((said) => fields(said, { source: sourceId })) });
+}
+
+function signalBlock(signal: Signal): JsonObject {
+  return fields(signal, {
+    subject: refKey,
+    details: (details) => ({
+      ...details,
+      contributors: unlessCut(
+        details.contributors,
+        each((one) => fields(one, { repository: refKey })),
+      ),
+    }),
+    evidence: evidenceTable,
   });
 }
 
-export function renderTable(items: readonly JsonObject[]): string {
-  return `${table(items).join("\n")}\n`;
+function observationBlock(observation: ReceivedObservation): JsonObject {
+  return fields(observation, {
+    subject: refKey,
+    // A source that also names its record or cursor needs a line for each.
+    source: (source) => (Object.keys(source).length > 2 ? source : sourceId(source)),
+    data: (data) => fields(data, { actor: refKey, object: refKey, target: refKey }),
+    evidence: evidenceTable,
+  });
 }
 
-/** Any tool's answer, for a person at a terminal. */
-export function renderAnswer({ meta, quiet, ...body }: Answer): string {
-  const lines = block(body, true);
-  if (quiet !== undefined) {
-    lines.unshift(quiet ? "Quiet: nothing needs attention." : "Something needs attention.");
-    lines.push("", `watermark: ${meta.watermark}`);
-  }
-  if (meta.hint) lines.push("", meta.hint);
-  if (meta.next_cursor) lines.push("", `There is more: add --cursor ${meta.next_cursor}`);
+function parts<Body extends { meta: unknown }>({ meta, ...body }: Body, shows: NoInfer<Shows<Body>>): string[] {
+  return block(fields(body as Body, shows), true);
+}
+
+const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
+  observe: ({ quiet, ...answer }) => [
+    quiet ? "Quiet: nothing needs attention." : "Something needs attention.",
+    ...parts(answer, {
+      scope: refKey,
+      stale_sources: each(signalRow),
+      signals: each(signalRow),
+      resolved: each(signalRow),
+      entity: entityBlock,
+      changes: each(withSubject),
+      state: each(stateRow),
+      graph: (graph) => fields(graph, { edges: each((edge) => fields(edge, { subject: refKey, target: refKey })) }),
+    }),
+    "",
+    `watermark: ${answer.meta.watermark}`,
+  ],
+  inspect: (answer) =>
+    parts(answer, {
+      entity: entityBlock,
+      state: each(stateRow),
+      conflicts: each((conflict) => fields(conflict, { claims: each(claimCell) })),
+      metric_changes: each(withSubject),
+      relations: each(relationRow),
+      signal: signalBlock,
+      history: each((item) => fields(item, { evidence: evidenceRefs })),
+    }),
+  timeline: (answer) => parts(answer, { subject: refKey, items: each(factRow) }),
+  query(answer) {
+    if (answer.resource === "entity") return parts(answer, { items: each(entityRow) });
+    return answer.resource === "signal" ? parts(answer, { items: each(signalRow) }) : parts(answer, {});
+  },
+  compare: (answer) => parts(answer, { results: each((row) => fields(row, { evidence: evidenceRefs })) }),
+  get_evidence: (answer) =>
+    answer.text?.split("\n").map(inert) ?? parts(answer, { observation: observationBlock, items: each(inputRow) }),
+};
+
+/** Writes a tool's answer for a person at a terminal. */
+export function renderAnswer<Name extends ToolName>(tool: Name, answer: ToolAnswers[Name]): string {
+  const lines = LINES[tool](answer);
+  const { hint, next_cursor } = answer.meta;
+  if (hint) lines.push("", hint);
+  if (next_cursor) lines.push("", `There is more: add --cursor ${next_cursor}`);
   return `${lines.join("\n").trimStart()}\n`;
 }

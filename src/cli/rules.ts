@@ -1,13 +1,14 @@
 import type { Plan } from "../commands/apply.js";
 import type { Caller } from "../identity/caller.js";
 import { withBuiltIns } from "../packs/index.js";
+import { refKey } from "../protocol/refs.js";
 import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { distinct } from "../util/collections.js";
 import { quote } from "../util/errors.js";
+import { renderTable } from "./layout.js";
 import { withRuntime } from "./local.js";
-import { renderTable } from "./render.js";
 import { inert, Progress, plural, printJson } from "./terminal.js";
 
 function describePlan({ rules, settings }: Plan): string[] {
@@ -64,7 +65,7 @@ export async function backtestRules(
     const rows = episodes.map(({ opened_at, resolved_at = "still open", subject, title }) => ({
       opened_at,
       resolved_at,
-      subject,
+      subject: refKey(subject),
       title,
     }));
     process.stdout.write(

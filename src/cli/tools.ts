@@ -74,7 +74,7 @@ async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
       runtime.callTool(caller, tool.name, { ...budget, ...args }, requestId),
     );
     if (json) printJson(answer);
-    else process.stdout.write((await import("./render.js")).renderAnswer(answer));
+    else process.stdout.write((await import("./render.js")).renderAnswer(tool.name, answer));
   } catch (error) {
     if (!json || !(error instanceof SensusError)) throw error;
     printJson({ error: reportError(error, requestId).error });

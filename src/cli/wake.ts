@@ -10,7 +10,7 @@ import { readEnvironment } from "../runtime/environment.js";
 import { messageOf } from "../util/errors.js";
 import { digest } from "../util/json.js";
 import { formatTime, parseSpan, parseTime } from "../util/time.js";
-import { briefingSince, isWorthWaking, type Observe } from "../wake/news.js";
+import { briefingSince, hasNews, type Observe } from "../wake/news.js";
 import { withRuntime } from "./local.js";
 import { writeWhole } from "./output.js";
 import { remoteServer } from "./remote.js";
@@ -70,7 +70,7 @@ async function wakeOnce(
   command: readonly string[],
 ): Promise<number> {
   const briefing = await briefingSince(observe, await lastSuccess(path), scope);
-  if (!isWorthWaking(briefing)) return 0;
+  if (!hasNews(briefing)) return 0;
   await mkdir(dirname(path), { recursive: true });
   const code = await run(command, `${JSON.stringify(briefing)}\n`);
   if (code === 0) await writeWhole(path, [`${briefing.meta.watermark}\n`]);

@@ -1,24 +1,24 @@
 import { z } from "zod";
-import { STATUS_BY_CODE } from "../protocol/errors.js";
 import { VERSION } from "../runtime/version.js";
 import { TOOLS } from "../tools/index.js";
 import type { JsonObject } from "../util/json.js";
+import { REPLIES } from "./replies.js";
 import { ROUTES, type Route } from "./routes.js";
 
 const TOOL_ROUTE = "/v1/tools/:id";
 
-const errorBody = z.object({
-  error: z.object({
-    code: z.enum(Object.keys(STATUS_BY_CODE)),
-    message: z.string(),
-    retryable: z.boolean(),
-    request_id: z.string(),
-    details: z.looseObject({}).optional(),
-  }),
-});
-
-function jsonSchemaOf(schema: z.ZodType): object {
+function requestSchemaOf(schema: z.ZodType): object {
   const { $schema, ...rest } = z.toJSONSchema(schema, { io: "input" });
+  return rest;
+}
+
+/** A later version may add fields to a reply, so the document must not tell a client to refuse those it does not know. */
+function replySchemaOf(schema: z.ZodType): object {
+  const { $schema, ...rest } = z.toJSONSchema(schema, {
+    override({ jsonSchema }) {
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+    },
+  });
   return rest;
 }
 
@@ -27,7 +27,7 @@ function asJson(schema: object): JsonObject {
 }
 
 function operation(
-  { summary, role, status = 200, isBodyOptional, takesMembers }: Route,
+  { summary, role, status = 200, isBodyOptional, takesMembers, reply }: Route,
   path: string,
   body: object | undefined,
 ): JsonObject {
@@ -41,7 +41,7 @@ function operation(
     ],
     requestBody: body && { required: !isBodyOptional, ...asJson(body) },
     responses: {
-      [status]: { description: "Success", ...asJson({ type: "object" }) },
+      [status]: { description: "Success", ...asJson(replySchemaOf(reply)) },
       default: { $ref: "#/components/responses/Error" },
     },
   };
@@ -55,10 +55,10 @@ export function openApiDocument(): JsonObject {
   };
   for (const route of ROUTES) {
     if (route.path !== TOOL_ROUTE)
-      add(route, route.path.replace(/:id|\*/, "{id}"), route.body && jsonSchemaOf(route.body));
+      add(route, route.path.replace(/:id|\*/, "{id}"), route.body && requestSchemaOf(route.body));
     else
-      for (const { name, description, inputSchema } of TOOLS)
-        add({ ...route, summary: description }, route.path.replace(":id", name), inputSchema);
+      for (const { name, description, inputSchema, output } of TOOLS)
+        add({ ...route, summary: description, reply: output }, route.path.replace(":id", name), inputSchema);
   }
   return {
     openapi: "3.1.0",
@@ -68,7 +68,7 @@ export function openApiDocument(): JsonObject {
     components: {
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
       responses: {
-        Error: { description: "The message names the field and the mend", ...asJson(jsonSchemaOf(errorBody)) },
+        Error: { description: "The message names the field and the mend", ...asJson(replySchemaOf(REPLIES.error)) },
       },
     },
   };

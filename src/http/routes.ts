@@ -3,6 +3,7 @@ import { type Caller, type Role, requireTenant } from "../identity/caller.js";
 import type { Settings } from "../measures/definitions.js";
 import { settingsSchema } from "../measures/definitions.js";
 import { withBuiltIns } from "../packs/index.js";
+import { metaSchema } from "../protocol/answers/common.js";
 import { checkpointReadSchema, checkpointWriteSchema } from "../protocol/checkpoint.js";
 import { erasureSchema } from "../protocol/erasure.js";
 import { LIMITS } from "../protocol/limits.js";
@@ -14,6 +15,8 @@ import type { IngestResult } from "../runtime/ingest.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { ruleSchema } from "../signals/rule.js";
 import { tokenCounter } from "../tools/tokens.js";
+import { required } from "../util/errors.js";
+import { REPLIES } from "./replies.js";
 
 export interface Call<Body = unknown> {
   runtime: Runtime;
@@ -29,7 +32,7 @@ export interface Call<Body = unknown> {
   setHeader(name: string, value: number): void;
 }
 
-export interface Route<Schema extends z.ZodType = z.ZodType> {
+export interface Route<Schema extends z.ZodType = z.ZodType, Reply extends z.ZodType = z.ZodType> {
   method: "GET" | "POST" | "PUT" | "DELETE";
   path: string;
   summary: string;
@@ -37,14 +40,16 @@ export interface Route<Schema extends z.ZodType = z.ZodType> {
   body?: Schema;
   isBodyOptional?: boolean;
   status?: number;
+  /** It types the handler and describes the reply in OpenAPI. Only the tests check replies against it. */
+  reply: Reply;
   /** Takes the `Sensus-Sync-Id` header. */
   takesMembers?: boolean;
-  handle(call: Call<z.input<Schema>>): Promise<unknown>;
+  handle(call: Call<z.input<Schema>>): Promise<z.output<Reply>>;
 }
 
-function route<Schema extends z.ZodType>(
+function route<Schema extends z.ZodType, Reply extends z.ZodType>(
   name: `${Route["method"]} ${string}`,
-  rest: Omit<Route<Schema>, "method" | "path">,
+  rest: Omit<Route<Schema, Reply>, "method" | "path">,
 ): Route {
   const [method, path] = name.split(" ") as [Route["method"], string];
   return { method, path, ...rest } as Route;
@@ -69,9 +74,10 @@ export const ROUTES: readonly Route[] = [
     role: "write",
     body: observationSchema,
     takesMembers: true,
+    reply: REPLIES.receipt,
     async handle(call) {
-      const [result] = await ingest(call, [call.body]);
-      if (result?.status === "rejected") throw result.error;
+      const result = required((await ingest(call, [call.body]))[0], "the observation's result");
+      if (result.status === "rejected") throw result.error;
       return result;
     },
   }),
@@ -80,6 +86,7 @@ export const ROUTES: readonly Route[] = [
     role: "write",
     body: batchBody,
     takesMembers: true,
+    reply: REPLIES.batch,
     async handle(call) {
       const { observations } = parseShape(batchEnvelope, call.body, "INVALID_ARGUMENT");
       const results = (await ingest(call, observations)).map((result) =>
@@ -93,12 +100,14 @@ export const ROUTES: readonly Route[] = [
   route("GET /v1/observations/*", {
     summary: "Read one observation",
     role: "read",
+    reply: REPLIES.observation,
     handle: async ({ runtime, caller, id }) => ({ observation: await runtime.getObservation(caller, id) }),
   }),
   route("POST /v1/signal-rules", {
     summary: "Store or replace a rule",
     role: "admin",
     body: ruleBody,
+    reply: REPLIES.rule,
     async handle({ runtime, caller, body }) {
       const { tenant_id, rule } = parse(ruleBody, body);
       requireTenant(caller, tenant_id);
@@ -108,6 +117,7 @@ export const ROUTES: readonly Route[] = [
   route("GET /v1/signal-rules", {
     summary: "List the tenant's rules; with ?built_in=true the built-in ones too",
     role: "read",
+    reply: REPLIES.rules,
     async handle({ runtime, caller, query }) {
       const rules = await runtime.listRules(caller);
       return { rules: query.built_in === "true" ? withBuiltIns(rules) : rules };
@@ -116,17 +126,20 @@ export const ROUTES: readonly Route[] = [
   route("DELETE /v1/signal-rules/:id", {
     summary: "Delete a rule",
     role: "admin",
-    handle: ({ runtime, caller, id }) => runtime.deleteRule(caller, id).then(() => ({ deleted: true })),
+    reply: REPLIES.deletion,
+    handle: ({ runtime, caller, id }) => runtime.deleteRule(caller, id).then(() => ({ deleted: true as const })),
   }),
   route("GET /v1/settings", {
     summary: "Read the settings",
     role: "read",
+    reply: REPLIES.settings,
     handle: async ({ runtime, caller }) => ({ settings: await runtime.getSettings(caller) }),
   }),
   route("PUT /v1/settings", {
     summary: "Replace the settings",
     role: "admin",
     body: settingsSchema,
+    reply: REPLIES.settings,
     async handle({ runtime, caller, body }) {
       const { tenant_id = caller.tenant, ...rest } = parseShape(settingsEnvelope, body, "INVALID_ARGUMENT");
       requireTenant(caller, tenant_id);
@@ -144,6 +157,7 @@ export const ROUTES: readonly Route[] = [
     role: "write",
     body: syncStartSchema,
     status: 201,
+    reply: REPLIES.sync,
     handle: async ({ runtime, caller, body }) => ({ sync: await runtime.startSync(caller, body) }),
   }),
   route("POST /v1/syncs/:id/complete", {
@@ -151,16 +165,19 @@ export const ROUTES: readonly Route[] = [
     role: "write",
     body: syncEndSchema,
     isBodyOptional: true,
+    reply: REPLIES.sync,
     handle: async ({ runtime, caller, id, body }) => ({ sync: await runtime.completeSync(caller, id, body) }),
   }),
   route("GET /v1/syncs/:id", {
     summary: "Read a sync",
     role: "write",
+    reply: REPLIES.sync,
     handle: async ({ runtime, caller, id }) => ({ sync: await runtime.getSync(caller, id) }),
   }),
   route("DELETE /v1/syncs/:id", {
     summary: "Abort a sync",
     role: "write",
+    reply: REPLIES.sync,
     handle: async ({ runtime, caller, id }) => ({ sync: await runtime.abortSync(caller, id) }),
   }),
   route("POST /v1/signals/:id/ack", {
@@ -168,40 +185,47 @@ export const ROUTES: readonly Route[] = [
     role: "triage",
     body: acknowledgementSchema,
     isBodyOptional: true,
+    reply: REPLIES.signal,
     handle: async ({ runtime, caller, id, body }) => ({ signal: await runtime.acknowledge(caller, id, body) }),
   }),
   route("DELETE /v1/signals/:id/ack", {
     summary: "Open an acknowledged Signal again",
     role: "triage",
+    reply: REPLIES.signal,
     handle: async ({ runtime, caller, id }) => ({ signal: await runtime.acknowledge(caller, id, undefined) }),
   }),
   route("POST /v1/heartbeats", {
     summary: "Say that a source is alive, or failing",
     role: "write",
     body: heartbeatSchema,
+    reply: REPLIES.empty,
     handle: ({ runtime, caller, body }) => runtime.heartbeat(caller, body).then(() => ({})),
   }),
   route("POST /v1/checkpoints", {
     summary: "Store a producer's checkpoints",
     role: "write",
     body: checkpointWriteSchema,
+    reply: REPLIES.empty,
     handle: ({ runtime, caller, body }) => runtime.writeCheckpoints(caller, body).then(() => ({})),
   }),
   route("POST /v1/checkpoints/read", {
     summary: "Read a producer's checkpoints",
     role: "write",
     body: checkpointReadSchema,
+    reply: REPLIES.checkpoints,
     handle: ({ runtime, caller, body }) => runtime.readCheckpoints(caller, body),
   }),
   route("POST /v1/erasures", {
     summary: "Erase a subject or an observation",
     role: "admin",
     body: erasureSchema,
+    reply: REPLIES.erasure,
     handle: ({ runtime, caller, body }) => runtime.erase(caller, body),
   }),
   route("GET /v1/caller", {
     summary: "Say who the credential is",
     role: "read",
+    reply: REPLIES.caller,
     handle: async ({ caller: { name, tenant, roles, sources, reader } }) => ({
       name,
       tenant_id: tenant,
@@ -214,6 +238,8 @@ export const ROUTES: readonly Route[] = [
     summary: "Call a tool",
     role: "read",
     isBodyOptional: true,
+    // The tool's own `output` describes the rest of its answer.
+    reply: z.looseObject({ meta: metaSchema }),
     async handle({ runtime, caller, id, body, requestId, query, setHeader }) {
       const answer = await runtime.callTool(caller, id, body, requestId);
       if (query.count_tokens === "true") setHeader("sensus-tokens", (await tokenCounter())(JSON.stringify(answer)));

@@ -28,7 +28,7 @@ export const sourceRefSchema = z.object({ system: nameText, instance: nameText }
 
 const attributes = mapOf<unknown>("JSON values", LIMITS.attributeKeys, () => true).optional();
 
-const evidenceRefSchema = z.object({
+export const evidenceRefSchema = z.object({
   type: z.enum(["source_record", "observation", "query", "artifact", "derivation"]),
   ref: textUpTo(LIMITS.refBytes),
   version: z.string().optional(),

@@ -1,40 +1,25 @@
-import type { Dimensions, EntityRef, EvidenceRef } from "./observation.js";
+// The console bundles this file, so it must import no code that needs zod or Node.
 
-/** Least to most severe. */
+export type { Signal, ValueChange } from "./answers/signal.js";
+
+/** The severities run from least to most severe. */
 export const SEVERITIES = ["info", "warning", "critical"] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
-export type SignalStatus = "open" | "acknowledged" | "resolved";
+export const SIGNAL_STATUSES = ["open", "acknowledged", "resolved"] as const;
+export type SignalStatus = (typeof SIGNAL_STATUSES)[number];
 
-export interface ValueChange {
-  direction: "up" | "down" | "changed";
-  current: number;
-  baseline?: number;
-  delta?: number;
-  /** Null when the baseline is zero. */
-  delta_percent?: number | null;
-  unit: string;
+/** A Signal below this severity is reported, but wakes no one unless they ask for it. */
+export const WAKING_SEVERITY: Severity = "warning";
+
+export function isAtLeast(severity: Severity, least: Severity): boolean {
+  return SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(least);
 }
 
-export interface Signal {
-  signal_id: string;
-  tenant_id: string;
-  type: string;
-  subject: EntityRef;
-  status: SignalStatus;
-  severity: Severity;
-  title: string;
-  description: string;
-  confidence: number;
-  detected_at: string;
-  opened_at: string;
-  updated_at: string;
-  change?: ValueChange;
-  /** What `compare` needs to show the samples. */
-  series?: { metric: string; dimensions?: Dimensions };
-  /** Of a shift: since when, over how many samples and authors, and the repositories that contribute most. */
-  details?: Record<string, unknown>;
-  acknowledgement?: { at: string; note?: string; until?: string };
-  detection: { method: "rule" | "statistical"; definition: unknown; evaluated_at: string };
-  evidence: EvidenceRef[];
+/** `quiet`, `sensus wake` and notifications all decide by this, so that they cannot disagree about a Signal. */
+export function isWorthWaking(
+  { status, severity }: { status: SignalStatus; severity: Severity },
+  least: Severity = WAKING_SEVERITY,
+): boolean {
+  return status === "open" && isAtLeast(severity, least);
 }

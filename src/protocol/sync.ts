@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { formatTime, parseTime } from "../util/time.js";
+import { timeSchema } from "./answers/common.js";
 import { LIMITS } from "./limits.js";
 import { sourceRefSchema } from "./observation.js";
 import { idText, nameText, textUpTo, typeText } from "./schema.js";
@@ -46,15 +47,18 @@ export type SyncEnd = z.output<typeof syncEndSchema>;
 export type SyncStartInput = z.input<typeof syncStartSchema>;
 export type SyncEndInput = z.input<typeof syncEndSchema>;
 
-export interface Sync extends SyncStart {
-  status: "open" | "completed" | "aborted";
-  started_at: string;
-  completed_at: string | null;
-  expected_record_count: number | null;
-  actual_record_count: number;
-  cursor: string | null;
-  deleted_entity_count: number;
-}
+export const syncSchema = z.strictObject({
+  ...syncStartSchema.shape,
+  status: z.enum(["open", "completed", "aborted"]),
+  started_at: timeSchema,
+  completed_at: timeSchema.nullable(),
+  expected_record_count: z.int().nullable(),
+  actual_record_count: z.int(),
+  cursor: z.string().nullable(),
+  deleted_entity_count: z.int(),
+});
+
+export type Sync = z.output<typeof syncSchema>;
 
 /** So many that a broken listing is likelier than a clear-out. */
 export function isMassDeletion(deleted: number, outOf: number): boolean {

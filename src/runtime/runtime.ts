@@ -24,6 +24,9 @@ import { importLog } from "../maintenance/transfer/import.js";
 import { type Verification, verify } from "../maintenance/verify.js";
 import type { Settings, SettingsInput } from "../measures/definitions.js";
 import { settingsOf, settingsSchema } from "../measures/definitions.js";
+import type { Answer } from "../protocol/answers/common.js";
+import type { ReceivedObservation } from "../protocol/answers/fact.js";
+import type { AnswerTo, ToolName } from "../protocol/answers/index.js";
 import {
   type CheckpointPage,
   type CheckpointRead,
@@ -35,7 +38,6 @@ import { type Erasure, erasureSchema } from "../protocol/erasure.js";
 import { SensusError, toSensusError } from "../protocol/errors.js";
 import { findUnstorable } from "../protocol/input.js";
 import { LIMITS } from "../protocol/limits.js";
-import type { Observation } from "../protocol/observation.js";
 import { readRecords } from "../protocol/records.js";
 import { newRequestId } from "../protocol/refs.js";
 import { parse } from "../protocol/schema.js";
@@ -53,7 +55,7 @@ import { showSignal } from "../signals/show.js";
 import { readRules } from "../signals/stored-rules.js";
 import type { Work } from "../store/queue.js";
 import { Store } from "../store/store.js";
-import { type Answer, prepareCall } from "../tools/call.js";
+import { prepareCall } from "../tools/call.js";
 import { findTool } from "../tools/index.js";
 import { quote } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
@@ -117,12 +119,20 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     };
   }
 
-  async getObservation(caller: Caller, id: string): Promise<Observation & { received_at: string }> {
+  async getObservation(caller: Caller, id: string): Promise<ReceivedObservation> {
     const fact = await this.read(caller, async (view) => (findUnstorable(id) ? undefined : standingFact(view, id)));
     if (!fact) throw new SensusError("NOT_FOUND", `No observation that you may see has the id ${quote(id)}.`);
     return withReceipt(fact);
   }
 
+  /** The answer is typed by the tool's name. It is also an `Answer`, so any field may be read as `unknown`. */
+  callTool<Name extends ToolName, const Args = unknown>(
+    caller: Caller,
+    name: Name,
+    args?: Args,
+    requestId?: string,
+  ): Promise<AnswerTo<Name, Args> & Answer>;
+  callTool(caller: Caller, name: string, args?: unknown, requestId?: string): Promise<Answer>;
   async callTool(
     caller: Caller,
     name: string,

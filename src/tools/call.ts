@@ -1,23 +1,11 @@
 import type { View } from "../access/view.js";
+import type { Answer, Meta } from "../protocol/answers/common.js";
 import { readWatermark } from "../signals/read.js";
-import { canonicalJson, type JsonObject } from "../util/json.js";
+import { canonicalJson } from "../util/json.js";
 import { formatTime, type Micros } from "../util/time.js";
 import { type Fitted, fitToBudget } from "./budget.js";
 import { decodeCursor, encodeCursor } from "./cursor.js";
-import { Page } from "./page.js";
 import type { Tool } from "./tool.js";
-
-export interface Meta {
-  request_id: string;
-  tenant_id: string;
-  as_of: string;
-  watermark: string;
-  truncated: boolean;
-  next_cursor?: string;
-  hint?: string;
-}
-
-export type Answer = JsonObject & { meta: Meta };
 
 const CLIPPED_HINT = "Cut at …: raise max_tokens or open the evidence.";
 
@@ -38,7 +26,7 @@ export function prepareCall(
   return async (view, asOf) => {
     const now = cursor?.pinned?.[0] ?? asOf;
     const [draft, watermark] = await Promise.all([
-      answer({ view, now, page: new Page(limit, cursor) }),
+      answer(view, now, cursor),
       cursor?.pinned?.[1] ?? readWatermark(view),
     ]);
     const pinned = tool.pinsWatermark && "since" in question ? ([now, watermark] as const) : undefined;

@@ -4,12 +4,14 @@ import { AGGREGATIONS, aggregate } from "../measures/aggregation.js";
 import type { Series } from "../measures/series.js";
 import { factsOf, readSeries, samplesIn } from "../measures/series.js";
 import { hasDimensions, type Sample } from "../projections/read/samples.js";
+import type { BucketItem, ComparisonRow } from "../protocol/answers/compare.js";
+import { compareAnswerSchema } from "../protocol/answers/compare.js";
 import { LIMITS } from "../protocol/limits.js";
 import { observationRef } from "../protocol/refs.js";
 import { dimensionsSchema, nameText, spanText } from "../protocol/schema.js";
 import { distinct, groupBy } from "../util/collections.js";
 import { required } from "../util/errors.js";
-import { canonicalJson, ownValue, type Scalar } from "../util/json.js";
+import { canonicalJson, ownValue } from "../util/json.js";
 import { difference } from "../util/numbers.js";
 import { formatTime, parseSpan, type Window } from "../util/time.js";
 import { entityArgument, readWindow, windowArgument } from "./arguments.js";
@@ -22,7 +24,7 @@ import { defineTool } from "./tool.js";
 const CITED_SAMPLES = 4;
 
 interface Row {
-  group: Record<string, Scalar | null>;
+  group: ComparisonRow["group"];
   unit: string;
   current: Sample[];
   baseline: Sample[];
@@ -61,6 +63,7 @@ export const compare = defineTool({
     filters: dimensionsSchema.optional().describe("Dimension values to keep"),
     bucket: spanText.optional().describe('Also give the values over time, in steps such as "1d"'),
   },
+  output: compareAnswerSchema,
 
   async answer({ view, page, now }, args) {
     const { metric, aggregation, filters, group_by = [] } = args;
@@ -101,7 +104,7 @@ export const compare = defineTool({
                 .map(({ pos }) => pos),
             );
       const idAt = await observationIdsAt(view, slice.items.flatMap(cited));
-      return slice.show((row) => {
+      return slice.show((row): ComparisonRow => {
         const { group, unit } = row;
         const values = { current: aggregate(row.current, aggregation), baseline: aggregate(row.baseline, aggregation) };
         const observations = cited(row).map((pos) => observationRef(view.tenant.name, idAt(pos)));
@@ -127,13 +130,15 @@ export const compare = defineTool({
         : await page.section("buckets", (after) =>
             page
               .slice(inBuckets(rows, args.bucket as string), ({ row, from }) => [...keyOf(row), from], after)
-              .show(({ row: { group, unit }, from, samples }) => ({
-                group: group_by.length > 0 ? group : undefined,
-                from: formatTime(from),
-                value: aggregate(samples, aggregation),
-                count: samples.length,
-                unit,
-              })),
+              .show(
+                ({ row: { group, unit }, from, samples }): BucketItem => ({
+                  group: group_by.length > 0 ? group : undefined,
+                  from: formatTime(from),
+                  value: aggregate(samples, aggregation),
+                  count: samples.length,
+                  unit,
+                }),
+              ),
           );
     return { head: { ...caveat }, sections: [...sections, ...buckets] };
   },

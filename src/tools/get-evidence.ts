@@ -3,6 +3,8 @@ import { factsById, newestFirst, observationIdsAt, type StoredFact, standingFact
 import { factsOf } from "../measures/series.js";
 import { findEvidence } from "../projections/read/evidence.js";
 import { subjectsAt } from "../projections/read/subjects.js";
+import type { DerivationInput, EvidenceAnswer } from "../protocol/answers/get-evidence.js";
+import { evidenceAnswerSchema } from "../protocol/answers/get-evidence.js";
 import { SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { EvidenceRef } from "../protocol/observation.js";
@@ -22,11 +24,11 @@ const PIECE_LENGTH = 24;
 /** More than the largest budget holds. */
 const PIECES_PER_PAGE = 3000;
 
-function textSection({ page }: ToolContext, value: unknown): Promise<Section[]> {
+function textSection({ page }: ToolContext<EvidenceAnswer>, value: unknown): Promise<Section[]> {
   return page.section("text", async (after) => {
     const { stringify } = await import("yaml");
     const characters = Array.from(stringify(value, { lineWidth: 0 }));
-    const entries: SectionEntry[] = [];
+    const entries: SectionEntry<string>[] = [];
     let end = Math.max(Number(after?.[0]) || 0, 0);
     while (end < characters.length && entries.length < PIECES_PER_PAGE) {
       const item = characters.slice(end, end + PIECE_LENGTH).join("");
@@ -38,14 +40,21 @@ function textSection({ page }: ToolContext, value: unknown): Promise<Section[]> 
 }
 
 /** An observation too large for the budget is shown cut, and its later pages are the whole of it as text. */
-async function showObservation(context: ToolContext, fact: StoredFact, asText: boolean): Promise<AnswerDraft> {
+async function showObservation(
+  context: ToolContext<EvidenceAnswer>,
+  fact: StoredFact,
+  asText: boolean,
+): Promise<AnswerDraft<EvidenceAnswer>> {
   const observation = withReceipt(fact);
   if (asText || !context.page.isFirst) return { head: {}, sections: await textSection(context, observation) };
   return { head: {}, sections: await context.page.one("observation", async () => observation), wholeIn: "text" };
 }
 
-async function showReference(context: ToolContext, { resolver, ...evidence }: EvidenceRef): Promise<AnswerDraft> {
-  const resolution = resolver
+async function showReference(
+  context: ToolContext<EvidenceAnswer>,
+  { resolver, ...evidence }: EvidenceRef,
+): Promise<AnswerDraft<EvidenceAnswer>> {
+  const resolution: NonNullable<EvidenceAnswer["resolution"]> = resolver
     ? { status: "external_tool_required", capability: resolver.capability, arguments: resolver.arguments ?? {} }
     : { status: "reference_only" };
   const { page } = context;
@@ -56,7 +65,10 @@ async function showReference(context: ToolContext, { resolver, ...evidence }: Ev
   return { head: {}, sections: sections.flat() };
 }
 
-async function showInputs({ view, page }: ToolContext, selection: Selection): Promise<AnswerDraft> {
+async function showInputs(
+  { view, page }: ToolContext<EvidenceAnswer>,
+  selection: Selection,
+): Promise<AnswerDraft<EvidenceAnswer>> {
   const sections = await page.section("items", async (key) => {
     const after = await placeOfFact(view, key);
     const rest = (await selectedSamples(view, selection)).filter((sample) => !after || newestFirst(sample, after) < 0);
@@ -74,19 +86,24 @@ async function showInputs({ view, page }: ToolContext, selection: Selection): Pr
       ).map((one) => [one.subjectId, plainRef(one)]),
     );
     const slice = await page.take([samples], ({ pos }) => [idAt(pos)]);
-    return slice.show(({ pos, of, at, value, start }) => ({
-      observation_id: idAt(pos),
-      started_by: start && idAt(start.pos),
-      subject: refs.get(of.subjectId),
-      occurred_at: formatTime(at),
-      value,
-    }));
+    return slice.show(
+      ({ pos, of, at, value, start }): DerivationInput => ({
+        observation_id: idAt(pos),
+        started_by: start && idAt(start.pos),
+        subject: refs.get(of.subjectId),
+        occurred_at: formatTime(at),
+        value,
+      }),
+    );
   });
   return { head: { metric: selection.metric, unit: selection.unit }, sections };
 }
 
 /** The facts behind a Signal as it stands, the most telling first. */
-async function showSignalInputs({ view, page }: ToolContext, signalId: string): Promise<AnswerDraft> {
+async function showSignalInputs(
+  { view, page }: ToolContext<EvidenceAnswer>,
+  signalId: string,
+): Promise<AnswerDraft<EvidenceAnswer>> {
   const { pos } = await requireSignal(view, signalId);
   const ids = (await shownEntriesAt(view, [pos])).get(pos)?.evidence ?? [];
   const sections = await page.section("items", async (after) => {
@@ -95,7 +112,7 @@ async function showSignalInputs({ view, page }: ToolContext, signalId: string): 
       view,
       slice.items.map(([, id]) => id),
     );
-    return slice.show(([, observation_id]) => {
+    return slice.show(([, observation_id]): DerivationInput => {
       const { subject, occurred_at, data } = facts.get(observation_id)?.observation ?? {};
       return { observation_id, subject, occurred_at, data };
     });
@@ -120,6 +137,7 @@ export const getEvidence = defineTool({
       .describe("An evidence item, its ref, or an observation_id"),
     format: z.enum(["structured", "text"]).default("structured"),
   },
+  output: evidenceAnswerSchema,
 
   async answer(context, { evidence, format }) {
     const { view } = context;

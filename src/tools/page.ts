@@ -5,16 +5,16 @@ import { compareKeys, type Key } from "../util/collections.js";
 import { canonicalJson, digest, type JsonObject } from "../util/json.js";
 import { badCursor, type Cursor } from "./cursor.js";
 
-export interface SectionEntry {
+export interface SectionEntry<Item = unknown> {
   key: Key;
-  item: unknown;
+  item: Item;
 }
 
 /** A part of an answer that the budget may spread over pages. */
-export interface Section {
+export interface Section<Item = unknown> {
   /** Where it goes in the answer, such as `items` or `graph.nodes`. */
   path: string;
-  entries: SectionEntry[];
+  entries: SectionEntry<Item>[];
   /** There are more after these. */
   more: boolean;
   /** A list by default. A `map` has `[key, value]` items, `text` has pieces of text, and `one` is a single value. */
@@ -23,9 +23,22 @@ export interface Section {
   urgent?: boolean;
 }
 
-export interface AnswerDraft {
+export type SectionContent<Item> = Omit<Section<Item>, "path">;
+
+/** The type at a path of an answer. It is `never` for a path that the answer's schema lacks, so nothing fits there. */
+type ValueAt<Body, Path extends string> = Path extends `${infer Outer}.${infer Inner}`
+  ? ValueAt<ValueAt<Body, Outer>, Inner>
+  : Path extends keyof Body
+    ? NonNullable<Body[Path]>
+    : never;
+
+/** What a section holds, by its shape: the items of a list, the pieces of a text or the entries of a map. */
+type ItemOf<Value> = Value extends (infer Item)[] ? Item : Value extends string ? string : [string, unknown];
+
+/** A tool's answer before the budget decides how much of it goes on this page. */
+export interface AnswerDraft<Body = JsonObject> {
   /** Small, and on every page. */
-  head: JsonObject;
+  head: Partial<Body>;
   sections: Section[];
   /** Something was left out that no cursor leads to. */
   truncated?: boolean;
@@ -34,7 +47,7 @@ export interface AnswerDraft {
 }
 
 /** Which page of an answer is wanted. */
-export class Page {
+export class Page<Body> {
   constructor(
     readonly limit: number,
     private readonly cursor: Cursor | undefined,
@@ -45,16 +58,24 @@ export class Page {
   }
 
   /** Builds a section unless earlier pages finished it. */
-  async section(
+  section<Path extends string, Item extends ItemOf<ValueAt<Body, Path>>>(
+    path: Path,
+    build: (after: Key | undefined) => Promise<SectionContent<Item>> | SectionContent<Item>,
+  ): Promise<Section[]> {
+    return this.unlessFinished(path, build);
+  }
+
+  private async unlessFinished(
     path: string,
-    build: (after: Key | undefined) => Promise<Omit<Section, "path">> | Omit<Section, "path">,
+    build: (after: Key | undefined) => Promise<SectionContent<unknown>> | SectionContent<unknown>,
   ): Promise<Section[]> {
     const after = this.cursor ? this.cursor.lists[path] : [];
     return after ? [{ path, ...(await build(after.length > 0 ? after : undefined)) }] : [];
   }
 
-  one(path: string, build: () => Promise<unknown>, urgent = false): Promise<Section[]> {
-    return this.section(path, async () => ({
+  /** Builds a section that is a single value, which is never split between pages. */
+  one<Path extends string>(path: Path, build: () => Promise<ValueAt<Body, Path>>, urgent = false): Promise<Section[]> {
+    return this.unlessFinished(path, async () => ({
       shape: "one",
       urgent,
       more: false,
@@ -107,7 +128,9 @@ export class Slice<Item> {
     return this.keyed.map(({ item }) => item);
   }
 
-  show(render: (item: Item, index: number) => unknown = (item) => item): Pick<Section, "entries" | "more"> {
+  show(): SectionContent<Item>;
+  show<Shown>(render: (item: Item, index: number) => Shown): SectionContent<Shown>;
+  show(render: (item: Item, index: number) => unknown = (item) => item): SectionContent<unknown> {
     return { entries: this.keyed.map(({ item, key }, index) => ({ key, item: render(item, index) })), more: this.more };
   }
 }

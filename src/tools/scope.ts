@@ -5,14 +5,13 @@ import { scopeMembers } from "../projections/read/scope.js";
 import type { Subject } from "../projections/read/subjects.js";
 import type { EntityRef } from "../protocol/observation.js";
 import { plainRef } from "../protocol/refs.js";
-import type { JsonObject } from "../util/json.js";
 import type { Window } from "../util/time.js";
 
 interface Listing {
   found: Subject | undefined;
   ref: EntityRef;
   /** Goes into the answer, so that an empty list is not taken for "nothing happened". */
-  caveat: JsonObject;
+  caveat: { note?: string };
 }
 
 /** For tools that list things about an entity. An exact ref has an empty list until its first fact arrives. */

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { readTimeline } from "../projections/read/timeline.js";
+import type { TimelineItem } from "../protocol/answers/timeline.js";
+import { timelineAnswerSchema } from "../protocol/answers/timeline.js";
 import { ALL_TIME } from "../util/time.js";
 import { entityArgument, namesArgument, readWindow, windowArgument } from "./arguments.js";
 import { placeOfFact } from "./page.js";
@@ -16,6 +18,7 @@ export const timeline = defineTool({
     types: namesArgument.optional().describe("Event types or state fields"),
     newest_first: z.boolean().optional(),
   },
+  output: timelineAnswerSchema,
 
   async answer({ view, page, now }, args) {
     const window = args.window === undefined ? ALL_TIME : readWindow("window", args.window, now);
@@ -34,13 +37,15 @@ export const timeline = defineTool({
           })
         : [];
       const slice = await page.take([facts], ({ observation }) => [observation.observation_id]);
-      return slice.show(({ observation: { observation_id, kind, occurred_at, source, data } }) => ({
-        observation_id,
-        kind,
-        occurred_at,
-        source: { system: source.system, instance: source.instance },
-        data,
-      }));
+      return slice.show(
+        ({ observation: { observation_id, kind, occurred_at, source, data } }): TimelineItem => ({
+          observation_id,
+          kind,
+          occurred_at,
+          source: { system: source.system, instance: source.instance },
+          data,
+        }),
+      );
     });
     return { head: { subject: ref, ...caveat }, sections };
   },

@@ -1,15 +1,18 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
+import type { ToolAnswers, ToolName } from "../protocol/answers/index.js";
 import { parse } from "../protocol/schema.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import type { Micros } from "../util/time.js";
 import { pagingArguments } from "./arguments.js";
-import type { AnswerDraft, Page } from "./page.js";
+import type { Cursor } from "./cursor.js";
+import { type AnswerDraft, Page } from "./page.js";
 
-export interface ToolContext {
+/** `Body` is the tool's answer, which decides what each section of the page may hold. */
+export interface ToolContext<Body> {
   view: View;
   now: Micros;
-  page: Page;
+  page: Page<Body>;
 }
 
 export type Paging = z.output<z.ZodObject<typeof pagingArguments>>;
@@ -29,23 +32,34 @@ export interface InputSchema {
   required?: string[];
 }
 
-interface ToolDefinition<Shape extends z.ZodRawShape> {
-  name: string;
+interface ToolDefinition<Name extends ToolName, Shape extends z.ZodRawShape> {
+  name: Name;
   /** The first sentence doubles as the command's summary. */
   description: string;
   input: Shape;
+  /** It types the answer and describes it in OpenAPI. Only the tests check answers against it. */
+  output: z.ZodType<ToolAnswers[Name]>;
   /** The argument that the command takes without a flag. */
   positional: keyof Shape & string;
   /** Later pages keep the first page's time and watermark. */
   pinsWatermark?: boolean;
-  answer(context: ToolContext, args: z.output<z.ZodObject<Shape>>): Promise<AnswerDraft>;
+  answer(
+    context: ToolContext<ToolAnswers[Name]>,
+    args: z.output<z.ZodObject<Shape>>,
+  ): Promise<AnswerDraft<ToolAnswers[Name]>>;
 }
 
 /** A tool as the doors see it: MCP, HTTP and the commands all go through this. */
 export interface Tool
-  extends Pick<ToolDefinition<z.ZodRawShape>, "name" | "description" | "positional" | "pinsWatermark"> {
+  extends Pick<
+    ToolDefinition<ToolName, z.ZodRawShape>,
+    "name" | "description" | "output" | "positional" | "pinsWatermark"
+  > {
   inputSchema: InputSchema;
-  prepare(input: unknown): { args: JsonObject & Paging; answer(context: ToolContext): Promise<AnswerDraft> };
+  prepare(input: unknown): {
+    args: JsonObject & Paging;
+    answer(view: View, now: Micros, cursor: Cursor | undefined): Promise<AnswerDraft>;
+  };
 }
 
 function inputSchemaOf(schema: z.ZodType): InputSchema {
@@ -77,7 +91,11 @@ function untangle(input: unknown, { properties }: InputSchema): unknown {
   );
 }
 
-export function defineTool<Shape extends z.ZodRawShape>({ input, answer, ...about }: ToolDefinition<Shape>): Tool {
+export function defineTool<Name extends ToolName, Shape extends z.ZodRawShape>({
+  input,
+  answer,
+  ...about
+}: ToolDefinition<Name, Shape>): Tool {
   const schema: z.ZodType = z.strictObject({ ...input, ...pagingArguments });
   const inputSchema = inputSchemaOf(schema);
   return {
@@ -85,7 +103,7 @@ export function defineTool<Shape extends z.ZodRawShape>({ input, answer, ...abou
     inputSchema,
     prepare(raw) {
       const args = parse(schema, untangle(raw, inputSchema)) as z.output<z.ZodObject<Shape>> & Paging;
-      return { args, answer: (context) => answer(context, args) };
+      return { args, answer: (view, now, cursor) => answer({ view, now, page: new Page(args.limit, cursor) }, args) };
     },
   };
 }

@@ -2,10 +2,9 @@ import { Webhook } from "standardwebhooks";
 import type { View } from "../access/view.js";
 import { type Sql, sql } from "../db/sql.js";
 import { requireSubject } from "../projections/read/lookup.js";
-import { SEVERITIES } from "../protocol/signal.js";
 import { readWatermark, type SignalRow, severityOf } from "../signals/read.js";
 import type { Store } from "../store/store.js";
-import { isNews, readBriefing } from "../tools/observe/briefing.js";
+import { isNews, readBriefing, worthWaking } from "../tools/observe/briefing.js";
 import { worstFirst } from "../tools/present/signal.js";
 import { compareKeys } from "../util/collections.js";
 import { messageOf } from "../util/errors.js";
@@ -71,13 +70,8 @@ export class Notifier {
       return { progress, watermark };
     const extent = scope === undefined ? undefined : { root: (await requireSubject(view, scope)).subjectId };
     const { signals, stale } = await readBriefing(view, extent, progress.watermark);
-    const isWanted = (row: SignalRow): boolean =>
-      row.status === "open" && row.severity >= SEVERITIES.indexOf(min_severity) && isNews(row, progress.watermark);
-    return {
-      progress,
-      watermark,
-      news: [...signals, ...stale].filter(isWanted).sort((a, b) => compareKeys(worstFirst(a), worstFirst(b))),
-    };
+    const news = worthWaking([...signals, ...stale], min_severity).filter((row) => isNews(row, progress.watermark));
+    return { progress, watermark, news: news.sort((a, b) => compareKeys(worstFirst(a), worstFirst(b))) };
   }
 
   private async deliver(progress: Progress, watermark: Micros, news: readonly SignalRow[], now: Micros): Promise<void> {

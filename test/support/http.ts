@@ -5,6 +5,7 @@ import { connectionSchema } from "../../src/connectors/connection.js";
 import { producerFor } from "../../src/connectors/producer.js";
 import { createServer } from "../../src/http/server.js";
 import type { Caller } from "../../src/index.js";
+import { checkReply } from "./schemas.js";
 import { AGENT, CLEARED, type World } from "./world.js";
 
 export const HOOK_SECRET = "hook-secret";
@@ -35,7 +36,11 @@ export function client(url: string, key = "key") {
             headers: response.headers,
             body: JSON.parse(answer),
           }))
-          .then(resolve, reject);
+          .then((reply) => {
+            checkReply(method, path, reply);
+            resolve(reply);
+          })
+          .catch(reject);
       })
         .on("error", reject)
         .end(payload);

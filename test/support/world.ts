@@ -3,6 +3,7 @@ import { expect, onTestFinished } from "vitest";
 import { type Caller, operator, Runtime, SensusError } from "../../src/index.js";
 import type { Location } from "./databases.js";
 import { at } from "./facts.js";
+import { checkAnswer } from "./schemas.js";
 
 export const AGENT = operator();
 export const CLEARED = operator("default", { principals: ["role:agent"], clearance: "restricted" });
@@ -60,9 +61,11 @@ export class World {
     return this.runtime.putRule(AGENT, rule);
   }
 
-  /** The answer as a caller gets it: through JSON. */
+  /** The answer as a caller gets it: through JSON. It must match its tool's schema. */
   async call(tool: string, args: object = {}, caller: Caller = AGENT): Promise<any> {
-    return JSON.parse(JSON.stringify(await this.runtime.callTool(caller, tool, args, "req_000000000000")));
+    const answer = JSON.parse(JSON.stringify(await this.runtime.callTool(caller, tool, args, "req_000000000000")));
+    checkAnswer(tool, answer);
+    return answer;
   }
 
   /** The answer, or the error in its place. */

@@ -6,12 +6,14 @@ import type { Horizon } from "../../projections/read/history.js";
 import { findSubject, unknownSubject } from "../../projections/read/lookup.js";
 import { type Direction, edgeKey } from "../../projections/read/relations.js";
 import { type Subject, subjectsByRef } from "../../projections/read/subjects.js";
+import type { InspectAnswer, RelationItem } from "../../protocol/answers/inspect.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { isAlias } from "../../protocol/vocabulary.js";
 import { summariseMetric } from "../../signals/conditions/shift/detectability.js";
 
 import { groupBy, type Key } from "../../util/collections.js";
+import type { JsonObject } from "../../util/json.js";
 import { formatTime } from "../../util/time.js";
 import { type AnswerDraft, type Section, shortKey, textKey } from "../page.js";
 import { changeItem } from "../present/changes.js";
@@ -34,7 +36,7 @@ export const ENTITY_PARTS = ["state", "relations", "metrics", "evidence"] as con
 /** An entity's own fields are bounded by the budget, not by `limit`. */
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-async function evidenceSections({ view, page }: ToolContext, fields: EntityFields): Promise<Section[]> {
+async function evidenceSections({ view, page }: ToolContext<InspectAnswer>, fields: EntityFields): Promise<Section[]> {
   const claims = describingClaims(fields);
   const citations = await Citations.of(view, claims);
   const byFact = [
@@ -63,7 +65,11 @@ async function evidenceSections({ view, page }: ToolContext, fields: EntityField
   return sections.flat();
 }
 
-function stateSection({ view, page }: ToolContext, fields: EntityFields, withEvidence: boolean): Promise<Section[]> {
+function stateSection(
+  { view, page }: ToolContext<InspectAnswer>,
+  fields: EntityFields,
+  withEvidence: boolean,
+): Promise<Section[]> {
   return page.section("state", async (after) => {
     const slice = page.slice(winners(fields.inSlots(SLOT.state)), ({ name }) => [name], after);
     const citations = await Citations.of(view, slice.items);
@@ -73,7 +79,11 @@ function stateSection({ view, page }: ToolContext, fields: EntityFields, withEvi
   });
 }
 
-function relationsSection({ page }: ToolContext, about: Subject, source: EntitySource): Promise<Section[]> {
+function relationsSection(
+  { page }: ToolContext<InspectAnswer>,
+  about: Subject,
+  source: EntitySource,
+): Promise<Section[]> {
   const directions: Direction[] = ["outgoing", "incoming"];
   async function* edges(after: Key | undefined): AsyncGenerator<{ direction: Direction; edge: JoinedEdge }[]> {
     for (const direction of after?.[0] === "incoming" ? directions.slice(1) : directions) {
@@ -85,9 +95,9 @@ function relationsSection({ page }: ToolContext, about: Subject, source: EntityS
   }
   return page.section("relations", async (after) => {
     const slice = await page.take(edges(after), ({ direction, edge }) => [direction, ...edgeKey(edge)]);
-    return slice.show(({ direction, edge }) => {
+    return slice.show(({ direction, edge }): RelationItem => {
       const [subject, target] = direction === "outgoing" ? [about, edge.far] : [edge.far, about];
-      const attributes = edge.value === "{}" ? undefined : claimedValue(edge);
+      const attributes = edge.value === "{}" ? undefined : (claimedValue(edge) as JsonObject);
       return {
         direction,
         relation: edge.name,
@@ -108,11 +118,11 @@ async function ownerSections({ view, page, now }: ToolContext, { subjectId }: Su
 }
 
 export async function inspectEntity(
-  context: ToolContext,
+  context: ToolContext<InspectAnswer>,
   wanted: EntityRef | string,
   include: readonly (typeof ENTITY_PARTS)[number][],
   horizon: Horizon | undefined,
-): Promise<AnswerDraft> {
+): Promise<AnswerDraft<InspectAnswer>> {
   const { view, page } = context;
   // An exact ref may have had facts then that it has no more. Whether this reader may know of it is tested below.
   const about =

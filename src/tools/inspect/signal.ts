@@ -1,4 +1,5 @@
 import { shownEntriesAt } from "../../signals/entries.js";
+import type { HistoryItem, InspectAnswer } from "../../protocol/answers/inspect.js";
 import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
 import { required } from "../../util/errors.js";
@@ -6,7 +7,10 @@ import { formatTime } from "../../util/time.js";
 import type { AnswerDraft } from "../page.js";
 import type { ToolContext } from "../tool.js";
 
-export async function inspectSignal({ view, page }: ToolContext, id: string): Promise<AnswerDraft> {
+export async function inspectSignal(
+  { view, page }: ToolContext<InspectAnswer>,
+  id: string,
+): Promise<AnswerDraft<InspectAnswer>> {
   const row = await requireSignal(view, id);
   const sections = await Promise.all([
     page.one("signal", () => showSignal(view, row), true),
@@ -17,7 +21,7 @@ export async function inspectSignal({ view, page }: ToolContext, id: string): Pr
         view,
         slice.items.map(({ pos }) => pos),
       );
-      return slice.show((transition) => {
+      return slice.show((transition): HistoryItem => {
         const entry = required(entries.get(transition.pos), "a transition's entry");
         return {
           at: formatTime(transition.received_at),

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { positionAt } from "../../log/entries.js";
 import { type Horizon, TODAY } from "../../projections/read/history.js";
+import type { InspectAnswer } from "../../protocol/answers/inspect.js";
+import { inspectAnswerSchema } from "../../protocol/answers/inspect.js";
 import { SensusError } from "../../protocol/errors.js";
 import { idText, invalidArgument } from "../../protocol/schema.js";
 import { entityArgument, readInstant } from "../arguments.js";
@@ -11,7 +13,7 @@ import { inspectSignal } from "./signal.js";
 const kind = z.enum(["entity", "signal"]);
 
 async function readHorizon(
-  { view, now }: ToolContext,
+  { view, now }: ToolContext<InspectAnswer>,
   at: string | undefined,
   knownAt: string | undefined,
 ): Promise<Horizon | undefined> {
@@ -37,6 +39,7 @@ export const inspect = defineTool({
     at: z.string().optional().describe('The entity as it was then: an RFC 3339 time, or a span back from now ("7d")'),
     known_at: z.string().optional().describe("Likewise, but by what had been received then, before later corrections"),
   },
+  output: inspectAnswerSchema,
 
   async answer(context, { entity, signal_id, kind, ref, include, at, known_at }) {
     const given = [

@@ -5,10 +5,10 @@ import { readFields } from "../../projections/read/entities.js";
 import { edgesOf } from "../../projections/read/relations.js";
 import { ancestries } from "../../projections/read/scope.js";
 import { byRef, type Subject, subjectsAt } from "../../projections/read/subjects.js";
+import type { FoldedSignals } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
 import type { SignalRow } from "../../signals/read.js";
 import { distinct, groupBy } from "../../util/collections.js";
-import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 
 const DORMANT_AFTER = "20d";
@@ -25,7 +25,7 @@ export interface Pile {
   /** Those touched lately, oldest first. */
   active: SignalRow[];
   all: [SignalRow, ...SignalRow[]];
-  extra: JsonObject;
+  extra: Pick<FoldedSignals, "dormant" | "owner" | "owners" | "most">;
 }
 
 /** Gives each subject's owner, or its parent if it has none. Many share a parent, so the walk starts from the parents. */
@@ -61,7 +61,7 @@ export async function pileByOwner(view: View, rows: [SignalRow, ...SignalRow[]],
   const calendar = calendarOf(view.settings);
   const touchedAt = ({ subjectId }: SignalRow): Micros =>
     (fieldsOf(subjectId).value("updated_at") as Micros | undefined) ?? now;
-  const pileOf = (all: Pile["all"], extra: JsonObject): Pile => {
+  const pileOf = (all: Pile["all"], extra: Pile["extra"]): Pile => {
     const active = all
       .filter((row) => calendar.after(touchedAt(row), DORMANT_AFTER) >= now)
       .sort((a, b) => touchedAt(a) - touchedAt(b));

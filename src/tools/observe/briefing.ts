@@ -1,9 +1,16 @@
 import type { View } from "../../access/view.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { sourceSubjects } from "../../projections/read/sources.js";
-import { SEVERITIES } from "../../protocol/signal.js";
 import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
-import { countSignals, readSignals, type SignalRow, subjectsSignalled, UNRESOLVED } from "../../signals/read.js";
+import { isWorthWaking, type Severity } from "../../protocol/signal.js";
+import {
+  countSignals,
+  readSignals,
+  type SignalRow,
+  severityOf,
+  subjectsSignalled,
+  UNRESOLVED,
+} from "../../signals/read.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 
@@ -20,6 +27,10 @@ export interface Briefing {
 /** It opened, got worse or came out of an acknowledgement after `since`. */
 export function isNews(row: SignalRow, since: Micros): boolean {
   return row.severity > (row.severity_before ?? -1) || (row.status === "open" && (row.resumed_at ?? 0) > since);
+}
+
+export function worthWaking(rows: readonly SignalRow[], least?: Severity): SignalRow[] {
+  return rows.filter((row) => isWorthWaking({ status: row.status, severity: severityOf(row) }, least));
 }
 
 function isStale({ ref_type, status }: SignalRow): boolean {
@@ -52,8 +63,6 @@ export async function readBriefing(
     resolved: ended.filter(({ status_before }) => status_before && status_before !== "resolved"),
     stale,
     openCount: openCount ?? changed.length,
-    quiet:
-      stale.length === 0 &&
-      !signals.some((row) => row.status === "open" && row.severity >= SEVERITIES.indexOf("warning")),
+    quiet: stale.length === 0 && worthWaking(signals).length === 0,
   };
 }

@@ -7,6 +7,7 @@ import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { searchEntities } from "../../projections/read/search.js";
 import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/read/subjects.js";
 import { countEvents } from "../../projections/read/timeline.js";
+import type { ObserveAnswer } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
 import { compareKeys, type Key } from "../../util/collections.js";
 import { DAY, type Window } from "../../util/time.js";
@@ -45,7 +46,7 @@ async function* subjectsFrom(
   yield* searchEntities(view, { where: [], having }, ["", type, id], SUBJECTS_PER_READ);
 }
 
-export function stateSection({ view, page }: ToolContext, focus: Focus): Promise<Section[]> {
+export function stateSection({ view, page }: ToolContext<ObserveAnswer>, focus: Focus): Promise<Section[]> {
   const keyOf = ({ about, claim }: { about: Subject; claim: Claim }): Key => [about.type, about.id, claim.name];
   async function* states(after: Key | undefined): AsyncGenerator<{ about: Subject; claim: Claim }[]> {
     for await (const chunk of subjectsFrom(view, focus, SLOT.state, after)) {
@@ -74,7 +75,7 @@ export function stateSection({ view, page }: ToolContext, focus: Focus): Promise
   });
 }
 
-export function changesSection({ view, page }: ToolContext, focus: Focus): Promise<Section[]> {
+export function changesSection({ view, page }: ToolContext<ObserveAnswer>, focus: Focus): Promise<Section[]> {
   const { window, afterPos = 0 } = focus;
   const isChange = ({ current, previous }: MetricChange): boolean =>
     previous !== undefined &&
@@ -91,7 +92,7 @@ export function changesSection({ view, page }: ToolContext, focus: Focus): Promi
 }
 
 export function activitySection(
-  { view, page, now }: ToolContext,
+  { view, page, now }: ToolContext<ObserveAnswer>,
   { extent, window, afterPos }: Focus,
 ): Promise<Section[]> {
   const lastDay = afterPos === undefined ? { from: now - DAY, to: now + DAY } : undefined;

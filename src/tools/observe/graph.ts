@@ -1,6 +1,7 @@
 import { aliasesOf } from "../../projections/read/aliases.js";
 import type { GraphNode } from "../../projections/read/graph.js";
 import { edgesOf } from "../../projections/read/relations.js";
+import type { ObserveAnswer } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
 import { SAME_AS } from "../../protocol/vocabulary.js";
 import { required } from "../../util/errors.js";
@@ -13,7 +14,7 @@ const UNLIMITED = Number.POSITIVE_INFINITY;
 const EDGES_PER_PAGE = 1000;
 
 export async function graphSections(
-  { view, page }: ToolContext,
+  { view, page }: ToolContext<ObserveAnswer>,
   nodes: readonly GraphNode[],
   relations: readonly string[] | undefined,
 ): Promise<Section[]> {
@@ -22,7 +23,7 @@ export async function graphSections(
     page.section("graph.nodes", (after) =>
       page
         .slice(nodes, ({ depth, type, id }) => [depth, type, id], after, UNLIMITED)
-        .show(({ type, id, name, depth }) => ({ type, id, name, depth })),
+        .show(({ type, id, name, depth }) => ({ type, id, name: name as string | undefined, depth })),
     ),
     page.section("graph.edges", async (after) => {
       const aliases = await aliasesOf(view, [...byId.keys()]);

@@ -1,6 +1,6 @@
+import type { BriefingItem, ObserveAnswer } from "../../protocol/answers/observe.js";
 import type { SignalRow } from "../../signals/read.js";
 import { compareKeys, groupBy, type Key } from "../../util/collections.js";
-import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
@@ -13,7 +13,7 @@ const FOLD_ABOVE = 5;
 const EXAMPLES = 3;
 const BACKLOG_EXAMPLES = 2;
 
-async function fold({ view, now }: ToolContext, rows: readonly SignalRow[]): Promise<Pile[]> {
+async function fold({ view, now }: ToolContext<ObserveAnswer>, rows: readonly SignalRow[]): Promise<Pile[]> {
   const sorted = rows.toSorted((a, b) => compareKeys(worstFirst(a), worstFirst(b)));
   const piles = Array.from(
     groupBy(sorted, (row) => `${row.status} ${row.severity} ${row.rule_id}`).values(),
@@ -37,7 +37,7 @@ function pileKey(pile: Pile): Key {
 }
 
 export function signalSection(
-  context: ToolContext,
+  context: ToolContext<ObserveAnswer>,
   path: "signals" | "resolved",
   rows: readonly SignalRow[],
 ): Promise<Section[]> {
@@ -52,7 +52,7 @@ export function signalSection(
       view,
       slice.items.flatMap((pile) => [pile.all[0], ...examplesOf(pile)]),
     );
-    const shown = slice.show((pile): JsonObject => {
+    const shown = slice.show((pile): BriefingItem => {
       const [first] = pile.all;
       const summary = summarise(first);
       if (isSingle(pile)) return summary;
@@ -79,7 +79,7 @@ export function signalSection(
 
 /** With `since`, those that are news are marked. */
 export function staleSection(
-  { view, page }: ToolContext,
+  { view, page }: ToolContext<ObserveAnswer>,
   rows: readonly SignalRow[],
   since: Micros | undefined,
 ): Promise<Section[]> {

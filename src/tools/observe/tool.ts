@@ -7,6 +7,8 @@ import { type Expansion, expandGraph } from "../../projections/read/graph.js";
 import { requireSubject } from "../../projections/read/lookup.js";
 import type { Extent } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
+import type { EntitySummary } from "../../protocol/answers/entity.js";
+import { observeAnswerSchema } from "../../protocol/answers/observe.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { plainRef } from "../../protocol/refs.js";
@@ -63,6 +65,7 @@ export const observe = defineTool({
       .optional()
       .describe("Walk these relations instead, and add the graph"),
   },
+  output: observeAnswerSchema,
 
   async answer(context, args) {
     const { view, page, now } = context;
@@ -88,7 +91,7 @@ export const observe = defineTool({
       window,
       afterPos: since === undefined ? undefined : await positionAt(view, since),
     };
-    const entity = async ({ root, fields }: Scope): Promise<unknown> =>
+    const entity = async ({ root, fields }: Scope): Promise<EntitySummary> =>
       briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
     const sections = await Promise.all([
       stale.length > 0 ? staleSection(context, stale, since) : [],

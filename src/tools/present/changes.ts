@@ -4,9 +4,9 @@ import { newestSamples, readSeries } from "../../measures/series.js";
 import { type Horizon, TODAY } from "../../projections/read/history.js";
 import type { Sample } from "../../projections/read/samples.js";
 import type { Subject } from "../../projections/read/subjects.js";
+import type { MetricChangeItem } from "../../protocol/answers/entity.js";
 import { plainRef } from "../../protocol/refs.js";
 import { compareKeys, groupBy, type Key } from "../../util/collections.js";
-import type { JsonObject } from "../../util/json.js";
 import { difference } from "../../util/numbers.js";
 import { formatTime } from "../../util/time.js";
 import { shortKey } from "../page.js";
@@ -64,7 +64,7 @@ export async function* metricChanges(
   }
 }
 
-export function changeItem({ about, series, current, previous }: MetricChange): JsonObject {
+export function changeItem({ about, series, current, previous }: MetricChange): MetricChangeItem {
   return {
     subject: plainRef(about),
     metric: series.metric,

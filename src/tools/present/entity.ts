@@ -2,11 +2,13 @@ import type { View } from "../../access/view.js";
 import { factsAt, newestFirst, type StoredFact, stored } from "../../log/facts.js";
 import { type Claim, claimedValue, SLOT } from "../../projections/claim.js";
 import { type EntityFields, fieldPath, type Ranking } from "../../projections/read/entities.js";
+import type { EntitySummary, StateItem } from "../../protocol/answers/entity.js";
+import type { ConflictItem, ProvenanceItem } from "../../protocol/answers/inspect.js";
 import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { observationRef } from "../../protocol/refs.js";
 import { groupBy } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
-import { canonicalJson, type JsonObject } from "../../util/json.js";
+import { canonicalJson } from "../../util/json.js";
 import { formatTime } from "../../util/time.js";
 
 /** The facts behind some claims. */
@@ -66,19 +68,23 @@ export function valuesIn(fields: EntityFields, slot: typeof SLOT.attribute | typ
   );
 }
 
-export function entityCore({ type, id }: EntityRef, fields: EntityFields): JsonObject {
-  if (!fields.exists) return { type, id };
-  const updated_at = formatTime(fields.value("updated_at") as number);
-  return { type, id, name: fields.value("name"), lifecycle: fields.value("lifecycle"), updated_at };
+export function nameIn(fields: EntityFields): string | undefined {
+  return fields.value("name") as string | undefined;
 }
 
-export function briefEntity(ref: EntityRef, fields: EntityFields, citations: Citations): JsonObject {
+export function entityCore({ type, id }: EntityRef, fields: EntityFields): EntitySummary {
+  if (!fields.exists) return { type, id };
+  const updated_at = formatTime(fields.value("updated_at") as number);
+  return { type, id, name: nameIn(fields), lifecycle: fields.value("lifecycle") as string | undefined, updated_at };
+}
+
+export function briefEntity(ref: EntityRef, fields: EntityFields, citations: Citations): EntitySummary {
   const [newest] = describingClaims(fields);
   const attributes = Object.fromEntries(valuesIn(fields, SLOT.attribute));
   return { ...entityCore(ref, fields), attributes, evidence: newest && citations.brief(newest) };
 }
 
-export function stateItem(view: View, claim: Claim, evidence: EvidenceRef[]): JsonObject {
+export function stateItem(view: View, claim: Claim, evidence: EvidenceRef[]): StateItem {
   return {
     field: claim.name,
     ...(claim.value === null ? { value: null, is_unset: true } : { value: claimedValue(claim) }),
@@ -93,7 +99,7 @@ export function isConflict([winner, ...others]: Ranking): boolean {
   return others.some((other) => said(other) !== said(winner));
 }
 
-export function conflictItem(view: View, ranking: Ranking): JsonObject {
+export function conflictItem(view: View, ranking: Ranking): ConflictItem {
   const claims = ranking.map((claim) => ({
     source: view.policy(claim.policy).source,
     value: claimedValue(claim) ?? null,
@@ -103,7 +109,7 @@ export function conflictItem(view: View, ranking: Ranking): JsonObject {
 }
 
 /** Who said which of an entity's fields, and when: one item for each fact that still has a say. */
-export function provenanceItem(view: View, claims: Ranking, citations: Citations): JsonObject {
+export function provenanceItem(view: View, claims: Ranking, citations: Citations): ProvenanceItem {
   const [first] = claims;
   return {
     fields: claims.map(fieldPath),

@@ -1,8 +1,10 @@
 import { SLOT } from "../../projections/claim.js";
 import { parseField, readFields } from "../../projections/read/entities.js";
 import { searchEntities, searchKey } from "../../projections/read/search.js";
+import type { EntityItem, QueryAnswer } from "../../protocol/answers/query.js";
 import type { Key } from "../../util/collections.js";
-import { type Section, textKey } from "../page.js";
+import type { SectionContent } from "../page.js";
+import { textKey } from "../page.js";
 import { briefEntity, Citations, describingClaims, valuesIn } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Fields, type Question } from "./question.js";
@@ -13,10 +15,10 @@ const FIELDS: Fields = {
 };
 
 export async function queryEntities(
-  { view, page, now }: ToolContext,
+  { view, page, now }: ToolContext<QueryAnswer>,
   question: Question,
   after: Key | undefined,
-): Promise<Omit<Section, "path">> {
+): Promise<SectionContent<EntityItem>> {
   const { order_by: order, ...search } = checked(question, FIELDS, now);
   const slice = await page.take(searchEntities(view, { ...search, order }, textKey(after), page.limit + 1), searchKey);
   const subjectIds = slice.items.map(({ subjectId }) => subjectId);
@@ -25,7 +27,7 @@ export async function queryEntities(
     view,
     subjectIds.flatMap((subjectId) => describingClaims(fieldsOf(subjectId)).slice(0, 1)),
   );
-  return slice.show((match) => {
+  return slice.show((match): EntityItem => {
     const fields = fieldsOf(match.subjectId);
     const state = valuesIn(fields, SLOT.state);
     return {

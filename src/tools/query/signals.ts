@@ -1,4 +1,5 @@
 import { type Predicate, satisfies } from "../../projections/read/predicate.js";
+import type { QueryAnswer, SignalItem } from "../../protocol/answers/query.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { SEVERITIES, type Severity } from "../../protocol/signal.js";
 import { shownEntriesAt } from "../../signals/entries.js";
@@ -13,7 +14,7 @@ import {
 import type { Key } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { formatTime } from "../../util/time.js";
-import type { Section } from "../page.js";
+import type { SectionContent } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";
@@ -60,10 +61,10 @@ function narrowing(where: readonly Predicate[]): SignalFilter {
 }
 
 export async function querySignals(
-  { view, page, now }: ToolContext,
+  { view, page, now }: ToolContext<QueryAnswer>,
   asked: Question,
   after: Key | undefined,
-): Promise<Omit<Section, "path">> {
+): Promise<SectionContent<SignalItem>> {
   const { type, within, where } = checked(asked, FIELDS, now);
   const ofType: Predicate[] = type === undefined ? [] : [{ field: "type", op: "eq", value: type }];
   const question = { ...asked, where: [...where.map(byRank), ...ofType] };
@@ -93,11 +94,13 @@ export async function querySignals(
       slice.items.map(({ pos }) => pos),
     ),
   ]);
-  return slice.show((row, index) => ({
-    ...summarise(row),
-    rule_id: row.rule_id,
-    change: entries.get(row.pos)?.change,
-    detected_at: formatTime(required(timed[index], "a Signal").detected_at),
-    updated_at: formatTime(row.updated_at),
-  }));
+  return slice.show(
+    (row, index): SignalItem => ({
+      ...summarise(row),
+      rule_id: row.rule_id,
+      change: entries.get(row.pos)?.change,
+      detected_at: formatTime(required(timed[index], "a Signal").detected_at),
+      updated_at: formatTime(row.updated_at),
+    }),
+  );
 }

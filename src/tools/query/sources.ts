@@ -1,20 +1,16 @@
 import { sourceId } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
 import { lastFactFrom, readHealth, sourceSubjects } from "../../projections/read/sources.js";
+import type { QueryAnswer, SourceItem } from "../../protocol/answers/query.js";
 import { readSignals, UNRESOLVED } from "../../signals/read.js";
 import type { Key } from "../../util/collections.js";
 import { formatTime, type Micros } from "../../util/time.js";
-import type { Section } from "../page.js";
+import type { SectionContent } from "../page.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";
 
-interface Source {
-  id: string;
-  status: "ok" | "stale";
+interface Source extends Omit<SourceItem, "last_fact_at"> {
   last_fact_at: Micros | undefined;
-  expect_every: string | undefined;
-  error: string | undefined;
-  signal_id: string | undefined;
 }
 
 const FIELDS = new RowFields<Source>(
@@ -46,10 +42,10 @@ async function readSources(view: View): Promise<Source[]> {
 }
 
 export async function querySources(
-  { view, page, now }: ToolContext,
+  { view, page, now }: ToolContext<QueryAnswer>,
   asked: Question,
   after: Key | undefined,
-): Promise<Omit<Section, "path">> {
+): Promise<SectionContent<SourceItem>> {
   const question = checked(asked, FIELDS, now);
   return page
     .slice(
@@ -57,5 +53,10 @@ export async function querySources(
       (source) => FIELDS.keyOf(source, question, [source.id]),
       after,
     )
-    .show((source) => ({ ...source, last_fact_at: source.last_fact_at && formatTime(source.last_fact_at) }));
+    .show(
+      (source): SourceItem => ({
+        ...source,
+        last_fact_at: source.last_fact_at === undefined ? undefined : formatTime(source.last_fact_at),
+      }),
+    );
 }

@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { OPERATORS } from "../../projections/read/predicate.js";
+import type { QueryAnswer } from "../../protocol/answers/query.js";
+import { queryAnswerSchema } from "../../protocol/answers/query.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { idText, nameText } from "../../protocol/schema.js";
 import { entityArgument } from "../arguments.js";
+import type { SectionContent } from "../page.js";
 import { readScope } from "../scope.js";
 import { defineTool } from "../tool.js";
 import { queryEntities } from "./entities.js";
@@ -46,11 +49,14 @@ export const query = defineTool({
       .optional(),
     order_by: z.strictObject({ field: idText, direction: z.enum(["asc", "desc"]).default("asc") }).optional(),
   },
+  output: queryAnswerSchema,
 
   async answer(context, { resource, scope, where = [], ...rest }) {
     const { within, caveat } = await readScope(context.view, scope);
-    const sections = await context.page.section("items", (after) =>
-      RESOURCES[resource](context, { ...rest, where, within }, after),
+    const sections = await context.page.section(
+      "items",
+      (after): Promise<SectionContent<NonNullable<QueryAnswer["items"]>[number]>> =>
+        RESOURCES[resource](context, { ...rest, where, within }, after),
     );
     return { head: { resource, ...caveat }, sections };
   },

@@ -1,8 +1,9 @@
 import type { View } from "../../access/view.js";
 import { findMeasure, measuresOf } from "../../measures/definitions.js";
 import { readVocabulary, type Term, valuesInUse } from "../../projections/read/vocabulary.js";
+import type { QueryAnswer, VocabularyItem } from "../../protocol/answers/query.js";
 import type { Key } from "../../util/collections.js";
-import type { Section } from "../page.js";
+import type { SectionContent } from "../page.js";
 import type { ToolContext } from "../tool.js";
 import { checked, type Question, RowFields } from "./question.js";
 
@@ -22,10 +23,10 @@ function withMeasures(view: View, terms: readonly Term[]): Term[] {
 }
 
 export async function queryVocabulary(
-  { view, page, now }: ToolContext,
+  { view, page, now }: ToolContext<QueryAnswer>,
   asked: Question,
   after: Key | undefined,
-): Promise<Omit<Section, "path">> {
+): Promise<SectionContent<VocabularyItem>> {
   const question = checked(asked, FIELDS, now);
   const terms = FIELDS.filter(withMeasures(view, await readVocabulary(view, question)), question);
   const naturalKey = ({ kind, name }: Term): Key => [

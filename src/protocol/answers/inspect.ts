@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { evidenceSchema, jsonObjectSchema, metaSchema, sourceSchema, timeSchema } from "./common.js";
+import {
+  edgeItemSchema,
+  entitySummarySchema,
+  metricChangeItemSchema,
+  sourcedValueSchema,
+  stateItemSchema,
+} from "./entity.js";
+import { signalSchema } from "./signal.js";
+
+const provenanceItemSchema = z.strictObject({
+  fields: z.array(z.string()),
+  source: sourceSchema,
+  occurred_at: timeSchema,
+  observation_id: z.string(),
+});
+
+const conflictItemSchema = z.strictObject({
+  field: z.string(),
+  claims: z.array(sourcedValueSchema).describe("The first is the one that counts"),
+});
+
+const relationItemSchema = edgeItemSchema.extend({
+  direction: z.enum(["outgoing", "incoming"]),
+  attributes: jsonObjectSchema.optional(),
+  occurred_at: timeSchema,
+});
+
+const reviewWaitSchema = z.strictObject({
+  recent: z.number().optional(),
+  usual: z.number().optional(),
+  unit: z.string().optional(),
+  recent_reviews: z.int().optional(),
+  usual_reviews: z.int().optional(),
+  smallest_detectable_slowdown: z.string().optional(),
+});
+
+const historyItemSchema = signalSchema.pick({ status: true, severity: true }).extend({
+  at: timeSchema,
+  note: z.string().optional(),
+  description: z.string().optional(),
+  evidence: evidenceSchema.optional(),
+});
+
+const entityDetailSchema = entitySummarySchema.extend({ provenance: z.array(provenanceItemSchema).optional() });
+
+/** An answer about a Signal has `signal` and `history`. An answer about an entity has the other parts. */
+export const inspectAnswerSchema = z.strictObject({
+  entity: entityDetailSchema.optional(),
+  state: z.array(stateItemSchema).optional(),
+  conflicts: z.array(conflictItemSchema).optional(),
+  metric_changes: z.array(metricChangeItemSchema).optional(),
+  review_wait: reviewWaitSchema.optional(),
+  relations: z.array(relationItemSchema).optional(),
+  signal: signalSchema.optional(),
+  history: z.array(historyItemSchema).optional(),
+  meta: metaSchema,
+});
+
+export type EntityDetail = z.output<typeof entityDetailSchema>;
+export type ProvenanceItem = z.output<typeof provenanceItemSchema>;
+export type ConflictItem = z.output<typeof conflictItemSchema>;
+export type RelationItem = z.output<typeof relationItemSchema>;
+export type HistoryItem = z.output<typeof historyItemSchema>;
+export type InspectAnswer = z.output<typeof inspectAnswerSchema>;

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { dimensionsSchema } from "../schema.js";
+import { SEVERITIES, SIGNAL_STATUSES } from "../signal.js";
+import { evidenceSchema, refSchema, timeSchema } from "./common.js";
+
+export const valueChangeSchema = z.strictObject({
+  direction: z.enum(["up", "down", "changed"]),
+  current: z.number(),
+  baseline: z.number().optional(),
+  delta: z.number().optional(),
+  delta_percent: z.number().nullish().describe("Null when the baseline is zero"),
+  unit: z.string(),
+});
+
+const signalCoreSchema = z.strictObject({
+  signal_id: z.string(),
+  type: z.string(),
+  severity: z.enum(SEVERITIES),
+  status: z.enum(SIGNAL_STATUSES),
+  title: z.string(),
+  subject: refSchema,
+  confidence: z.number(),
+  opened_at: timeSchema,
+});
+
+export const signalSummarySchema = signalCoreSchema.extend({ subject_name: z.string().optional() });
+
+/** Each condition chooses its own details, so fields beyond those of a shift are allowed. */
+const detailsSchema = z.looseObject({
+  since: z.string().optional(),
+  samples: z.int().optional(),
+  authors: z.int().optional(),
+  contributors: z
+    .array(z.strictObject({ repository: refSchema, count: z.int(), name: z.string().optional() }))
+    .optional(),
+});
+
+export const signalSchema = signalCoreSchema.extend({
+  tenant_id: z.string(),
+  description: z.string(),
+  detected_at: timeSchema,
+  updated_at: timeSchema,
+  change: valueChangeSchema.optional(),
+  series: z
+    .strictObject({ metric: z.string(), dimensions: dimensionsSchema.optional() })
+    .optional()
+    .describe("What compare needs to show the samples"),
+  details: detailsSchema.optional(),
+  acknowledgement: z
+    .strictObject({ at: timeSchema, note: z.string().optional(), until: timeSchema.optional() })
+    .optional(),
+  detection: z.strictObject({
+    method: z.enum(["rule", "statistical"]),
+    definition: z.unknown().describe("The rule, as it stood when the Signal was judged"),
+    evaluated_at: timeSchema,
+  }),
+  evidence: evidenceSchema,
+});
+
+export type ValueChange = z.output<typeof valueChangeSchema>;
+export type SignalSummary = z.output<typeof signalSummarySchema>;
+export type Signal = z.output<typeof signalSchema>;
