@@ -1,7 +1,7 @@
 import type { AnswerTo, ToolName } from "../src/protocol/answers/index.js";
 
 const STORED = "sensus-key";
-/** A person's screen has more room than an agent's context. */
+/** A person's screen has more room than an agent's context, so the console asks for the largest pages. */
 const ROOMY = { max_tokens: 20_000, limit: 200 };
 
 export class ApiError extends Error {
@@ -17,7 +17,7 @@ export function storedKey(): string | null {
   return sessionStorage.getItem(STORED) ?? localStorage.getItem(STORED);
 }
 
-/** For this tab, unless it is to stay. Null signs out. */
+/** Keeps the key for this tab only or, with `stays`, for this browser. A null key signs out. */
 export function storeKey(key: string | null, stays = false): void {
   for (const storage of [sessionStorage, localStorage]) storage.removeItem(STORED);
   if (key) (stays ? localStorage : sessionStorage).setItem(STORED, key);
@@ -48,7 +48,7 @@ function tool<Name extends ToolName, Args extends object>(name: Name, args: Args
   return call("POST", `/v1/tools/${name}`, { ...ROOMY, ...args });
 }
 
-/** Later pages go on with the lists and maps of earlier ones. */
+/** Joins two pages of an answer: the later one continues the lists and maps of the earlier one. */
 function merged<Value>(earlier: Value, later: Value): Value {
   if (Array.isArray(earlier) && Array.isArray(later)) return [...earlier, ...later] as Value;
   if (typeof earlier !== "object" || typeof later !== "object" || !earlier || !later) return later ?? earlier;
@@ -59,7 +59,7 @@ function merged<Value>(earlier: Value, later: Value): Value {
   };
 }
 
-/** Up to `count` pages as one answer. If there are more, it still has a cursor. */
+/** Reads up to `count` pages as one answer. If there are more, the answer still has a cursor. */
 export async function pages<Name extends ToolName, Args extends object>(
   name: Name,
   args: Args,

@@ -34,7 +34,7 @@ export function quantity(value: number, unit = ""): string {
   return `${amount(value)} ${/^(second|minute|hour|day)$/.test(unit) && value !== 1 ? `${unit}s` : unit}`.trim();
 }
 
-/** `software.review_overdue` as "review overdue". */
+/** Turns a name such as `software.review_overdue` into "review overdue". */
 export function words(name: string): string {
   return name.replace(/^(software|organization|identity|sensus)\./, "").replace(/[._]/g, " ");
 }
@@ -58,7 +58,10 @@ export function splitTitle(title: string): [heading: string, finding: string] {
   return [heading, readable(finding)];
 }
 
-/** A finding is written for agents. A person wants words, and times in their own zone. */
+/**
+ * A finding is written for agents. This rewrites it for a person, with words for names and with times in their own
+ * zone.
+ */
 export function readable(finding: string): string {
   return finding
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Number.isNaN(Date.parse(time)) ? time : dateTime(time)))
@@ -67,7 +70,7 @@ export function readable(finding: string): string {
     .replace(/^[a-z]+ /, sentence);
 }
 
-/** What an event, a state, a sample or any other fact says, in a line. */
+/** Says in one line what an event, a state, a sample or any other fact reports. */
 export function factText(data: Record<string, unknown>): string {
   const { type, field, operation, value, metric, unit, relation, target, name, attributes } = data;
   const result = (attributes as { result?: unknown } | undefined)?.result;

@@ -6,12 +6,15 @@ const REFRESH_MS = 10_000;
 
 export interface Loaded<Data> {
   data: Data | undefined;
-  /** With `data`, a refresh has failed. */
+  /** If `data` is set as well, then a refresh has failed and the data may be out of date. */
   error: Error | undefined;
   reload(): void;
 }
 
-/** Loads again when `about` changes, and forgets what it had. A reload keeps that on screen meanwhile. */
+/**
+ * Loads data. When `about` changes, it forgets the old data and loads again; a mere reload keeps the old data on screen
+ * meanwhile.
+ */
 export function useLoad<Data>(
   load: () => Promise<Data>,
   about: unknown,
@@ -52,7 +55,7 @@ export function useLoad<Data>(
 }
 
 export interface LoadedPages<Data> extends Loaded<Data> {
-  /** Set while there is more. */
+  /** This loads another page. It is undefined when there is none. */
   more: (() => void) | undefined;
 }
 

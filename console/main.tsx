@@ -13,7 +13,7 @@ function App(): JSX.Element {
   const route = useRoute();
   const { key, ...params } = route.params;
   if (key) {
-    // A link that signs in. The key leaves the address bar and the history at once.
+    // A link with `?key=` signs in. We take the key out of the address bar and the history at once.
     storeKey(key);
     history.replaceState(null, "", hrefOf(route.view, params));
   }

@@ -9,7 +9,7 @@ export interface Route {
   params: Params;
 }
 
-/** All of it is in the fragment, so ids never reach a proxy's log. */
+/** The whole route is in the URL's fragment, which browsers do not send, so ids never reach a proxy's log. */
 export function hrefOf(view: string, params: Params = {}): string {
   const query = new URLSearchParams(
     Object.entries(params).filter((pair): pair is [string, string] => Boolean(pair[1])),

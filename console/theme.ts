@@ -1,6 +1,6 @@
 const STORED = "sensus-theme";
 
-/** Empty for the system's own. */
+/** An empty theme means that the console follows the system's. */
 export function storedTheme(): string {
   return localStorage.getItem(STORED) ?? "";
 }

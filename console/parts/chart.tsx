@@ -12,7 +12,7 @@ export type ValuedBucket = BucketItem & { value: number };
 
 interface Plot {
   buckets: readonly ValuedBucket[];
-  /** A level line: the baseline, or a threshold. */
+  /** The chart draws a horizontal line at this level, which is the baseline or a threshold. */
   level: { label: string; value: number } | undefined;
   onset: number;
   description: string;

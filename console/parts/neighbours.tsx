@@ -12,7 +12,7 @@ export function farEnd({ direction, subject, target }: RelationItem): EntityRef 
   return direction === "outgoing" ? target : subject;
 }
 
-/** A few of each kind, so that a repository's changes do not crowd out the rest. */
+/** Picks a few edges of each kind, so that a repository's changes do not crowd out the rest. */
 function sample(edges: readonly RelationItem[]): RelationItem[] {
   const seen = new Map<string, number>();
   const turns = edges.map((edge) => {
@@ -26,7 +26,7 @@ function sample(edges: readonly RelationItem[]): RelationItem[] {
     .map(({ edge }) => edge);
 }
 
-/** What points at an entity on the left, and what it points at on the right. */
+/** Shows what points at an entity on the left, and what the entity points at on the right. */
 export function Neighbours({
   entity,
   edges,

@@ -15,7 +15,7 @@ const RANGES = {
   "90d": ["Three months", 24, "day"],
 } as const;
 
-/** The statistic that the rule goes by, so that the points which raised the Signal show. */
+/** Picks the statistic that the rule goes by, so that the chart shows the points which raised the Signal. */
 function statisticOf({ condition }: Rule, isShift: boolean): [aggregation: string, name: string] {
   if (isShift) return ["p50", "Median"];
   const isDown =
@@ -24,7 +24,10 @@ function statisticOf({ condition }: Rule, isShift: boolean): [aggregation: strin
   return isDown ? ["min", "Lowest"] : ["max", "Highest"];
 }
 
-/** A threshold's evidence is its newest samples, but the breach began with the first of their run. */
+/**
+ * Finds when a threshold was first crossed. The Signal cites only its newest samples, so we go back through the buckets
+ * to the start of their run.
+ */
 function startOfBreach({ condition }: Rule, buckets: readonly ValuedBucket[], latest: number): number {
   if (!("operator" in condition)) return latest;
   const { operator, value: threshold } = condition;
@@ -35,7 +38,7 @@ function startOfBreach({ condition }: Rule, buckets: readonly ValuedBucket[], la
   return first ? Date.parse(first.from) : latest;
 }
 
-/** A Signal's series around its onset. */
+/** Charts a Signal's series around its onset. */
 export function Series({
   signal,
   onset,

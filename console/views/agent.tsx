@@ -7,7 +7,7 @@ import { TeamFilter, teamRef } from "../parts/signals.js";
 import { adjust } from "../route.js";
 import type { ViewProps } from "./view.js";
 
-/** With an agent's own budget, and as the very bytes that it gets. */
+/** Calls `observe` with an agent's default budget, and keeps the exact text that an agent would get. */
 async function briefing(args: object): Promise<{ text: string; tokens: number }> {
   const reply = await request("POST", "/v1/tools/observe?count_tokens=true", args);
   return { text: await reply.text(), tokens: Number(reply.headers.get("sensus-tokens")) };

@@ -39,7 +39,7 @@ function Group({
   );
 }
 
-/** With no source at all, silence says nothing. */
+/** Having no Signals is good news only if there are sources. With none, we explain how to connect one. */
 function Quiet(): JSX.Element {
   const loaded = useTool("query", { resource: "source" }, { isLive: true });
   return (

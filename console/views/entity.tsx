@@ -12,7 +12,7 @@ import { adjust, entityHref } from "../route.js";
 import { UNRESOLVED } from "./signals.js";
 import type { ViewProps } from "./view.js";
 
-/** An instant as a `datetime-local` input holds it. */
+/** Formats an instant in the local zone, as a `datetime-local` input needs it. */
 function localText(at: string | undefined): string {
   const time = new Date(at ?? "");
   return Number.isNaN(+time) ? "" : new Date(+time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
@@ -20,7 +20,7 @@ function localText(at: string | undefined): string {
 
 function AsItWas({ at }: { at: string | undefined }): JSX.Element {
   function choose({ value }: HTMLInputElement): void {
-    // A year that is still being typed is no choice yet.
+    // The input also reports a year that is only half typed, which we ignore.
     if (value >= "1970" && value.length === 16) adjust({ at: new Date(value).toISOString() });
   }
   return (

@@ -6,7 +6,7 @@ import type { ViewProps } from "./view.js";
 
 export function Search({ params: { q = "" } }: ViewProps): JSX.Element {
   const loaded = useTool("query", { resource: "entity", text: q || undefined, limit: 50 });
-  // Names are searched in part; an id or a key only matches whole.
+  // `query` finds parts of names only, so we also ask `inspect`, which finds a whole id or key.
   const exact = useTool("inspect", { entity: q, include: [] });
   const first = exact.data?.entity;
   return (

@@ -85,7 +85,7 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
     type: subject.type,
     where: [{ field: "id", op: "eq", value: subject.id }],
   });
-  // A shift knows its onset; any other Signal began with its newest evidence.
+  // A shift says when it began. For any other Signal we take the time of its newest evidence.
   const onset =
     details?.since ??
     evidence.data?.items

@@ -20,7 +20,7 @@ function jsonOrText(text: string): unknown {
   }
 }
 
-/** `field=value`, another comparison, or a field alone for "exists". */
+/** Reads a `--where` clause: `field=value`, another comparison, or a field alone, which must exist. */
 function clause(text: string): JsonObject {
   const [, field, sign = "", value = ""] = /^(.+?)\s*(!=|>=|<=|=|>|<)\s*(.*)$/s.exec(text) ?? [];
   if (field === undefined) return { field: text, op: "exists" };
@@ -28,7 +28,7 @@ function clause(text: string): JsonObject {
   return { field, op: COMPARISONS[sign], value: /^(subject\.)?(id|name)$/.test(field) ? value : jsonOrText(value) };
 }
 
-/** Short forms for what would be JSON on a command line. JSON itself always works. */
+/** These short forms save typing JSON on a command line. JSON itself always works too. */
 const SHORT_FORMS: Record<string, { help: string; read(text: string): unknown }> = {
   where: {
     help: "field=value (or != > >= < <=), or a field that must exist; repeatable",
@@ -66,7 +66,7 @@ function optionFor(key: string, property: PropertySchema): Option {
 }
 
 async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
-  // A terminal has no context window to spare.
+  // The budget protects an agent's context window. A person at a terminal has none, and so gets the largest budget.
   const budget = json ? {} : { max_tokens: LIMITS.maxTokens };
   const requestId = newRequestId();
   try {
@@ -82,7 +82,7 @@ async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
   }
 }
 
-/** One command for each tool, with flags made from the tool's own schema. */
+/** Adds one command for each tool, with flags made from the tool's own schema. */
 export function addToolCommands(program: Command): void {
   for (const tool of TOOLS) {
     const { properties } = tool.inputSchema;

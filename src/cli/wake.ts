@@ -51,10 +51,10 @@ async function lastSuccess(path: string): Promise<string> {
   return watermark;
 }
 
-/** With no shell in between, so a source's text reaches the command only as its input. */
+/** Runs the command without a shell, so that a source's text can reach it only as its input. */
 async function run([program = "", ...args]: readonly string[], input: string): Promise<number> {
   const child = spawn(program, args, { stdio: ["pipe", "inherit", "inherit"] });
-  // A command need not read its input.
+  // A command need not read its input, so a closed pipe is no failure.
   child.stdin.on("error", () => {}).end(input);
   const [code] = await once(child, "close").catch((error: unknown) =>
     Promise.reject(new Error(`Cannot run ${program}: ${messageOf(error)}`)),
@@ -62,7 +62,7 @@ async function run([program = "", ...args]: readonly string[], input: string): P
   return code ?? 1;
 }
 
-/** The command's exit code, or 0 if there was no news. */
+/** Runs the command if there is news, and gives its exit code. With no news it gives 0. */
 async function wakeOnce(
   observe: Observe,
   path: string,

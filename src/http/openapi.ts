@@ -47,7 +47,7 @@ function operation(
   };
 }
 
-/** From the routes, and the schemas that check their bodies. */
+/** Makes the document from the routes and the tools, with the schemas of their bodies and replies. */
 export function openApiDocument(): JsonObject {
   const paths: Record<string, JsonObject> = {};
   const add = (route: Route, path: string, body: object | undefined): void => {

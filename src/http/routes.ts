@@ -22,10 +22,10 @@ export interface Call<Body = unknown> {
   runtime: Runtime;
   caller: Caller;
   requestId: string;
-  /** The path's one parameter. */
+  /** No path has more than one parameter, and this is its value. */
   id: string;
   query: Record<string, string | undefined>;
-  /** Not yet checked: the runtime does that, with the route's schema. */
+  /** The body has not been checked yet. The handler or the runtime checks it against the route's schema. */
   body: Body;
   syncId: string | undefined;
   count(results: readonly IngestResult[]): void;
@@ -42,7 +42,7 @@ export interface Route<Schema extends z.ZodType = z.ZodType, Reply extends z.Zod
   status?: number;
   /** It types the handler and describes the reply in OpenAPI. Only the tests check replies against it. */
   reply: Reply;
-  /** Takes the `Sensus-Sync-Id` header. */
+  /** The route takes the `Sensus-Sync-Id` header, which makes its observations members of that sync. */
   takesMembers?: boolean;
   handle(call: Call<z.input<Schema>>): Promise<z.output<Reply>>;
 }
@@ -56,7 +56,9 @@ function route<Schema extends z.ZodType, Reply extends z.ZodType>(
 }
 
 const batchBody = z.object({ observations: z.array(observationSchema).max(LIMITS.batchObservations) });
-/** Each item is checked by itself, so that a bad one harms no other. */
+/**
+ * Only the envelope is checked here. The runtime checks each observation by itself, so that a bad one harms no other.
+ */
 const batchEnvelope = z.object({ observations: z.custom<unknown[]>(Array.isArray, "must be a list") });
 const settingsEnvelope = z.looseObject({ tenant_id: nameText.optional() });
 const ruleBody = z.object({ tenant_id: nameText, rule: ruleSchema });
@@ -67,7 +69,7 @@ async function ingest({ runtime, caller, syncId, count }: Call, observations: un
   return results;
 }
 
-/** Every route of the API. The server, its role checks and the OpenAPI document are all made from this. */
+/** This lists every route of the API. The server, its role checks and the OpenAPI document are all made from it. */
 export const ROUTES: readonly Route[] = [
   route("POST /v1/observations", {
     summary: "Store one observation",
@@ -96,7 +98,7 @@ export const ROUTES: readonly Route[] = [
       return { accepted: results.length - rejected, rejected, results };
     },
   }),
-  // A wildcard, so that an id may hold slashes whether or not they are encoded.
+  // The path ends in a wildcard, so that an id may hold slashes whether or not they are encoded.
   route("GET /v1/observations/*", {
     summary: "Read one observation",
     role: "read",
@@ -143,7 +145,7 @@ export const ROUTES: readonly Route[] = [
     async handle({ runtime, caller, body }) {
       const { tenant_id = caller.tenant, ...rest } = parseShape(settingsEnvelope, body, "INVALID_ARGUMENT");
       requireTenant(caller, tenant_id);
-      // The settings themselves, or wrapped as `GET` gives them.
+      // The body is either the settings themselves, or the settings wrapped as `GET` gives them.
       return {
         settings: await runtime.putSettings(
           caller,

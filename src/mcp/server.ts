@@ -24,7 +24,7 @@ export type CallTool = (caller: Caller, name: string, args?: unknown, requestId?
 
 export interface McpSession {
   caller: Caller;
-  /** Over HTTP, where a session lasts for one request. */
+  /** It is given over HTTP, where a session lasts for one request. Otherwise each call gets an id of its own. */
   requestId?: string;
   onFault?: OnFault;
 }
@@ -33,7 +33,10 @@ function asText(value: unknown): CallToolResult["content"] {
   return [{ type: "text", text: JSON.stringify(value) }];
 }
 
-/** The handlers are set directly: the SDK's own argument check would not answer with the protocol's error object. */
+/**
+ * We set the handlers directly and do not register tools with the SDK, because its own check of the arguments would not
+ * answer with Sensus's error object.
+ */
 export function createMcpServer(
   runtime: { callTool: CallTool },
   { caller, requestId: given, onFault }: McpSession,

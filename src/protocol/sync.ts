@@ -11,7 +11,9 @@ const time = z.string().transform((text, context) => {
   return instant === undefined ? z.NEVER : formatTime(instant);
 });
 
-/** Strict, since a misspelt `scope` would delete what lies outside it. */
+/**
+ * Unknown keys are refused, because a sync that ignored a misspelt `scope` would delete what lies outside that scope.
+ */
 export const syncStartSchema = z
   .strictObject({
     tenant_id: nameText,
@@ -60,7 +62,7 @@ export const syncSchema = z.strictObject({
 
 export type Sync = z.output<typeof syncSchema>;
 
-/** So many that a broken listing is likelier than a clear-out. */
+/** Says whether so many entities would be deleted that a broken listing is likelier than a real clear-out. */
 export function isMassDeletion(deleted: number, outOf: number): boolean {
   return deleted > LIMITS.unguardedDeletions && deleted > outOf / 2;
 }

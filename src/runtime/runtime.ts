@@ -69,7 +69,7 @@ const SCRUB_WAIT_MS = 5000;
 
 export interface RuntimeOptions {
   database: DatabaseOptions;
-  /** Microseconds since 1970. */
+  /** The clock gives microseconds since 1970. */
   clock?: Clock;
   readTimeoutMs?: number;
 }
@@ -80,9 +80,9 @@ interface RuntimeEvents {
   tool: [name: string, outcome: string, ms: number];
 }
 
-/** All that Sensus does, for any caller. HTTP, MCP and the commands are thin doors onto this. */
+/** The runtime does all that Sensus does, for any caller. HTTP, MCP and the commands only translate to and from it. */
 export class Runtime extends EventEmitter<RuntimeEvents> {
-  /** For the parts of the program that run beside the doors, such as notifications. */
+  /** The store is public for the parts of the program that act for no caller, such as notifications. */
   readonly store: Store;
   private readonly turns: ReadTurns;
 
@@ -174,7 +174,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     );
   }
 
-  /** The tenant's own, without the built-in ones. */
+  /** Lists the tenant's own rules, without the built-in ones. */
   listRules(caller: Caller): Promise<Rule[]> {
     return this.read(caller, readRules);
   }
@@ -207,7 +207,10 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     );
   }
 
-  /** What a rule would have raised over the history that the caller may see, under these settings or the stored ones. */
+  /**
+   * Finds what a rule would have raised over the history that the caller may see, under these settings or the stored
+   * ones.
+   */
   backtest(caller: Caller, input: RuleInput, settings?: Settings, onProgress?: OnProgress): Promise<Episode[]> {
     requireRole(caller, "read");
     return this.store.read(caller.tenant, caller.reader, (view) =>
@@ -215,7 +218,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     );
   }
 
-  /** Acknowledges a Signal, with `until` for a while. Without `input`, opens it again. */
+  /** Acknowledges a Signal, or snoozes it if `input` has `until`. Without `input`, it opens the Signal again. */
   async acknowledge(caller: Caller, id: string, input: Acknowledgement | undefined): Promise<Signal> {
     const given = input === undefined ? undefined : parse(acknowledgementSchema, input);
     requireTenant(caller, given?.tenant_id ?? caller.tenant);
@@ -229,7 +232,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     }));
   }
 
-  /** A source is alive, though it may have found nothing, or it is failing. */
+  /** Records that a source is alive, though it may have found nothing, or that it is failing. */
   async heartbeat(caller: Caller, input: HeartbeatInput): Promise<void> {
     const heartbeat = parse(heartbeatSchema, input);
     requireTenant(caller, heartbeat.tenant_id ?? caller.tenant);
@@ -268,7 +271,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     return this.write(caller, "write", (commit) => abortSync(commit, id));
   }
 
-  /** For the writers of its source only, since its counts take in facts that a reader may not see. */
+  /** Only the writers of a sync's source may read it, because its counts take in facts that a reader may not see. */
   async getSync(caller: Caller, id: string): Promise<Sync> {
     requireRole(caller, "write");
     if (findUnstorable(id)) throw unknownSync(id);
@@ -313,7 +316,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     write: (chunks: AsyncIterable<string>) => Promise<unknown>,
     onProgress?: OnProgress,
   ): Promise<number> {
-    // A backup must still work on a database that is full or takes no writes.
+    // A backup must still work on a database that is full or takes no writes, so there it goes without its audit line.
     await this.announce(caller, "export").catch((error: unknown) =>
       toSensusError(error).status >= 500 ? undefined : Promise.reject(error),
     );
@@ -329,7 +332,10 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     return importLog(this.store, caller.tenant, readRecords(bytes, LIMITS.exportLineBytes), onProgress);
   }
 
-  /** For the caller's own tenant. The secret is known this once. */
+  /**
+   * Makes a key for the caller's own tenant. Only a hash is stored, so this is the one time that the secret can be
+   * read.
+   */
   async createKey(caller: Caller, input: Omit<KeyInput, "tenant">): Promise<ApiKey & { secret: string }> {
     const grant = parse(keySchema, { ...input, tenant: caller.tenant });
     return this.audited(
@@ -384,7 +390,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     return this.store.write(caller.tenant, work);
   }
 
-  /** A write with its line in the audit trail: both happen, or neither. */
+  /** Makes a write and its line in the audit trail in one commit, so that both happen or neither does. */
   private async audited<Result>(
     caller: Caller,
     role: Role,
@@ -400,7 +406,10 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     return result;
   }
 
-  /** For an admin's action of many transactions, whose line goes first. */
+  /**
+   * Writes the audit line of an admin's action before the action begins. This is for actions that no single commit
+   * holds.
+   */
   private async announce(caller: Caller, action: string): Promise<void> {
     requireRole(caller, "admin");
     this.emit(
@@ -409,7 +418,10 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     );
   }
 
-  /** An admin's write that leaves work due, which is finished before this resolves. */
+  /**
+   * Makes an admin's write that leaves work due, such as judging by a new rule, and finishes that work before it
+   * resolves.
+   */
   private async change<Result>(
     caller: Caller,
     action: string,

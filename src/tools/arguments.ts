@@ -25,7 +25,7 @@ export const pagingArguments = {
   max_tokens: z.int().min(LIMITS.minTokens).max(LIMITS.maxTokens).default(LIMITS.defaultTokens),
 };
 
-/** An RFC 3339 time, or a span that counts back from now. */
+/** Reads an RFC 3339 time, or a span that counts back from now. */
 export function readInstant(field: string, given: unknown, now: Micros): Micros {
   const text = typeof given === "string" ? given : "";
   const span = parseSpan(text);
@@ -39,7 +39,7 @@ export function readInstant(field: string, given: unknown, now: Micros): Micros 
   return clampTime(time);
 }
 
-/** `{from, to}`, or as text `from` alone or `from..to`. A missing end is open. */
+/** Reads a window given as `{from, to}`, or as the text `from` or `from..to`. A missing end is open. */
 export function readWindow(field: string, input: z.output<typeof windowArgument>, now: Micros): Window {
   const [from, to] = typeof input === "string" ? input.split(/\.\.(.*)/s) : [input.from, input.to];
   const window = {

@@ -5,20 +5,26 @@ import { clip, jsonBytes } from "./clip.js";
 import type { AnswerDraft, Section, SectionEntry } from "./page.js";
 import { tokenCounter } from "./tokens.js";
 
-/** Hosts count bytes too, and very regular text would otherwise pass eight a token. */
+/**
+ * Hosts limit an answer's bytes as well as its tokens. Without this cap, very regular text could take more than eight
+ * bytes a token.
+ */
 const BYTES_PER_TOKEN = 3.5;
-/** An item above this many bytes for each token of the budget is too large for any page, and is cut to the second. */
+/**
+ * An item with more bytes than this for each token of the budget is too large for any page. It is clipped to
+ * `CLIPPED_PER_TOKEN` bytes for each token.
+ */
 const OVERSIZED_PER_TOKEN = 2.4;
 const CLIPPED_PER_TOKEN = 0.5;
 const SMALLEST_CLIP_BYTES = 500;
 const SMALLEST_HEAD_BYTES = 200;
 
-/** What a page holds, before `meta`. */
+/** This is the part of a draft that fits on one page, before `meta` is added. */
 export interface Fitted {
   body: JsonObject;
   truncated: boolean;
   clipped: boolean;
-  /** For each unfinished section, the key after which it goes on. */
+  /** For each unfinished section, this has the key after which the next page goes on. */
   unfinished: Record<string, Key>;
 }
 
@@ -28,7 +34,10 @@ interface Slot extends SectionEntry {
   clipped: boolean;
 }
 
-/** Urgent sections first; the others take turns, so that one long list cannot crowd out the rest. */
+/**
+ * Orders the items for the budget. Urgent sections come first, and the others take turns, so that one long list cannot
+ * crowd out the rest.
+ */
 function inTurn(sections: readonly Section[]): Slot[] {
   const slots = sections.flatMap((section) =>
     section.entries.map((entry, index) => ({
@@ -66,7 +75,7 @@ function assemble(
     const own = shown.filter((slot) => slot.section === section);
     const isCut = section.more || own.length < section.entries.length;
     if (isCut) unfinished[section.path] = own.at(-1)?.key ?? resumedAt[section.path] ?? [];
-    // An empty list would say that there is nothing.
+    // A section that got no room is left out, because an empty list would tell the agent that there is nothing.
     if (isCut && own.length === 0) continue;
     const [outer = "", inner] = section.path.split(".");
     const value = shaped(
@@ -109,7 +118,7 @@ export async function fitToBudget(
   serialise: (page: Fitted) => string,
 ): Promise<Fitted> {
   const maxBytes = maxTokens * BYTES_PER_TOKEN;
-  /** The share of the budget that a page uses. */
+  /** Gives the share of the budget that a page uses. */
   const load = async (page: Fitted): Promise<number> => {
     const text = serialise(page);
     const bytes = Buffer.byteLength(text);
@@ -142,7 +151,8 @@ export async function fitToBudget(
     );
     if ((await load(page)) <= 1) return page;
   }
-  // Later pages have a smaller head, so a first page with no item still moves on.
+  // Not even one item fits beside the head. A first page may go out with none, because later pages have a smaller head
+  // and so leave more room.
   const headAlone = assemble(draft, [], resumedAt, SMALLEST_HEAD_BYTES);
   if (Object.keys(resumedAt).length === 0 && (await load(headAlone)) <= 1) return headAlone;
   throw invalidArgument("max_tokens", "is too small for the ids in this answer; raise it");

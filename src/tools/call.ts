@@ -9,7 +9,10 @@ import type { Tool } from "./tool.js";
 
 const CLIPPED_HINT = "Cut at …: raise max_tokens or open the evidence.";
 
-/** Costs as many tokens as any time can, so that where a page ends never depends on the clock. */
+/**
+ * A page is measured with this in place of the times in `meta`. No time costs more tokens, so where a page ends never
+ * depends on the clock.
+ */
 const LONGEST_TIME = formatTime(1);
 
 /** Checks a call's arguments, and gives the function that answers it from a reader's view. */

@@ -17,7 +17,7 @@ const LEVELS: readonly Level[] = [
   { bytes: 32, members: 1, depth: 1, keepsHandles: false },
 ];
 
-/** What an agent passes to the next call, and so is useless when cut. */
+/** An agent passes these fields to its next call, so they are cut last: a part of an id is useless. */
 const HANDLES = new Set(["id", "ref", "observation_id", "signal_id", "type", "field", "metric", "evidence"]);
 
 /** The protocol's own objects have at most this many fields, and keep them all. */
@@ -27,7 +27,7 @@ export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value));
 }
 
-/** As many whole characters as fit. */
+/** Takes as many whole characters as fit in so many bytes. */
 function firstBytes(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read);
 }

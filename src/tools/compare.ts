@@ -30,12 +30,15 @@ interface Row {
   baseline: Sample[];
 }
 
-/** A sample on the border of adjoining windows counts in the later. */
+/**
+ * Ends a window just before the other begins, if they adjoin, so that a sample on the border counts only in the later
+ * one.
+ */
 function before(window: Window, other: Window): Window {
   return window.to === other.from && window.from < other.to ? { from: window.from, to: window.to - 1 } : window;
 }
 
-/** Steps count from 1970 in UTC, and those without a sample are left out. */
+/** Splits each row's samples into buckets. Buckets are counted from 1970 in UTC, and empty ones are left out. */
 function inBuckets(rows: readonly Row[], span: string): { row: Row; from: number; samples: Sample[] }[] {
   const length = required(parseSpan(span), "a span");
   return rows.flatMap((row) => {

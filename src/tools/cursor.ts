@@ -5,11 +5,14 @@ import type { Key } from "../util/collections.js";
 import { digest } from "../util/json.js";
 import type { Micros } from "../util/time.js";
 
-/** Holds only what earlier pages showed: no position and no interned id, which would count hidden facts. */
+/**
+ * A cursor holds only what earlier pages showed. A log position or an interned id would let the reader count the facts
+ * that are hidden from them.
+ */
 export interface Cursor {
-  /** For each unfinished list, the key of its last item shown, or no key if none was. */
+  /** For each unfinished list, this has the key of the last item shown. The key is empty if no item was shown yet. */
   lists: Record<string, Key>;
-  /** The first page's time and watermark, for tools whose later pages must keep to them. */
+  /** Some tools answer later pages as of the first page's time and watermark, which are kept here. */
   pinned?: readonly [now: Micros, watermark: Micros] | undefined;
 }
 
@@ -20,7 +23,7 @@ export function badCursor(): SensusError {
   );
 }
 
-// Plain text, safe in a shell: base64 would cost an agent three times the tokens.
+// A cursor is plain text that is safe in a shell, because base64 would cost an agent three times the tokens.
 // The form is `check+list,key,key+list,key`, where a number starts with `=`.
 const PINNED = "at";
 const CHECK_DIGITS = 5;
@@ -34,7 +37,7 @@ function decodePart(text: string): string | number {
   return text.startsWith("=") ? Number(text.slice(1)) : decodeURIComponent(text);
 }
 
-/** `call` names the tool and its arguments. */
+/** `call` names the tool and its arguments. It goes into the check digits, so that another call refuses the cursor. */
 export function encodeCursor(call: string, { lists, pinned }: Cursor): string {
   const all = Object.entries({ ...lists, ...(pinned && { [PINNED]: pinned }) });
   const body = all.map(([list, key]) => [list, ...key].map(encodePart).join(",")).join("+");
@@ -53,7 +56,7 @@ export function decodeCursor(call: string, text: string): Cursor {
     const { [PINNED]: pinned, ...lists } = parse(decoded, Object.fromEntries(all.map(([list, ...key]) => [list, key])));
     return { lists, pinned };
   } catch {
-    // The check catches slips, not forgeries.
+    // Anyone can compute the check digits, so a cursor that passes them may still be malformed.
     throw badCursor();
   }
 }

@@ -21,10 +21,13 @@ const selectionSchema = z.object({
   windows: z.array(z.object({ from: z.int(), to: z.int() })).length(2),
 });
 
-/** The samples behind one row of `compare`. */
+/** A selection describes the samples behind one row of `compare`. */
 export type Selection = z.output<typeof selectionSchema>;
 
-/** Reads never write, so the ref spells out the selection, and resolves to what the reader may see of it. */
+/**
+ * A read cannot store anything, so the ref itself spells out the selection. Opening it gives the samples that its
+ * reader may see.
+ */
 export function derivationRef({ metric, unit, scope, where, windows }: Selection): EvidenceRef {
   const query = new URLSearchParams({
     metric,
@@ -55,7 +58,7 @@ export function selectionIn(ref: string): Selection | undefined {
   }
 }
 
-/** Oldest first. */
+/** Reads the samples of a selection, oldest first. */
 export async function selectedSamples(
   view: View,
   { metric, unit, scope, where, windows }: Selection,

@@ -19,9 +19,9 @@ import { type Selection, selectedSamples, selectionIn } from "./derivation.js";
 import { type AnswerDraft, placeOfFact, type Section, type SectionEntry } from "./page.js";
 import { defineTool, type ToolContext } from "./tool.js";
 
-/** Small enough for the least budget, whatever the characters. */
+/** Text is paged in pieces of this many characters. One piece fits the smallest budget, whatever the characters are. */
 const PIECE_LENGTH = 24;
-/** More than the largest budget holds. */
+/** This is more pieces than the largest budget holds, so the budget is what ends a page. */
 const PIECES_PER_PAGE = 3000;
 
 function textSection({ page }: ToolContext<EvidenceAnswer>, value: unknown): Promise<Section[]> {
@@ -99,7 +99,7 @@ async function showInputs(
   return { head: { metric: selection.metric, unit: selection.unit }, sections };
 }
 
-/** The facts behind a Signal as it stands, the most telling first. */
+/** Lists the facts behind a Signal as it now stands, the most telling first. */
 async function showSignalInputs(
   { view, page }: ToolContext<EvidenceAnswer>,
   signalId: string,

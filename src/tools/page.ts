@@ -12,14 +12,17 @@ export interface SectionEntry<Item = unknown> {
 
 /** A part of an answer that the budget may spread over pages. */
 export interface Section<Item = unknown> {
-  /** Where it goes in the answer, such as `items` or `graph.nodes`. */
+  /** The path says where the section goes in the answer, such as `items` or `graph.nodes`. */
   path: string;
   entries: SectionEntry<Item>[];
-  /** There are more after these. */
+  /** It is true when more entries follow these. */
   more: boolean;
-  /** A list by default. A `map` has `[key, value]` items, `text` has pieces of text, and `one` is a single value. */
+  /**
+   * A section is a list by default. A `map` has `[key, value]` items, `text` has pieces of text, and `one` is a single
+   * value.
+   */
   shape?: "map" | "text" | "one";
-  /** Gets the budget before the other sections share the rest. */
+  /** An urgent section gets the budget first, and the other sections share the rest. */
   urgent?: boolean;
 }
 
@@ -37,16 +40,16 @@ type ItemOf<Value> = Value extends (infer Item)[] ? Item : Value extends string 
 
 /** A tool's answer before the budget decides how much of it goes on this page. */
 export interface AnswerDraft<Body = JsonObject> {
-  /** Small, and on every page. */
+  /** The head is repeated on every page, so it must be small. */
   head: Partial<Body>;
   sections: Section[];
-  /** Something was left out that no cursor leads to. */
+  /** It is true when something was left out that no cursor leads to. */
   truncated?: boolean;
-  /** The section that the cursor should lead to if a value had to be cut. */
+  /** If a value had to be cut, the cursor leads to this section, which gives the whole of it. */
   wholeIn?: string;
 }
 
-/** Which page of an answer is wanted. */
+/** A page builds the sections of an answer from where the cursor says that the page before it ended. */
 export class Page<Body> {
   constructor(
     readonly limit: number,
@@ -83,7 +86,7 @@ export class Page<Body> {
     }));
   }
 
-  /** This page's share of items that are all at hand. */
+  /** Sorts items that are all in memory, and takes this page's share of them. */
   slice<Item>(
     items: readonly Item[],
     keyOf: (item: Item) => Key,
@@ -98,7 +101,7 @@ export class Page<Body> {
     );
   }
 
-  /** This page's share of items that come in order, reading no further than it needs. */
+  /** Takes this page's share of items that arrive in order, and reads no further than it needs. */
   async take<Item>(
     chunks: AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>,
     keyOf: (item: Item) => Key,
@@ -135,12 +138,15 @@ export class Slice<Item> {
   }
 }
 
-/** A cursor's key of three texts, which is about to be bound into SQL. */
+/** Turns a cursor's key into exactly three texts. The key comes from the caller, and is about to be bound into SQL. */
 export function textKey(key: Key | undefined): [string, string, string] | undefined {
   return key && [String(key[0] ?? ""), String(key[1] ?? ""), String(key[2] ?? "")];
 }
 
-/** Lists of facts are keyed by observation id, and resume from that fact's place. */
+/**
+ * A cursor names the last fact shown by its observation id. This finds that fact's place in the order, from which the
+ * list goes on.
+ */
 export async function placeOfFact(view: View, key: Key | undefined): Promise<FactOrder | undefined> {
   if (!key) return undefined;
   const fact = await factById(view, String(key[0]));
@@ -150,7 +156,10 @@ export async function placeOfFact(view: View, key: Key | undefined): Promise<Fac
 
 const KEY_LENGTH = 32;
 
-/** A key for a value of any size, which keeps a cursor short. Plain text and other small values stay in their order. */
+/**
+ * Makes a short key from a value of any size, so that cursors stay short. Plain text and other small values keep their
+ * order.
+ */
 export function shortKey(value: unknown): string {
   const json = canonicalJson(value);
   const plain = json.replace(/[^\w.-]+/g, "-").slice(0, KEY_LENGTH);

@@ -10,11 +10,14 @@ import type { Window } from "../util/time.js";
 interface Listing {
   found: Subject | undefined;
   ref: EntityRef;
-  /** Goes into the answer, so that an empty list is not taken for "nothing happened". */
+  /** The caveat goes into the answer, so that an empty list is not taken for "nothing happened". */
   caveat: { note?: string };
 }
 
-/** For tools that list things about an entity. An exact ref has an empty list until its first fact arrives. */
+/**
+ * Finds the entity about which a tool lists things. An unknown name is an error, but an unknown `{type, id}` gets an
+ * empty list, since its first fact may be yet to come.
+ */
 export async function findListed(view: View, wanted: EntityRef | string): Promise<Listing> {
   const found = await findSubject(view, wanted);
   if (found) return { found, ref: plainRef(found), caveat: {} };
@@ -22,7 +25,10 @@ export async function findListed(view: View, wanted: EntityRef | string): Promis
   return { found, ref: plainRef(wanted), caveat: { note: "Nothing that you may see is known about this entity." } };
 }
 
-/** `within` is undefined for everything. It may lack the members with no fact in any of `windows` or since. */
+/**
+ * Resolves a scope to the subjects `within` it, which is undefined when no scope was given. With `windows`, members
+ * that have had no fact since the earliest window began may be left out.
+ */
 export async function readScope(
   view: View,
   wanted: EntityRef | string | undefined,

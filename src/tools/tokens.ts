@@ -1,6 +1,6 @@
 type Counter = (text: string) => number;
 
-/** The tokenizer's default of 100,000 lets ids that never recur fill memory. */
+/** The tokenizer caches 100,000 words by default, and would fill that memory with ids that never recur. */
 const CACHED_WORDS = 5000;
 
 let counter: Promise<Counter> | undefined;
@@ -8,7 +8,7 @@ let counter: Promise<Counter> | undefined;
 async function loadCounter(): Promise<Counter> {
   const { countTokens, setMergeCacheSize } = await import("gpt-tokenizer/encoding/o200k_base");
   setMergeCacheSize(CACHED_WORDS);
-  // A source's text may spell a special token; it is still text.
+  // A source's text may happen to spell a special token. We count it as ordinary text, where the tokenizer would throw.
   const asText = { disallowedSpecial: new Set<string>() };
   return (text) => countTokens(text, asText);
 }

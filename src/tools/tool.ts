@@ -39,7 +39,7 @@ interface ToolDefinition<Name extends ToolName, Shape extends z.ZodRawShape> {
   input: Shape;
   /** It types the answer and describes it in OpenAPI. Only the tests check answers against it. */
   output: z.ZodType<ToolAnswers[Name]>;
-  /** The argument that the command takes without a flag. */
+  /** The command takes this argument without a flag. */
   positional: keyof Shape & string;
   /** Later pages keep the first page's time and watermark. */
   pinsWatermark?: boolean;
@@ -49,7 +49,7 @@ interface ToolDefinition<Name extends ToolName, Shape extends z.ZodRawShape> {
   ): Promise<AnswerDraft<ToolAnswers[Name]>>;
 }
 
-/** A tool as the doors see it: MCP, HTTP and the commands all go through this. */
+/** MCP, HTTP and the commands all reach a tool through this. */
 export interface Tool
   extends Pick<
     ToolDefinition<ToolName, z.ZodRawShape>,
@@ -66,14 +66,17 @@ function inputSchemaOf(schema: z.ZodType): InputSchema {
   const { $schema, ...jsonSchema } = z.toJSONSchema(schema, {
     io: "input",
     override({ jsonSchema: part }) {
-      // Limits that no agent comes near cost it tokens in every conversation.
+      // We leave out limits that no agent comes near, because the schema costs tokens in every conversation.
       if ((part.maxItems ?? 0) > 100) delete part.maxItems;
     },
   });
   return jsonSchema as InputSchema;
 }
 
-/** Hosts send null for what was left out, and often JSON as text where the schema wants an object, list or number. */
+/**
+ * Undoes two habits of MCP hosts: they send null for an argument that was left out, and JSON as text where the schema
+ * wants an object, list or number.
+ */
 function untangle(input: unknown, { properties }: InputSchema): unknown {
   if (!isObject(input)) return input ?? {};
   const members = Object.entries(input).filter(([, value]) => value !== null);

@@ -5,7 +5,7 @@ import { SEVERITIES, WAKING_SEVERITY } from "../protocol/signal.js";
 import { parseSpan } from "../util/time.js";
 
 export const notifySchema = z.strictObject({
-  /** What has been delivered is remembered under this name. */
+  /** Sensus remembers under this name how far it has delivered, so a renamed receiver starts afresh. */
   name: nameText,
   url: httpUrl,
   secret_env: variableName,

@@ -3,12 +3,12 @@ import { LIMITS } from "../protocol/limits.js";
 import { isWorthWaking } from "../protocol/signal.js";
 import type { JsonObject } from "../util/json.js";
 
-/** `observe`, on a local database or a server. */
+/** This calls `observe`, on a local database or on a server. */
 export type Observe = (args: JsonObject) => Promise<ObserveAnswer>;
 
 const LISTS = ["signals", "stale_sources", "resolved"] as const;
 
-/** The whole briefing since a watermark, as one answer. */
+/** Reads every page of the briefing since a watermark, and joins them into one answer. */
 export async function briefingSince(
   observe: Observe,
   since: string,
@@ -25,7 +25,10 @@ export async function briefingSince(
   return briefing;
 }
 
-/** A source that was stale already keeps a briefing from being quiet, but wakes no one again. */
+/**
+ * Says whether a briefing should wake the agent. This differs from `quiet` in that a source which was stale already
+ * wakes no one again.
+ */
 export function hasNews({ signals = [], stale_sources = [] }: ObserveAnswer): boolean {
   return signals.some((item) => isWorthWaking(item)) || stale_sources.some((source) => source.new);
 }

@@ -13,7 +13,10 @@ import { formatTime, HOUR, MINUTE, type Micros, parseSpan, SECOND } from "../uti
 import type { NotifyEntry } from "./config.js";
 
 const REPLY_WAIT_MS = 15_000;
-/** Longer than a delivery can take. If its server dies, another repeats it after this. */
+/**
+ * A server holds a delivery for this long, which is longer than one can take. If the server dies, another repeats the
+ * delivery when the lease ends.
+ */
 const LEASE = MINUTE;
 const FIRST_RETRY = 5 * SECOND;
 const SIGNALS_PER_DELIVERY = 100;
@@ -24,10 +27,13 @@ interface Progress {
   failures: number;
 }
 
-/** Tells one receiver of the news, at least once. All that it must remember is one row, which servers share. */
+/**
+ * A notifier tells one receiver of the news, at least once. It keeps its progress in one row of the database, which all
+ * servers share.
+ */
 export class Notifier {
   private readonly signer: Webhook;
-  /** There was no news up to here, so there is none to look for until the watermark moves. */
+  /** There was no news at this watermark, so we need not look again until the watermark moves. */
   private quietUntil: Micros | undefined;
 
   constructor(
@@ -95,7 +101,7 @@ export class Notifier {
       severity: severityOf(row),
       title: row.title,
     }));
-    // The same for a repeat, so that the receiver can tell.
+    // A repeated delivery gets the same id, so that the receiver can recognise it.
     const id = `msg_${digest(JSON.stringify([this.tenant, this.entry.name, since, rows.map(({ signal_id, severity }) => [signal_id, severity])]), 24)}`;
     const body = JSON.stringify({ type: "sensus.signals", timestamp: formatTime(now), data: { signals } });
     const sentAt = new Date();
@@ -116,7 +122,7 @@ export class Notifier {
     if (!reply.ok) throw new Error(`the receiver answered ${reply.status}`);
   }
 
-  /** A receiver that is new hears of what happens from now on. */
+  /** Starts a new receiver at the current watermark, so that it hears only of what happens from now on. */
   async start(): Promise<void> {
     const watermark = await this.store.read(this.tenant, this.entry.reader, readWatermark);
     await this.write(
@@ -126,7 +132,7 @@ export class Notifier {
     );
   }
 
-  /** False if another server has moved it first. */
+  /** Stores the new progress. It gives false, and stores nothing, if another server has changed the row first. */
   private move(from: Progress, { watermark, next_at, failures }: Progress): Promise<boolean> {
     return this.write(
       (tenant) => sql`

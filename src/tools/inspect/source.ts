@@ -14,7 +14,7 @@ import { changeKey, type MetricChange, metricChanges } from "../present/changes.
 
 type Chunks<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;
 
-/** One entity, today or in the past. Lists come in order, from after a key. */
+/** This reads one entity, either as it is today or as it was. Its lists come in order, starting after a given key. */
 export interface EntitySource {
   fields: EntityFields;
   edges(direction: Direction, after: EdgeKey | undefined, wanted: number): Chunks<JoinedEdge>;

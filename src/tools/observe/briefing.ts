@@ -15,16 +15,16 @@ import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 
 export interface Briefing {
-  /** Unresolved, or with `since` just those that are news. */
+  /** These are the unresolved Signals. With `since`, they are only those that are news. */
   signals: SignalRow[];
   resolved: SignalRow[];
-  /** Unacknowledged, old or new, and whatever the scope. */
+  /** These are the open Signals about stale sources, however old they are and whatever the scope. */
   stale: SignalRow[];
   openCount: number;
   quiet: boolean;
 }
 
-/** It opened, got worse or came out of an acknowledgement after `since`. */
+/** A Signal is news if it opened, got worse or came out of an acknowledgement after `since`. */
 export function isNews(row: SignalRow, since: Micros): boolean {
   return row.severity > (row.severity_before ?? -1) || (row.status === "open" && (row.resumed_at ?? 0) > since);
 }
@@ -51,7 +51,7 @@ export async function readBriefing(
   const within = members && distinct([...members, ...sources]);
   const [stale, changed, openCount, ended = []] = await Promise.all([
     readSignals(view, { within: sources, since, statuses: ["open"] }),
-    // What is news was written since.
+    // A Signal can only be news if it was updated after `since`, so the others need not be read.
     readSignals(view, { ...unresolved, within, since, updatedAfter: since }),
     since === undefined ? undefined : countSignals(view, { ...unresolved, within }),
     ...endedSince.map((filter) => readSignals(view, { ...filter, within, since })),

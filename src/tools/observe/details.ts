@@ -16,20 +16,20 @@ import { changeItem, type MetricChange, metricChanges } from "../present/changes
 import { Citations, stateItem, winners } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";
 
-/** What `observe` is looking at. */
+/** The focus is what `observe` is looking at. */
 export interface Focus {
-  /** Whose state and changes are shown. Undefined for everything. */
+  /** The state and changes of these subjects are shown. Undefined means all subjects. */
   subjects: readonly Subject[] | undefined;
-  /** What is rolled up. Undefined for everything. */
+  /** Activity is counted over this extent. Undefined means everything. */
   extent: Extent | undefined;
   window: Window | undefined;
-  /** With `since`: the last position of the log that is not news. */
+  /** With `since`, this is the last position of the log that is not news. */
   afterPos: number | undefined;
 }
 
 const SUBJECTS_PER_READ = 100;
 
-/** The subjects in focus in order, from the one on which the last page ended. */
+/** Yields the subjects in focus in order, starting with the one on which the last page ended. */
 async function* subjectsFrom(
   view: View,
   { subjects }: Focus,

@@ -10,7 +10,7 @@ import type { ToolContext } from "../tool.js";
 
 /** `max_nodes` and the budget bound a graph; `limit` does not. */
 const UNLIMITED = Number.POSITIVE_INFINITY;
-/** More than the largest budget holds. */
+/** This is more edges than the largest budget holds, so the budget is what ends a page. */
 const EDGES_PER_PAGE = 1000;
 
 export async function graphSections(

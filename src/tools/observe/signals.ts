@@ -30,7 +30,10 @@ function isSingle({ all, active }: Pile): boolean {
   return all.length === 1 && active.length === 1;
 }
 
-/** A folded item sorts after every id, so a pile that shrinks between two pages is not shown again. */
+/**
+ * A folded item's key starts with `~`, which sorts after every Signal's id. So a pile that shrinks to one Signal
+ * between two pages is not shown again.
+ */
 function pileKey(pile: Pile): Key {
   const [first] = pile.all;
   return worstFirst(isSingle(pile) ? first : { ...first, signal_id: `~${pile.extra.owner ? first.signal_id : ""}` });
@@ -58,7 +61,7 @@ export function signalSection(
       if (isSingle(pile)) return summary;
       const examples = examplesOf(pile).map((row) => {
         const { signal_id, title, subject, subject_name } = summarise(row);
-        // The type says all that a backlog's title would.
+        // A backlog's examples go without a title, which would only repeat the item's type.
         return { signal_id, title: isBacklog(view, row) ? undefined : title, subject, subject_name };
       });
       const { type, severity, status } = summary;
@@ -77,7 +80,7 @@ export function signalSection(
   });
 }
 
-/** With `since`, those that are news are marked. */
+/** Lists the stale sources. With `since`, those that went stale after it are marked as new. */
 export function staleSection(
   { view, page }: ToolContext<ObserveAnswer>,
   rows: readonly SignalRow[],

@@ -11,7 +11,7 @@ import { required } from "../../util/errors.js";
 import { canonicalJson } from "../../util/json.js";
 import { formatTime } from "../../util/time.js";
 
-/** The facts behind some claims. */
+/** Citations load the facts behind some claims at once, and then give each claim's evidence. */
 export class Citations {
   private constructor(
     private readonly view: View,
@@ -30,14 +30,14 @@ export class Citations {
     return this.fact(pos).observation.observation_id;
   }
 
-  /** The sources' own refs with their resolvers, then the observations. */
+  /** Gives all the evidence: first the sources' own refs with their resolvers, then the observations. */
   full(claims: readonly Claim[]): EvidenceRef[] {
     const cited = claims.flatMap(({ pos }) => this.fact(pos).observation.evidence ?? []);
     const all = [...cited, ...claims.map((claim) => this.observation(claim))];
     return Array.from(groupBy(all, ({ ref }) => ref).values(), ([first]) => first);
   }
 
-  /** One ref, enough for `get_evidence` to go on. */
+  /** Gives a single ref, from which `get_evidence` can find the rest. */
   brief(claim: Claim): EvidenceRef[] {
     const [cited] = this.fact(claim.pos).observation.evidence ?? [];
     return [cited ? { type: cited.type, ref: cited.ref } : this.observation(claim)];
@@ -56,7 +56,10 @@ export function winners(rankings: readonly Ranking[]): Claim[] {
   return rankings.map(([winner]) => winner);
 }
 
-/** The winning claims on name, lifecycle and attributes, newest first; for want of any, the newest fact. */
+/**
+ * Gives the winning claims on name, lifecycle and attributes, newest first. If there are none, it gives the claim of
+ * the entity's newest fact.
+ */
 export function describingClaims(fields: EntityFields): Claim[] {
   const claims = winners(fields.inSlots(SLOT.name, SLOT.lifecycle, SLOT.attribute));
   return claims.length > 0 ? claims.sort(newestFirst) : winners(fields.inSlots(SLOT.seen));
@@ -108,7 +111,7 @@ export function conflictItem(view: View, ranking: Ranking): ConflictItem {
   return { field: fieldPath(ranking[0]), claims };
 }
 
-/** Who said which of an entity's fields, and when: one item for each fact that still has a say. */
+/** Says who gave which of an entity's fields, and when. There is one item for each fact that still decides a field. */
 export function provenanceItem(view: View, claims: Ranking, citations: Citations): ProvenanceItem {
   const [first] = claims;
   return {

@@ -11,7 +11,7 @@ import { nameIn } from "./entity.js";
 
 const STATUS_ORDER = { open: 0, acknowledged: 1, resolved: 2 } as const;
 
-/** The worst first. Nothing in it depends on when facts arrived. */
+/** Gives the key that sorts Signals worst first. The order does not depend on when facts arrived. */
 export function worstFirst(row: SignalRow): Key {
   return [STATUS_ORDER[row.status], -row.severity, row.rule_id, row.signal_id];
 }

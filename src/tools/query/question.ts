@@ -6,7 +6,7 @@ import { quote } from "../../util/errors.js";
 import type { Micros } from "../../util/time.js";
 import { readInstant } from "../arguments.js";
 
-/** A `query` with its scope resolved. */
+/** A question is the arguments of `query`, with the scope resolved to its members. */
 export interface Question {
   type?: string | undefined;
   where: readonly Predicate[];
@@ -15,10 +15,10 @@ export interface Question {
   within?: readonly number[] | undefined;
 }
 
-/** The fields of one resource. */
+/** This says which fields a question about one resource may name. */
 export interface Fields {
   has(field: string): boolean;
-  /** Lists them for an error message. */
+  /** An error message lists the fields with this text. */
   names: string;
 }
 
@@ -50,13 +50,13 @@ export function checked(question: Question, fields: Fields, now: Micros): Questi
   return { ...question, where };
 }
 
-/** The fields of a resource whose rows are tested in memory. */
+/** These are the fields of a resource whose rows are filtered and sorted in memory. */
 export class RowFields<Row> implements Fields {
   readonly names: string;
 
   constructor(
     private readonly getters: Record<string, (row: Row) => unknown>,
-    /** The field that `text` searches. */
+    /** The argument `text` searches this field. */
     private readonly searched: string,
   ) {
     this.names = Object.keys(getters).join(", ");
@@ -74,7 +74,7 @@ export class RowFields<Row> implements Fields {
     );
   }
 
-  /** The asked-for order, if any, before the resource's own. */
+  /** Gives a row's sort key: first the order that was asked for, if any, and then the resource's own. */
   keyOf(row: Row, { order_by }: Question, natural: Key): Key {
     if (!order_by) return natural;
     const value = this.getters[order_by.field]?.(row);
@@ -83,7 +83,10 @@ export class RowFields<Row> implements Fields {
   }
 }
 
-/** Text that sorts in the opposite order. The last character puts a prefix after what extends it. */
+/**
+ * Encodes text so that it sorts in the opposite order. The final `~` makes a text sort after the longer ones that start
+ * with it.
+ */
 function backwards(text: string): string {
   return `${Buffer.from(Buffer.from(text).map((byte) => ~byte)).toString("hex")}~`;
 }

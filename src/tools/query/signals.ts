@@ -48,7 +48,7 @@ function byRank(test: Predicate): Predicate {
   return { ...test, value: test.op === "in" ? (test.value as unknown[]).map(rank) : rank(test.value) };
 }
 
-/** The tests that SQL can make too, so that fewer rows are read. */
+/** Picks out the tests that SQL can make too, so that fewer rows are read. */
 function narrowing(where: readonly Predicate[]): SignalFilter {
   const operand = (name: string, ...ops: string[]): unknown =>
     where.find(({ field, op }) => field === name && ops.includes(op))?.value;
@@ -76,7 +76,8 @@ export async function querySignals(
     (test) => test?.field === "detected_at" || test?.field === "opened_at",
   );
   const keyOf = (row: SignalRow): Key => FIELDS.keyOf(row, question, worstFirst(row));
-  // Worst first goes status by status, so a page of open Signals need not read all that were ever resolved.
+  // The default order sorts by status first. So we read one status at a time, and a page of open Signals need not read
+  // all that were ever resolved.
   async function* rows(): AsyncGenerator<SignalRow[]> {
     for (const some of asked.order_by ? [statuses] : statuses.map((status) => [status])) {
       const found = await readSignals(view, { ...narrowing(question.where), within, statuses: some });

@@ -18,7 +18,9 @@ const FIELDS = new RowFields<Source>(
   "id",
 );
 
-/** Those of which the reader may know. Times of delivery are left out, since hidden facts move them too. */
+/**
+ * Reads the sources of which the reader may know. Times of delivery are left out, because hidden facts move them too.
+ */
 async function readSources(view: View): Promise<Source[]> {
   const subjects = await sourceSubjects(view);
   const signals = await readSignals(view, { within: subjects.map(({ subjectId }) => subjectId), statuses: UNRESOLVED });

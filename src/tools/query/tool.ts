@@ -13,7 +13,9 @@ import { querySignals } from "./signals.js";
 import { querySources } from "./sources.js";
 import { queryVocabulary } from "./vocabulary.js";
 
-/** Spelt out, since some hosts refuse a schema without a type, or with a list of them. */
+/**
+ * The types of "any value" are spelt out, because some hosts refuse a schema that has no `type`, or a list of types.
+ */
 const ANY_VALUE = {
   anyOf: [
     { type: "string" },
