@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import type { EntityRef } from "../src/protocol/observation.js";
-import { TYPE } from "../src/protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../src/protocol/vocabulary.js";
 
 export type Params = Record<string, string | undefined>;
 
@@ -18,7 +18,7 @@ export function hrefOf(view: string, params: Params = {}): string {
 }
 
 export function entityHref({ type, id }: EntityRef, more: Params = {}): string {
-  return type === TYPE.source ? hrefOf("sources") : hrefOf("entity", { type, id, ...more });
+  return type === SOURCE_TYPE ? hrefOf("sources") : hrefOf("entity", { type, id, ...more });
 }
 
 export function currentRoute(): Route {

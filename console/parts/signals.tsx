@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
+import { TYPE } from "../../src/packs/software/vocabulary.js";
 import type { EntitySummary } from "../../src/protocol/answers/entity.js";
 import type { FoldedSignals } from "../../src/protocol/answers/observe.js";
 import type { SignalSummary } from "../../src/protocol/answers/signal.js";
 import type { EntityRef } from "../../src/protocol/observation.js";
-import { TYPE } from "../../src/protocol/vocabulary.js";
 import { plural, sentence, splitTitle, words } from "../format.js";
 import { useTool } from "../load.js";
 import { adjust, hrefOf } from "../route.js";

@@ -29,15 +29,17 @@ export function Rules(): JSX.Element {
   return (
     <>
       <Heading title="Rules" />
-      <Show loaded={useLoad(() => call<Replies["rules"]>("GET", "/v1/signal-rules?built_in=true"), "rules")}>
-        {({ rules }) => (
+      <Show
+        loaded={useLoad(() => call<Replies["rules"]>("GET", "/v1/signal-rules?built_in=true&described=true"), "rules")}
+      >
+        {({ rules, descriptions }) => (
           <ul class="signals">
             {rules.map((rule) => (
               <li key={rule.rule_id} class="signal">
                 <Badge is={rule.enabled ? rule.severity : "off"} />
                 <div>
                   <h3>{rule.name}</h3>
-                  <RuleText rule={rule} />
+                  <RuleText rule={rule} description={descriptions?.[rule.rule_id] ?? ""} />
                 </div>
                 <OpenCount {...rule} />
               </li>

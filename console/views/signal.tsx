@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { Replies } from "../../src/http/replies.js";
 import type { HistoryItem } from "../../src/protocol/answers/inspect.js";
 import type { Signal } from "../../src/protocol/answers/signal.js";
-import { TYPE } from "../../src/protocol/vocabulary.js";
+import { SOURCE_TYPE } from "../../src/protocol/vocabulary.js";
 import type { Rule } from "../../src/signals/rule.js";
 import { amount, plural, quantity, readable, splitTitle } from "../format.js";
 import { useTool } from "../load.js";
@@ -115,7 +115,7 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
           <Card title="Evidence">
             <Facts loaded={evidence} empty="It rests on no observation." />
           </Card>
-          {!series && subject.type !== TYPE.source && (
+          {!series && subject.type !== SOURCE_TYPE && (
             <Card title="Timeline">
               <Timeline subject={subject} />
             </Card>
@@ -124,7 +124,7 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
         <div>
           <Triage signal={signal} mayAct={caller.roles.includes("triage")} onDone={reload} />
           <Card title="The rule, as it stood">
-            <RuleText rule={signal.detection.definition as Rule} />
+            <RuleText rule={signal.detection.definition as Rule} description={signal.detection.description} />
           </Card>
           <Card title="History">
             <History history={history} />

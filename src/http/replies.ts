@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { ROLES } from "../identity/caller.js";
+import { settingsSchema } from "../measures/definitions.js";
 import { jsonObjectSchema, timeSchema } from "../protocol/answers/common.js";
 import { receivedObservationSchema } from "../protocol/answers/fact.js";
 import { signalSchema } from "../protocol/answers/signal.js";
 import { type ErrorCode, STATUS_BY_CODE } from "../protocol/errors.js";
 import { CLASSIFICATIONS } from "../protocol/observation.js";
-import { settingsSchema } from "../protocol/settings.js";
 import { syncSchema } from "../protocol/sync.js";
 import { ruleSchema } from "../signals/rule.js";
 
@@ -44,7 +44,10 @@ export const REPLIES = {
   }),
   observation: z.strictObject({ observation: receivedObservationSchema }),
   rule: z.strictObject({ rule: ruleSchema }),
-  rules: z.strictObject({ rules: z.array(ruleSchema).readonly() }),
+  rules: z.strictObject({
+    rules: z.array(ruleSchema).readonly(),
+    descriptions: z.record(z.string(), z.string()).optional().describe("When each rule holds, in words, by its id"),
+  }),
   deletion: z.strictObject({ deleted: z.literal(true) }),
   settings: z.strictObject({ settings: settingsSchema }),
   sync: z.strictObject({ sync: syncSchema }),

@@ -13,7 +13,7 @@ import { syncEndSchema, syncStartSchema } from "../protocol/sync.js";
 import { acknowledgementSchema, heartbeatSchema } from "../protocol/upkeep.js";
 import type { IngestResult } from "../runtime/ingest.js";
 import type { Runtime } from "../runtime/runtime.js";
-import { ruleSchema } from "../signals/rule.js";
+import { describeRule, ruleSchema } from "../signals/rule.js";
 import { tokenCounter } from "../tools/tokens.js";
 import { required } from "../util/errors.js";
 import { REPLIES } from "./replies.js";
@@ -117,12 +117,16 @@ export const ROUTES: readonly Route[] = [
     },
   }),
   route("GET /v1/signal-rules", {
-    summary: "List the tenant's rules; with ?built_in=true the built-in ones too",
+    summary:
+      "List the tenant's rules; with ?built_in=true the built-in ones too, and with ?described=true each in words",
     role: "read",
     reply: REPLIES.rules,
     async handle({ runtime, caller, query }) {
-      const rules = await runtime.listRules(caller);
-      return { rules: query.built_in === "true" ? withBuiltIns(rules) : rules };
+      const own = await runtime.listRules(caller);
+      const rules = query.built_in === "true" ? withBuiltIns(own) : own;
+      if (query.described !== "true") return { rules };
+      // The words go beside the rules and not in them, so that a listed rule can be stored again as it is.
+      return { rules, descriptions: Object.fromEntries(rules.map((rule) => [rule.rule_id, describeRule(rule)])) };
     },
   }),
   route("DELETE /v1/signal-rules/:id", {

@@ -13,7 +13,7 @@ import { formatTime } from "../util/time.js";
 import { shownEntriesAt } from "./entries.js";
 import type { SignalEntry } from "./lifecycle/entry.js";
 import { readHistory, type SignalRow, type SignalTimes, severityOf } from "./read.js";
-import { conditionOf } from "./rule.js";
+import { conditionOf, describeRule } from "./rule.js";
 
 export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
 
@@ -99,6 +99,7 @@ export async function showSignal(view: View, row: SignalRow & SignalTimes): Prom
     detection: {
       method: conditionOf(entry.rule).isStatistical ? "statistical" : "rule",
       definition: entry.rule,
+      description: describeRule(entry.rule),
       evaluated_at: formatTime(row.updated_at),
     },
     evidence: evidenceOf(view, entry, [{ type: "derivation", ref: SIGNAL_DERIVATION + row.signal_id }]),

@@ -52,6 +52,7 @@ export const signalSchema = signalCoreSchema.extend({
   detection: z.strictObject({
     method: z.enum(["rule", "statistical"]),
     definition: z.unknown().describe("The rule, as it stood when the Signal was judged"),
+    description: z.string().describe("When that rule holds, in words"),
     evaluated_at: timeSchema,
   }),
   evidence: evidenceSchema,

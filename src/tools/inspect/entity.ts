@@ -110,9 +110,13 @@ function relationsSection(
   });
 }
 
-async function ownerSections({ view, page, now }: ToolContext, { subjectId }: Subject): Promise<Section[]> {
+async function ownerSections(
+  { view, page, now }: ToolContext<InspectAnswer>,
+  { subjectId }: Subject,
+): Promise<Section[]> {
   const sections = Object.entries(view.pack.ownerSections).map(([name, { metric, present }]) =>
-    page.one(name, async () => present(await summariseMetric(view, subjectId, metric, now))),
+    // A section that a pack adds must also be declared in the answer's schema, against which the tests check it.
+    page.one(name as "review_wait", async () => present(await summariseMetric(view, subjectId, metric, now))),
   );
   return (await Promise.all(sections)).flat();
 }

@@ -1,5 +1,5 @@
-import { shownEntriesAt } from "../../signals/entries.js";
 import type { HistoryItem, InspectAnswer } from "../../protocol/answers/inspect.js";
+import { shownEntriesAt } from "../../signals/entries.js";
 import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
 import { required } from "../../util/errors.js";

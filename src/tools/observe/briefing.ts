@@ -1,8 +1,8 @@
 import type { View } from "../../access/view.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { sourceSubjects } from "../../projections/read/sources.js";
-import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import { isWorthWaking, type Severity } from "../../protocol/signal.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import {
   countSignals,
   readSignals,

@@ -1,8 +1,8 @@
 import type { View } from "../../access/view.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
-import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import type { SignalSummary } from "../../protocol/answers/signal.js";
+import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
 import { type SignalRow, severityOf, withTimes } from "../../signals/read.js";
 import type { Key } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
