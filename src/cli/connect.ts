@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sink } from "../client/sink.js";
-import { botsOf, type Connection, isPolled, tracksWork } from "../connectors/connection.js";
-import type { PollRun } from "../connectors/kit/poll/run.js";
+import type { PollRun } from "../connectors/common/poll-run.js";
+import { isPolled, producerFor } from "../connectors/connection.js";
+import type { Connection } from "../connectors/connector.js";
 import { describeFailure, intervalOf, pollOnce } from "../connectors/poll.js";
-import { producerFor } from "../connectors/producer.js";
 import { type Config, configDirectory, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import { messageOf, quote } from "../util/errors.js";
@@ -11,7 +11,7 @@ import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
 import { unapplied } from "./rules.js";
 import { stopSignal } from "./stop.js";
-import { inert, Progress, plural, warn } from "./terminal.js";
+import { inert, Progress, warn } from "./terminal.js";
 
 export interface ConnectOptions {
   once?: boolean;
@@ -32,26 +32,10 @@ function chosen({ connections }: Config, name: string | undefined): Connection[]
   throw new Error(`${named.map((one) => one.name).join(", ")} cannot be polled without url and token_env.`);
 }
 
-function describeRound({ name }: Connection, { counts }: PollRun, isDone: boolean): string {
-  const { places, placesDone, items, facts, requests } = counts;
-  const where = places === 0 ? [] : [`${isDone ? "" : `${placesDone} of `}${plural(places, "project")}`];
-  return `${name}: ${[...where, `${plural(items, "item")} read`, plural(facts, "new fact"), plural(requests, "request")].join(", ")}`;
-}
-
-function report(connection: Connection, round: PollRun, isFirst: boolean): void {
-  const { name } = connection;
-  const say = (line: string): void => void process.stdout.write(`${inert(line)}\n`);
-  if (isFirst || round.counts.facts > 0) say(describeRound(connection, round, true));
-  if (round.counts.reviewsWithdrawn > 0)
-    say(`${name}: withdrew ${plural(round.counts.reviewsWithdrawn, "review")} by listed bots`);
-  for (const { login, answered, withinAMinute } of round.quickAnswers.suspects(
-    tracksWork(connection) ? botsOf(connection) : [],
-  )) {
-    say(
-      `${name}: ${login} answered ${withinAMinute} of ${plural(answered, "change")} within a minute. If it is a bot, add it to the connection's bots.`,
-    );
-  }
-  for (const failure of round.failures) warn(`${name}: ${describeFailure(failure, "name")}.`);
+function report({ name }: Connection, run: PollRun, isFirst: boolean): void {
+  const lines = [...(isFirst || run.counts.facts > 0 ? [run.describe(true)] : []), ...run.notices()];
+  for (const line of lines) process.stdout.write(`${inert(`${name}: ${line}`)}\n`);
+  for (const failure of run.failures) warn(`${name}: ${describeFailure(failure, "name")}.`);
 }
 
 export async function connect(name: string | undefined, options: ConnectOptions): Promise<void> {
@@ -64,7 +48,7 @@ export async function connect(name: string | undefined, options: ConnectOptions)
   const progress = new Progress();
   const underWay = new Map<Connection, PollRun>();
   const showProgress = (): void =>
-    progress.update(() => Array.from(underWay, ([one, round]) => describeRound(one, round, false)).join("; "));
+    progress.update(() => Array.from(underWay, ([one, run]) => `${one.name}: ${run.describe(false)}`).join("; "));
 
   async function pause(connection: Connection, ms: number): Promise<void> {
     if (ms > 10_000) {
@@ -77,20 +61,20 @@ export async function connect(name: string | undefined, options: ConnectOptions)
   async function follow(connection: Connection, sink: Sink, settle: () => Promise<void>): Promise<void> {
     for (let isFirst = true; !signal.aborted; isFirst = false) {
       try {
-        const round = await pollOnce(connection, {
+        const run = await pollOnce(connection, {
           ...options,
           reconcile: options.reconcile && isFirst,
           isOnce: once,
           producer: producerFor(connection, sink),
           token: connection.token_env && process.env[connection.token_env]?.trim(),
-          directory: configDirectory(configPath),
+          configDirectory: configDirectory(configPath),
           connections: config.connections,
           patience: { signal, pause: (ms) => pause(connection, ms) },
           onProgress: (current) => underWay.set(connection, current) && showProgress(),
         });
         progress.clear();
-        report(connection, round, isFirst);
-        if (once && round.failures.length > 0) process.exitCode = 1;
+        report(connection, run, isFirst);
+        if (once && run.failures.length > 0) process.exitCode = 1;
         await settle();
       } catch (error) {
         if (!signal.aborted) warn(`${connection.name}: ${messageOf(error)}`);

@@ -8,9 +8,9 @@ import { LIMITS } from "../protocol/limits.js";
 import { parseConfig } from "../runtime/config.js";
 import { type Environment, readEnvironment } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
+import { plural } from "../util/numbers.js";
 import { renderAnswer } from "./render.js";
 import { serveOn } from "./serve.js";
-import { plural } from "./terminal.js";
 
 function suggestions(path: string): string {
   return [

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { type Connection, isPolled, tracksWork } from "../connectors/connection.js";
-import { probe } from "../connectors/poll.js";
+import { connectorOf, isPolled } from "../connectors/connection.js";
+import type { Connection } from "../connectors/connector.js";
+
 import { describeDatabase } from "../db/open.js";
 import { type Identity, readIdentity } from "../identity/file.js";
 import { readKeys, statusOf } from "../identity/keys.js";
@@ -11,9 +12,10 @@ import { type Config, configDirectory, DEFAULT_PATH, readConfig } from "../runti
 import { type Environment, readEnvironment, VARIABLES } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
 import { messageOf } from "../util/errors.js";
+import { plural } from "../util/numbers.js";
 import { unapplied } from "./rules.js";
 import { notifierFor } from "./serve.js";
-import { inert, plural, printJson } from "./terminal.js";
+import { inert, printJson } from "./terminal.js";
 
 const SHORT_KEY = 20;
 
@@ -111,9 +113,9 @@ class Examination {
   }
 
   async checkSource(connection: Connection, { configPath }: Environment): Promise<void> {
-    const { name, token_env } = connection;
+    const { name, token_env, webhook_secret_env: secretEnv } = connection;
+    const { poll } = connectorOf(connection);
     const area = `source ${name}`;
-    const secretEnv = tracksWork(connection) ? connection.webhook_secret_env : undefined;
     const token = token_env && process.env[token_env]?.trim();
     if (secretEnv && !process.env[secretEnv])
       this.note(
@@ -121,7 +123,7 @@ class Examination {
         "warning",
         `${secretEnv} is not set, so a server started here takes no hooks. Set it to the webhook's secret.`,
       );
-    if (!isPolled(connection)) {
+    if (!poll || !isPolled(connection)) {
       if (!secretEnv)
         this.note(
           area,
@@ -142,7 +144,10 @@ class Examination {
           this.note(
             area,
             "ok",
-            await probe(connection, { token, directory: configDirectory(configPath), patience: { attempts: 1 } }),
+            await poll.check(
+              { token, configDirectory: configDirectory(configPath), patience: { attempts: 1 } },
+              connection,
+            ),
           );
         },
       );

@@ -5,9 +5,10 @@ import type { FileRecord } from "../protocol/records.js";
 import { readRecords } from "../protocol/records.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { messageOf } from "../util/errors.js";
+import { plural } from "../util/numbers.js";
 import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
-import { Progress, plural, printJson, warn } from "./terminal.js";
+import { Progress, printJson, warn } from "./terminal.js";
 
 /** This many batches keep the writer busy while the next records are parsed. */
 const BATCHES_IN_FLIGHT = 8;

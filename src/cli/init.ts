@@ -1,77 +1,22 @@
 import { existsSync, writeFileSync } from "node:fs";
+import type { Command } from "commander";
+import { yamlString } from "../connectors/common/settings.js";
+import { CONNECTORS } from "../connectors/index.js";
 import { DEFAULT_PATH, parseConfig } from "../runtime/config.js";
 
-export interface InitOptions {
-  gitlab?: string;
-  github?: string;
-  jira?: string;
-  jiraEmail?: string;
-  backstage?: string;
-  catalog?: string;
+/** The values of the connectors' flags, under their names in camel case. */
+export type InitOptions = Record<string, string | undefined>;
+
+export function addConnectorFlags(command: Command): void {
+  for (const connector of CONNECTORS)
+    for (const [usage, help] of Object.entries(connector.init.flags)) command.option(usage, help);
 }
 
-/** JSON is YAML, so a user's text stays one value. */
-const text = JSON.stringify;
-
-function commentedOut(lines: string[]): string[] {
-  return lines.map((line) => `# ${line}`);
-}
-
-function forge(type: "gitlab" | "github", url: string, token: string): string[] {
-  const prefix = type.toUpperCase();
-  return [
-    `${type}:`,
-    `  type: ${type}`,
-    `  url: ${text(url)}`,
-    `  token_env: ${prefix}_TOKEN   # ${token}`,
-    `  # webhook_secret_env: ${prefix}_HOOK_SECRET   # lets sensus serve take hooks at /hooks/${type}`,
-    "  # groups: [acme]   # or projects: [acme/payments-api]; default: all that the token is a member of",
-    "  # backfill: 90d",
-    "  # readers: [role:agent]   # who may read private projects",
-    "  # bots: [ci-helper]   # accounts whose comments are no review",
-    "  # owners:   # teams, if there is no catalog",
-    "  #   acme/payments-*: payments",
-  ];
-}
-
-function connections({ gitlab, github, jira, jiraEmail, backstage, catalog }: InitOptions): string[] {
-  const blocks: [given: string | undefined, lines: string[]][] = [
-    [gitlab, forge("gitlab", gitlab ?? "https://gitlab.com", "a token with the read_api scope")],
-    [
-      github,
-      forge("github", github ?? "https://github.com", "read access to pull requests, issues, actions and deployments"),
-    ],
-    [
-      jira,
-      [
-        "jira:",
-        "  type: jira",
-        `  url: ${text(jira ?? "https://acme.atlassian.net")}`,
-        "  token_env: JIRA_TOKEN",
-        `  ${jiraEmail ? "" : "# "}email: ${text(jiraEmail ?? "sensus@example.com")}   # the token's account on Jira Cloud; none on Data Center`,
-        "  # webhook_secret_env: JIRA_HOOK_SECRET",
-        "  # projects: [ENG]",
-      ],
-    ],
-    [
-      backstage,
-      [
-        "backstage:",
-        "  type: backstage",
-        `  url: ${text(backstage ?? "https://backstage.example.com")}`,
-        "  token_env: BACKSTAGE_TOKEN",
-      ],
-    ],
-    [
-      catalog,
-      [
-        "catalog:",
-        "  type: backstage",
-        `  files: [${text(catalog ?? "catalog/**/*.yaml")}]   # Backstage descriptors: files, folders or globs`,
-      ],
-    ],
-  ];
-  return blocks.flatMap(([given, lines]) => [...(given ? lines : commentedOut(lines)).map((line) => `  ${line}`), ""]);
+function connections(options: InitOptions): string[] {
+  return CONNECTORS.flatMap((connector) => connector.init.templates(options)).flatMap(({ isChosen, lines }) => [
+    ...lines.map((line) => `  ${isChosen ? "" : "# "}${line}`),
+    "",
+  ]);
 }
 
 function template(options: InitOptions): string {
@@ -85,7 +30,7 @@ ${connections(options).join("\n")}
 settings:
   # Review waits count working time only.
   calendar:
-    time_zone: ${text(Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC")}
+    time_zone: ${yamlString(Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC")}
     days: [mon, tue, wed, thu, fri]
     hours: "00:00-24:00"   # such as "09:00-17:00", if all work in one time zone
     holidays: []   # past ones too, such as ["${year - 1}-12-25", "${year}-01-01"]: a holiday looks like a slowdown
@@ -103,7 +48,7 @@ export function init(file: string | undefined, options: InitOptions): void {
   writeFileSync(path, yaml, { flag: "wx" });
   const steps = [
     `Edit ${path}: ${Object.keys(options).length > 0 ? "check the calendar" : "uncomment a connection, and check the calendar"}`,
-    ...(path === DEFAULT_PATH || !file ? [] : [`export SENSUS_CONFIG=${text(path)}`]),
+    ...(path === DEFAULT_PATH || !file ? [] : [`export SENSUS_CONFIG=${yamlString(path)}`]),
     ...tokens.map((token) => `export ${token}=<the token>`),
     "sensus apply",
     "sensus connect --once",

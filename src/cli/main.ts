@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command } from "commander";
+import { Command, Help } from "commander";
 import { VERSION } from "../runtime/version.js";
 import { messageOf } from "../util/errors.js";
 import type { AckOptions } from "./ack.js";
@@ -22,17 +22,18 @@ program
   .option("--no-serve", "only print the briefing")
   .action(async (options: { serve: boolean }) => (await import("./demo.js")).demo(options));
 
-program
+const init = program
   .command("init")
   .description("Write a commented config file")
   .argument("[file]", "default: SENSUS_CONFIG, or sensus.yaml")
-  .option("--gitlab <url>", "with a connection to this GitLab")
-  .option("--github <url>", "with a connection to this GitHub")
-  .option("--jira <url>", "with a connection to this Jira")
-  .option("--jira-email <address>", "the token's account, on Jira Cloud")
-  .option("--backstage <url>", "with a connection to this Backstage")
-  .option("--catalog <path>", "with Backstage descriptors from this file, folder or glob")
   .action(async (file: string | undefined, options: InitOptions) => (await import("./init.js")).init(file, options));
+
+// The flags of init come from the connectors, which are slow to load. So we add them only when the command line names
+// init, and tell the list of commands that it has options, which it would otherwise not know.
+if (process.argv.includes("init")) (await import("./init.js")).addConnectorFlags(init);
+program.configureHelp({
+  subcommandTerm: (command) => (command === init ? `init ${init.usage()}` : new Help().subcommandTerm(command)),
+});
 
 program
   .command("connect")

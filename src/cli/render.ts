@@ -10,8 +10,9 @@ import type { Signal, SignalSummary } from "../protocol/answers/signal.js";
 import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
 import type { JsonObject } from "../util/json.js";
+import { plural } from "../util/numbers.js";
 import { block, inline } from "./layout.js";
-import { inert, plural } from "./terminal.js";
+import { inert } from "./terminal.js";
 
 // Each tool's answer is reduced here to what a person wants to read, and then laid out. `--json` has the rest.
 

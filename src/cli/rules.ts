@@ -7,9 +7,10 @@ import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { distinct } from "../util/collections.js";
 import { quote } from "../util/errors.js";
+import { plural } from "../util/numbers.js";
 import { renderTable } from "./layout.js";
 import { withRuntime } from "./local.js";
-import { inert, Progress, plural, printJson } from "./terminal.js";
+import { inert, Progress, printJson } from "./terminal.js";
 
 function describePlan({ rules, settings }: Plan): string[] {
   return [

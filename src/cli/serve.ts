@@ -1,8 +1,6 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { isPolled, tracksWork } from "../connectors/connection.js";
-import { Recorder } from "../connectors/kit/record/recorder.js";
-import { producerFor } from "../connectors/producer.js";
+import { connectorOf, isPolled, producerFor } from "../connectors/connection.js";
 import type { Hook } from "../http/hooks.js";
 import { createLogger } from "../http/log.js";
 import { startServer } from "../http/start.js";
@@ -29,16 +27,14 @@ export function notifierFor(runtime: Runtime, tenant: string, entry: NotifyEntry
 }
 
 async function openHooks(runtime: Runtime, { caller }: Environment, { connections }: Config): Promise<Hook[]> {
-  const hooks = connections.filter(tracksWork).map((connection) => ({
-    connection,
-    producer: producerFor(connection, runtime.sinkFor(caller), runtime.clock),
-    secret: connection.webhook_secret_env && process.env[connection.webhook_secret_env]?.trim(),
-  }));
-  // A poller does this for the connections that it follows.
-  for (const { connection, producer } of hooks.filter((hook) => hook.secret && !isPolled(hook.connection))) {
-    const recorder = new Recorder(connection, producer);
-    await recorder.revisePlaces();
-    await recorder.withdrawBots();
+  const hooks: Hook[] = [];
+  for (const connection of connections) {
+    const connector = connectorOf(connection);
+    if (!connector.hook) continue;
+    const producer = producerFor(connection, runtime.sinkFor(caller), runtime.clock);
+    const secret = connection.webhook_secret_env && process.env[connection.webhook_secret_env]?.trim();
+    if (secret && !isPolled(connection)) await connector.start?.(connection, producer);
+    hooks.push({ connection, receiver: connector.hook, producer, secret });
   }
   return hooks;
 }

@@ -17,10 +17,6 @@ export function printJson(value: unknown): void {
   process.stdout.write(`${inert(JSON.stringify(value))}\n`);
 }
 
-export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 const REDRAW_MS = 200;
 const LOG_LINE_MS = 5000;
 

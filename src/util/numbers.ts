@@ -18,3 +18,7 @@ export function difference(current: number, baseline: number): Difference {
 export function rounded(value: number): number {
   return Number(value.toPrecision(3));
 }
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}

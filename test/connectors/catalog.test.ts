@@ -195,11 +195,11 @@ test("descriptor files give the same world as a server, however they are saved, 
     token_env: undefined,
     files: ["*.yaml", "services"],
   });
-  await poll({ directory });
+  await poll({ configDirectory: directory });
   const picture = async (one: World) => Promise.all((await one.ids()).map(async (id) => [id, await edgesOf(one, id)]));
   expect(await picture(world)).toEqual(await picture(served.world));
   writeFileSync(join(directory, "org.yaml"), `kind: Group\ntoken: [${PRIVATE_TEXT}\n`);
-  await tryPoll({ directory });
+  await tryPoll({ configDirectory: directory });
   expect(await staleCauses(world)).toMatch(/org\.yaml: .* line \d/);
   expect(await picture(world)).toEqual(await picture(served.world));
   expect(await world.exported()).not.toContain(PRIVATE_TEXT);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseVendorTime } from "../../src/connectors/kit/payload.js";
+import { parseVendorTime } from "../../src/connectors/common/payload.js";
 import { raw } from "../../src/db/sql.js";
 import { operator } from "../../src/index.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";

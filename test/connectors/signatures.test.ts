@@ -1,6 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
-import { signedIn } from "../../src/connectors/kit/hook.js";
+import { signedIn } from "../../src/connectors/common/signatures.js";
 import { on, vouching } from "../support/connectors.js";
 import { newSqlite } from "../support/databases.js";
 import { serve } from "../support/http.js";

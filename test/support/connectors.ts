@@ -1,8 +1,7 @@
 import { createHmac } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
-import { connectionSchema } from "../../src/connectors/connection.js";
+import { connectionSchema, producerFor } from "../../src/connectors/connection.js";
 import { pollOnce } from "../../src/connectors/poll.js";
-import { producerFor } from "../../src/connectors/producer.js";
 import { HOOK_SECRET, serve } from "./http.js";
 import type { Delivery } from "./stand-ins/forge.js";
 import { EMAIL, Jira } from "./stand-ins/jira.js";
@@ -46,7 +45,7 @@ export function connect(world: World, source: StandIn, { name = "acme", ...confi
     return pollOnce(connection, {
       producer,
       token: TOKEN,
-      directory: ".",
+      configDirectory: ".",
       connections: [connection],
       patience,
       ...options,
@@ -58,9 +57,9 @@ export function connect(world: World, source: StandIn, { name = "acme", ...confi
     pauses,
     tryPoll,
     async poll(options?: object) {
-      const round = await tryPoll(options);
-      expect(round.failures).toEqual([]);
-      return round;
+      const run = await tryPoll(options);
+      expect(run.failures).toEqual([]);
+      return run;
     },
     async hook(...deliveries: Delivery[]) {
       server ??= serve(world, settings);

@@ -1,8 +1,7 @@
 import { request as httpRequest } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { connectionSchema } from "../../src/connectors/connection.js";
-import { producerFor } from "../../src/connectors/producer.js";
+import { connectionSchema, connectorOf, producerFor } from "../../src/connectors/connection.js";
 import { createServer } from "../../src/http/server.js";
 import type { Caller } from "../../src/index.js";
 import { checkReply } from "./schemas.js";
@@ -54,6 +53,7 @@ export async function serve(world: World, settings: object = {}, options: object
     const connection: any = { name, ...connectionSchema.parse({ type: "gitlab", ...rest }) };
     return {
       connection,
+      receiver: connectorOf(connection).hook as any,
       secret: secret && webhook_secret,
       producer: producerFor(connection, world.runtime.sinkFor(AGENT), () => world.now),
     };

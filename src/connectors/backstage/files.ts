@@ -6,13 +6,13 @@ import { LIMITS } from "../../protocol/limits.js";
 import { messageOf, quote } from "../../util/errors.js";
 import { decodeLines } from "../../util/json.js";
 
-export interface Descriptor {
-  /** Says where it is, in an error. */
+export interface BackstageDescriptor {
+  /** Says where the descriptor came from, for error messages. */
   origin: string;
   body: unknown;
 }
 
-/** A folder stands for the descriptors anywhere below it. */
+/** Finds the files for a path or a glob. A folder means every catalog-info file anywhere below it. */
 async function filesAt(pattern: string, directory: string): Promise<string[]> {
   const path = resolve(directory, pattern);
   const found = await stat(path).catch(() => undefined);
@@ -32,19 +32,19 @@ async function readDocuments(path: string): Promise<unknown[]> {
   if ((await stat(path)).size > LIMITS.bodyBytes) throw new Error(`it is larger than ${LIMITS.bodyBytes} bytes`);
   return parseAllDocuments(decodeLines(await readFile(path)), { merge: true }).map((document) => {
     const [fault] = document.errors;
-    // The parser's message goes on to quote the line, which may hold a token.
+    // We keep only the first line of the parser's message. The rest quotes the file, which may hold a token.
     if (fault) throw new Error(fault.message.split("\n")[0]?.replace(/:$/, ""));
     return document.toJS();
   });
 }
 
-/** A file that cannot be read is told to `onFault`, and costs no other. */
+/** A file that cannot be read is reported to `onFault`, and the other files are still read. */
 export async function readDescriptors(
   patterns: readonly string[],
   directory: string,
   onFault: (cause: string) => void,
-): Promise<Descriptor[]> {
-  const descriptors: Descriptor[] = [];
+): Promise<BackstageDescriptor[]> {
+  const descriptors: BackstageDescriptor[] = [];
   const orNothing =
     (prefix: string) =>
     (error: unknown): never[] => {

@@ -3,11 +3,13 @@ import type { EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
 import { groupBy } from "../../util/collections.js";
 import { ownValue } from "../../util/json.js";
-import type { Connection } from "../connection.js";
+import type { DesiredState, RelationLink } from "../common/emitted-state.js";
+import { cite } from "../common/evidence.js";
+import type { Connection } from "../connector.js";
+import { issueKeyAlias, pathAlias } from "../kit/aliases.js";
 import { repositoryRef } from "../kit/forge.js";
-import type { DesiredState } from "../kit/record/standing.js";
-import { aliasIn, belongsTo, cite, type Link } from "../kit/report.js";
-import type { Entity } from "./payload.js";
+import { belongsTo } from "../kit/report.js";
+import type { BackstageEntity } from "./payload.js";
 
 const TYPES: Record<string, string> = {
   group: TYPE.team,
@@ -19,7 +21,10 @@ const TYPES: Record<string, string> = {
   domain: TYPE.component,
 };
 
-/** A group does not belong to its parent: one team's Signal would be raised for each group above it too. */
+/**
+ * `childOf` maps to membership and not to `belongs_to`. Otherwise one team's Signal would also be raised for every
+ * group above it.
+ */
 const RELATIONS: Record<string, string> = {
   ownedBy: RELATION.ownedBy,
   partOf: RELATION.belongsTo,
@@ -47,10 +52,13 @@ const FIELDS = [
   ["children", "childOf", "group", "back"],
 ] as const;
 
-/** A location at the root of a repository. One further down may be in a repository that holds everyone's descriptors. */
+/**
+ * Matches a location at the root of a repository. A descriptor further down may be in a central repository of
+ * descriptors, which is not the component's own.
+ */
 const ROOT_LOCATION = /^url:https?:\/\/[^/]+\/(.+?)(\/-)?\/(?:tree|blob)\/[^/]+(?:\/|\/catalog-info\.ya?ml)?$/;
 
-export interface Statement extends DesiredState {
+export interface CatalogSubject extends DesiredState {
   ref: EntityRef;
   evidence: EvidenceRef;
 }
@@ -59,7 +67,10 @@ export function isKept(kind: string): boolean {
   return ownValue(TYPES, kind.toLowerCase()) !== undefined;
 }
 
-/** By its ref, since `uid` changes on registering again. A team's id is its bare name, as `owners` would give it. */
+/**
+ * An entity is identified by its ref, because its `uid` changes when it is registered again. A team's id is its bare
+ * name, so that it matches a team named in a connection's `owners`.
+ */
 function toRef(given: string, defaultKind: string, defaultNamespace: string): EntityRef | undefined {
   const [, kind = defaultKind, namespace = defaultNamespace, name] =
     /^(?:([^:/]+):)?(?:([^/]+)\/)?(.+)$/.exec(given.trim().toLowerCase()) ?? [];
@@ -70,10 +81,15 @@ function toRef(given: string, defaultKind: string, defaultNamespace: string): En
 }
 
 /** The repositories and Jira projects that its annotations name. */
-function placesOf({ kind, metadata: { annotations } }: Entity, connections: readonly Connection[]): EntityRef[] {
-  const named = (system: "github" | "gitlab" | "jira", names: string | null | undefined): EntityRef[] =>
-    (names ?? "").split(",").flatMap((name) => (name.trim() ? aliasIn(system, name.trim()) : []));
-  // A number means something only on its own instance.
+function projectsOf(
+  { kind, metadata: { annotations } }: BackstageEntity,
+  connections: readonly Connection[],
+): EntityRef[] {
+  const listed = (names: string | null | undefined): string[] =>
+    (names ?? "").split(",").flatMap((name) => name.trim() || []);
+  const named = (forge: string, paths: string | null | undefined): EntityRef[] =>
+    listed(paths).map((path) => pathAlias(forge, path));
+  // A project's number is unique only within one GitLab, so we use it only if exactly one connection can be meant.
   const [number, host] = [Number(annotations?.["gitlab.com/project-id"]), annotations?.["gitlab.com/instance"]];
   const gitlabs = connections.filter(
     ({ type, url }) => type === "gitlab" && (!host || !url || new URL(url).host === host),
@@ -90,12 +106,12 @@ function placesOf({ kind, metadata: { annotations } }: Entity, connections: read
     ) ?? [];
   if (repositories.length === 0 && kind.toLowerCase() === "component")
     repositories.push(...named(dash ? "gitlab" : "github", path));
-  return [...repositories, ...named("jira", annotations?.["jira/project-key"])];
+  return [...repositories, ...listed(annotations?.["jira/project-key"]).map(issueKeyAlias)];
 }
 
-/** Descriptors have only `spec`; a server's processors may add to it in `relations`. */
-function linksOf(entity: Entity, self: EntityRef, namespace: string): Link[] {
-  const link = (type: string, other: EntityRef | undefined, back?: string): Link[] => {
+/** A descriptor file has only `spec`. A Backstage server may also give `relations` that its processors worked out. */
+function linksOf(entity: BackstageEntity, self: EntityRef, namespace: string): RelationLink[] {
+  const link = (type: string, other: EntityRef | undefined, back?: string): RelationLink[] => {
     const relation = ownValue(RELATIONS, type);
     if (!relation || !other) return [];
     return [back ? { subject: other, relation, target: self } : { subject: self, relation, target: other }];
@@ -108,8 +124,11 @@ function linksOf(entity: Entity, self: EntityRef, namespace: string): Link[] {
   ];
 }
 
-/** A part that has an owner of its own does not roll up, or its Signals would be laid at the whole's owner's door too. */
-function withoutForeignParts(links: readonly Link[]): Link[] {
+/**
+ * A part whose owner differs from the whole's gets `part_of` in place of `belongs_to`. Signals roll up along
+ * `belongs_to`, so the part's Signals would otherwise reach the whole's owner too.
+ */
+function withoutForeignParts(links: readonly RelationLink[]): RelationLink[] {
   const outgoing = groupBy(links, ({ subject }) => refKey(subject));
   const ownersOf = (ref: EntityRef): string[] =>
     (outgoing.get(refKey(ref)) ?? [])
@@ -123,14 +142,17 @@ function withoutForeignParts(links: readonly Link[]): Link[] {
   });
 }
 
-/** How each subject of a whole catalog stands. An edge may be declared at either end, so all are gathered first. */
-export function statementsOf(
-  entities: readonly Entity[],
+/**
+ * Gives the current state of every subject in a catalog. A relation may be declared at either end, so we gather all of
+ * them before we assign them to subjects.
+ */
+export function subjectsOf(
+  entities: readonly BackstageEntity[],
   url: string | undefined,
   connections: readonly Connection[],
-): Statement[] {
-  const statements = new Map<string, Statement>();
-  const links: Link[] = [];
+): CatalogSubject[] {
+  const subjects = new Map<string, CatalogSubject>();
+  const links: RelationLink[] = [];
   const declaredBy = new Map<string, EvidenceRef>();
   for (const entity of entities) {
     const { metadata, spec } = entity;
@@ -145,20 +167,20 @@ export function statementsOf(
     });
     const attributes = { key: metadata.name, kind, type: spec?.type ?? null, lifecycle: spec?.lifecycle ?? null };
     const name = spec?.profile?.displayName ?? metadata.title ?? metadata.name;
-    statements.set(refKey(ref), { ref, evidence, entity: { name, lifecycle: "active", attributes }, links: [] });
+    subjects.set(refKey(ref), { ref, evidence, entity: { name, lifecycle: "active", attributes }, links: [] });
     const own = [
       ...linksOf(entity, ref, namespace),
-      ...placesOf(entity, connections).map((place) => belongsTo(place, ref)),
+      ...projectsOf(entity, connections).map((project) => belongsTo(project, ref)),
     ];
     for (const { subject } of own) declaredBy.set(refKey(subject), evidence);
     links.push(...own);
   }
   for (const [key, own] of groupBy(withoutForeignParts(links), ({ subject }) => refKey(subject)))
-    statements.set(key, {
+    subjects.set(key, {
       ref: own[0].subject,
       evidence: declaredBy.get(key) as EvidenceRef,
-      ...statements.get(key),
+      ...subjects.get(key),
       links: own,
     });
-  return [...statements.values()];
+  return [...subjects.values()];
 }

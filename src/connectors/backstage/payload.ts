@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { list, text } from "../kit/payload.js";
+import { list, text } from "../common/payload.js";
 
-/** YAML reads a bare number as one, and Backstage wants text. */
+/** YAML reads an unquoted number as a number, but these fields are text in Backstage, so we convert it. */
 const word = z.union([text, z.number().transform(String)], "must be text");
 const refs = z.array(word).nullish();
 
-/** The annotations that are read. Others may hold tokens. */
+/** Only these annotations are read, because others may hold tokens. */
 const annotations = z.object({
   "github.com/project-slug": word.nullish(),
   "gitlab.com/project-slug": word.nullish(),
@@ -51,4 +51,4 @@ export const entity = z.object({
 
 export const entityPage = z.object({ items: list, pageInfo: z.object({ nextCursor: z.string().nullish() }).nullish() });
 
-export type Entity = z.output<typeof entity>;
+export type BackstageEntity = z.output<typeof entity>;

@@ -1,20 +1,21 @@
 import type { Access, EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
 import { messageOf } from "../../util/errors.js";
-import type { CatalogConnection } from "../connection.js";
-import { read } from "../kit/payload.js";
-import { Api, type Reach, SourceError } from "../kit/poll/api.js";
-import type { PollRun } from "../kit/poll/run.js";
-import { Batch } from "../kit/record/batch.js";
-import { diffToFacts, type EmittedState } from "../kit/record/standing.js";
-import { type Descriptor, readDescriptors } from "./files.js";
-import { isKept, type Statement, statementsOf } from "./mapping.js";
-import { type Entity, entity, entityPage, kindOnly } from "./payload.js";
+import { Api, followPages, type SourceContext, SourceError } from "../common/api.js";
+import { Batch } from "../common/batch.js";
+import { diffToFacts, type EmittedState } from "../common/emitted-state.js";
+import { read } from "../common/payload.js";
+import type { PollRun } from "../common/poll-run.js";
+import { describeFound } from "../common/poll-run.js";
+import { type BackstageDescriptor, readDescriptors } from "./files.js";
+import { type CatalogSubject, isKept, subjectsOf } from "./mapping.js";
+import { type BackstageEntity, entity, entityPage, kindOnly } from "./payload.js";
+import type { BackstageConnection } from "./settings.js";
 
 const SUBJECTS = "subject/";
 const READERS = "readers";
 const PAGE_SIZE = 500;
-/** Leaves out API definitions, which may be megabytes each. */
+/** We ask only for these fields, which leaves out API definitions of up to megabytes each. */
 const FIELDS = [
   "kind",
   "relations",
@@ -29,40 +30,38 @@ interface KnownSubject {
   told: EmittedState;
 }
 
-async function fetchDescriptors(reach: Reach, url: string): Promise<Descriptor[]> {
-  const { token } = reach;
+async function fetchDescriptors(context: SourceContext, url: string): Promise<BackstageDescriptor[]> {
+  const { token } = context;
   const api = new Api(
     {
       base: `${url.replace(/\/api\/catalog$/, "")}/api/catalog`,
       headers: token ? { authorization: `Bearer ${token}` } : {},
       inFlight: 1,
     },
-    reach,
+    context,
   );
-  const descriptors: Descriptor[] = [];
-  const seen = new Set<string | undefined>();
-  // A cursor carries neither the limit nor the fields.
-  for (let cursor: string | undefined; !seen.has(cursor); ) {
-    seen.add(cursor);
-    const page = read(
-      entityPage,
-      await api.get("/entities/by-query", { limit: PAGE_SIZE, fields: FIELDS.join(","), cursor }),
-    );
-    for (const body of page.items) descriptors.push({ origin: `Entity ${descriptors.length + 1}`, body });
-    if (!page.pageInfo?.nextCursor) return descriptors;
-    cursor = page.pageInfo.nextCursor;
-  }
-  throw new SourceError("Its pages lead in a circle");
+  // Backstage's cursor does not remember the limit or the fields, so every request repeats them.
+  const pages = followPages(
+    async (cursor) =>
+      read(entityPage, await api.get("/entities/by-query", { limit: PAGE_SIZE, fields: FIELDS.join(","), cursor })),
+    ({ pageInfo }) => pageInfo?.nextCursor,
+  );
+  const descriptors: BackstageDescriptor[] = [];
+  for await (const { items } of pages)
+    for (const body of items) descriptors.push({ origin: `Entity ${descriptors.length + 1}`, body });
+  return descriptors;
 }
 
-/** A descriptor that cannot be read is told to `onFault`, and costs no other. */
-export async function readCatalog(
-  reach: Reach,
-  { url, files = [] }: CatalogConnection,
+/** A descriptor that cannot be read is reported to `onFault`, and the others are still read. */
+async function readCatalog(
+  context: SourceContext,
+  { url, files = [] }: BackstageConnection,
   onFault: (cause: string) => void,
-): Promise<Entity[]> {
-  const descriptors = url ? await fetchDescriptors(reach, url) : await readDescriptors(files, reach.directory, onFault);
-  return descriptors.flatMap(({ origin, body }): Entity[] => {
+): Promise<BackstageEntity[]> {
+  const descriptors = url
+    ? await fetchDescriptors(context, url)
+    : await readDescriptors(files, context.configDirectory, onFault);
+  return descriptors.flatMap(({ origin, body }): BackstageEntity[] => {
     try {
       return isKept(read(kindOnly, body).kind) ? [read(entity, body)] : [];
     } catch (error) {
@@ -72,25 +71,25 @@ export async function readCatalog(
   });
 }
 
-/** A catalog keeps no times and no history, so each poll reads all of it and says what differs from the last. */
-export async function pollCatalog(round: PollRun, connection: CatalogConnection): Promise<void> {
+/** A catalog keeps no times and no history, so each poll reads all of it and sends what differs from the last poll. */
+export async function pollCatalog(run: PollRun, connection: BackstageConnection): Promise<void> {
   const { name, url, readers } = connection;
-  const { producer, connections, allowDeletions } = round.options;
+  const { producer, connections, allowDeletions } = run.options;
   const at = producer.clock();
-  const entities = await readCatalog(round.reach, connection, (cause) => round.failures.push({ cause }));
-  round.counts.items = entities.length;
-  // That is also how Backstage refuses a token.
-  if (entities.length === 0 && round.failures.length === 0 && !allowDeletions)
+  const entities = await readCatalog(run.context, connection, (cause) => run.failures.push({ cause }));
+  run.counts.items = entities.length;
+  // Backstage also answers with an empty list when the token may not read the catalog.
+  if (entities.length === 0 && run.failures.length === 0 && !allowDeletions)
     throw new SourceError("It lists no entities, so nothing was deleted. Check that the token may read the catalog");
 
   const known = await producer.recall<KnownSubject>({ prefix: SUBJECTS });
-  const stated = new Map(
-    statementsOf(entities, url, connections).map((statement) => [SUBJECTS + refKey(statement.ref), statement]),
+  const current = new Map(
+    subjectsOf(entities, url, connections).map((subject) => [SUBJECTS + refKey(subject.ref), subject]),
   );
-  const gone = [...known].filter(([key, { isListed }]) => isListed && !stated.get(key)?.entity);
+  const gone = [...known].filter(([key, { isListed }]) => isListed && !current.get(key)?.entity);
   const isWhole =
-    round.failures.length === 0 &&
-    (await round.attempt(undefined, async () => round.guardDeletions("entities", gone.length, entities.length)));
+    run.failures.length === 0 &&
+    (await run.attempt(undefined, async () => run.guardDeletions("entities", gone.length, entities.length)));
 
   const access: Access = { classification: "internal", allow: readers };
   const batch = new Batch(producer, new Map<string, unknown>([...known, ...(await producer.recall([READERS]))]));
@@ -98,7 +97,7 @@ export async function pollCatalog(round: PollRun, connection: CatalogConnection)
   const envelope = { prefix: name, access, container: catalog.id };
   if (readers || batch.get(READERS)) {
     const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
-    const { drafts, told } = diffToFacts(
+    const { drafts, emitted } = diffToFacts(
       { ...envelope, evidence },
       catalog,
       batch.get(READERS),
@@ -106,22 +105,30 @@ export async function pollCatalog(round: PollRun, connection: CatalogConnection)
       at,
     );
     batch.add(drafts);
-    batch.set(READERS, told);
+    batch.set(READERS, emitted);
   }
-  for (const key of new Set([...stated.keys(), ...known.keys()])) {
+  for (const key of new Set([...current.keys(), ...known.keys()])) {
     const before = known.get(key);
-    // A part of the catalog may lack either end of an edge, so only what is new is taken from it.
+    // If we read only part of the catalog, a relation may be missing just because its other end was not read. We then
+    // add new subjects and leave known ones as they are.
     if (before && !isWhole) continue;
     const {
       ref,
       evidence,
       entity: listed,
       links,
-    }: Statement = stated.get(key) ?? { ...(before as KnownSubject), links: [] };
-    const standing = { entity: listed ?? (before?.isListed ? ({ lifecycle: "deleted" } as const) : undefined), links };
-    const { drafts, told } = diffToFacts({ ...envelope, evidence }, ref, before?.told, standing, at);
+    }: CatalogSubject = current.get(key) ?? { ...(before as KnownSubject), links: [] };
+    const desired = { entity: listed ?? (before?.isListed ? ({ lifecycle: "deleted" } as const) : undefined), links };
+    const { drafts, emitted } = diffToFacts({ ...envelope, evidence }, ref, before?.told, desired, at);
     batch.add(drafts);
-    batch.set(key, { ref, evidence, told, isListed: Boolean(listed) } satisfies KnownSubject);
+    batch.set(key, { ref, evidence, told: emitted, isListed: Boolean(listed) } satisfies KnownSubject);
   }
-  round.count(await batch.send());
+  run.count(await batch.send());
+}
+
+export async function checkCatalog(context: SourceContext, connection: BackstageConnection): Promise<string> {
+  const faults: string[] = [];
+  const entities = await readCatalog(context, connection, (cause) => faults.push(cause));
+  if (faults.length > 0) throw new Error(faults[0]);
+  return describeFound("entities", entities.length);
 }

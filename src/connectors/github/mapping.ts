@@ -1,32 +1,34 @@
 import { TYPE } from "../../packs/software/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
+import type { CitedEntity } from "../common/evidence.js";
+import { cite } from "../common/evidence.js";
+import { read, textIn } from "../common/payload.js";
 import {
-  type Change,
-  changePolled,
-  type Issue,
+  type ChangeReview,
+  type ChangeStep,
+  changeReportFromHistory,
+  type ForgeChange,
+  type ForgeIssue,
+  type ForgeRun,
   numberedRef,
-  type Review,
-  type Run,
   type RunResult,
   repositoryRef,
-  type Step,
 } from "../kit/forge.js";
-import { read, textIn } from "../kit/payload.js";
-import { type Account, type Cited, cite, type Place, type Report } from "../kit/report.js";
+import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
 import {
-  type Comment,
   comment,
-  type Deployment,
-  type DeploymentStatus,
+  type GitHubComment,
+  type GitHubDeployment,
+  type GitHubDeploymentStatus,
   type GitHubIssue,
+  type GitHubPull,
+  type GitHubRepository,
   type GitHubReview,
-  type Pull,
-  type Repository,
+  type GitHubUser,
+  type GitHubWorkflowRun,
   review,
   timelineEvent,
-  type User,
-  type WorkflowRun,
 } from "./payload.js";
 
 const RESULTS: Record<string, RunResult> = {
@@ -38,8 +40,8 @@ const RESULTS: Record<string, RunResult> = {
   cancelled: "cancelled",
 };
 
-/** By their names in hooks and in timelines. */
-export const STEPS: Record<string, Step["action"]> = {
+/** The steps of a pull request, under the names that GitHub gives them in hooks and in timelines. */
+export const STEPS: Record<string, ChangeStep["action"]> = {
   ready_for_review: "ready",
   converted_to_draft: "draft",
   convert_to_draft: "draft",
@@ -47,20 +49,22 @@ export const STEPS: Record<string, Step["action"]> = {
   reopened: "reopen",
 };
 
-export function toAccount(user: User): Account | undefined {
+export function toAccount(user: GitHubUser): VendorAccount | undefined {
   return user
     ? { id: user.id, login: user.login, isBot: user.type === "Bot" || user.login.endsWith("[bot]") }
     : undefined;
 }
 
-/** What GitHub's MCP server calls a repository by. */
+/** Gives the arguments with which GitHub's MCP server identifies a repository. */
 function inRepository(path: string): { owner: string | undefined; repo: string | undefined } {
   const [owner, repo] = path.split("/");
   return { owner, repo };
 }
 
-/** Public only where nothing says otherwise. An internal repository has `private` set too. */
-export function toPlace(connection: string, repository: Repository): Place {
+/**
+ * A repository counts as public only if no field says otherwise. GitHub sets `private` on an internal repository too.
+ */
+export function toProject(connection: string, repository: GitHubRepository): Project {
   const { id, full_name: path, visibility, archived } = repository;
   const isPublic = repository.private === false && (visibility ?? "public") === "public";
   return {
@@ -72,17 +76,17 @@ export function toPlace(connection: string, repository: Repository): Place {
   };
 }
 
-export function citePull(place: Place, { number, html_url }: Pull | GitHubIssue): Cited {
-  return cite(numberedRef(TYPE.change, place, "#", number), html_url, "github.pull_request.read", {
-    ...inRepository(place.path),
+export function citePull(project: Project, { number, html_url }: GitHubPull | GitHubIssue): CitedEntity {
+  return cite(numberedRef(TYPE.change, project, "#", number), html_url, "github.pull_request.read", {
+    ...inRepository(project.path),
     pullNumber: number,
   });
 }
 
-export function toChange(place: Place, pull: Pull): Change {
+export function toChange(project: Project, pull: GitHubPull): ForgeChange {
   return {
-    ...citePull(place, pull),
-    place,
+    ...citePull(project, pull),
+    project,
     sign: "#",
     number: pull.number,
     title: pull.title,
@@ -96,16 +100,16 @@ export function toChange(place: Place, pull: Pull): Change {
   };
 }
 
-export function submitted({ id, user, submitted_at }: GitHubReview): Review[] {
+export function submitted({ id, user, submitted_at }: GitHubReview): ChangeReview[] {
   return submitted_at ? [{ occasion: `review/${id}`, at: submitted_at, actor: toAccount(user) }] : [];
 }
 
-export function commented({ id, user, created_at }: Comment): Review {
+export function commented({ id, user, created_at }: GitHubComment): ChangeReview {
   return { occasion: `comment/${id}`, at: created_at, actor: toAccount(user) };
 }
 
-/** The step that ended it, if it has ended. */
-export function lastStep(pull: Pull, { state }: Change, actor: User): Step | undefined {
+/** Gives the step that merged or closed the pull request, or nothing if it is open. */
+export function lastStep(pull: GitHubPull, { state }: ForgeChange, actor: GitHubUser): ChangeStep | undefined {
   if (state === "open") return undefined;
   return {
     action: state === "merged" ? "merge" : "close",
@@ -114,11 +118,16 @@ export function lastStep(pull: Pull, { state }: Change, actor: User): Step | und
   };
 }
 
-export function pullReport(place: Place, pull: Pull, timeline: readonly unknown[], at: Micros): Report {
-  const change = toChange(place, pull);
+export function pullReport(
+  project: Project,
+  pull: GitHubPull,
+  timeline: readonly unknown[],
+  at: Micros,
+): ProjectReport {
+  const change = toChange(project, pull);
   const named = (...names: string[]): unknown[] => timeline.filter((row) => names.includes(textIn(row, "event")));
   const steps = Object.entries(STEPS).flatMap(([name, action]) =>
-    named(name).map((row): Step => {
+    named(name).map((row): ChangeStep => {
       const { created_at, actor } = read(timelineEvent, row);
       return { action, at: created_at, actor: toAccount(actor) };
     }),
@@ -129,8 +138,8 @@ export function pullReport(place: Place, pull: Pull, timeline: readonly unknown[
     ...named("reviewed").flatMap((row) => submitted(read(review, row))),
     ...named("commented").map((row) => commented(read(comment, row))),
   ];
-  // A merge goes first, since its timeline also has a close at that instant.
-  return changePolled(
+  // The timeline also has a close at the instant of a merge. We put the merge first, so that the close is ignored.
+  return changeReportFromHistory(
     change,
     at,
     last?.action === "merge" ? [last, ...steps] : [...steps, ...(last ? [last] : [])],
@@ -138,14 +147,14 @@ export function pullReport(place: Place, pull: Pull, timeline: readonly unknown[
   );
 }
 
-export function toIssue(place: Place, issue: GitHubIssue): Issue {
+export function toIssue(project: Project, issue: GitHubIssue): ForgeIssue {
   const { number, state } = issue;
   return {
-    ...cite(numberedRef(TYPE.workItem, place, "#", number), issue.html_url, "github.issue.read", {
-      ...inRepository(place.path),
+    ...cite(numberedRef(TYPE.workItem, project, "#", number), issue.html_url, "github.issue.read", {
+      ...inRepository(project.path),
       issue_number: number,
     }),
-    place,
+    project,
     number,
     title: issue.title,
     createdAt: issue.created_at,
@@ -159,7 +168,7 @@ export function toIssue(place: Place, issue: GitHubIssue): Issue {
 }
 
 /** Only the default branch's own runs have a result. A fork's pull request may come from a branch of that name. */
-export function toPipeline(place: Place, { default_branch }: Repository, run: WorkflowRun): Run {
+export function toPipeline(project: Project, { default_branch }: GitHubRepository, run: GitHubWorkflowRun): ForgeRun {
   const { id, head_branch: branch } = run;
   return {
     kind: "pipeline",
@@ -170,20 +179,24 @@ export function toPipeline(place: Place, { default_branch }: Repository, run: Wo
         : undefined,
     finishedAt: run.updated_at,
     attributes: { branch, workflow: run.name || undefined },
-    evidence: cite(place.ref, run.html_url, "github.workflow_run.read", { ...inRepository(place.path), run_id: id })
+    evidence: cite(project.ref, run.html_url, "github.workflow_run.read", { ...inRepository(project.path), run_id: id })
       .evidence,
   };
 }
 
-export function toDeployment(place: Place, { id, environment }: Deployment, status: DeploymentStatus): Run {
+export function toDeployment(
+  project: Project,
+  { id, environment }: GitHubDeployment,
+  status: GitHubDeploymentStatus,
+): ForgeRun {
   return {
     kind: "deployment",
     id,
     result: ownValue(RESULTS, status.state),
     finishedAt: status.created_at,
     attributes: { environment: environment ?? undefined },
-    evidence: cite(place.ref, `${place.evidence.ref}/deployments#${id}`, "github.deployment.read", {
-      ...inRepository(place.path),
+    evidence: cite(project.ref, `${project.evidence.ref}/deployments#${id}`, "github.deployment.read", {
+      ...inRepository(project.path),
       deployment_id: id,
     }).evidence,
   };

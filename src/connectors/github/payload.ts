@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { text, time } from "../kit/payload.js";
+import { text, time } from "../common/payload.js";
 
-/** Null for an account that was deleted. */
+/** GitHub gives null for an account that was deleted. */
 const user = z.object({ id: z.int(), login: text, type: z.string().nullish() }).nullish();
 
 export const repository = z.object({
@@ -44,7 +44,7 @@ export const issue = z.object({
   repository_url: z.string().nullish(),
 });
 
-/** A pending one has no time. */
+/** A review that has not been submitted yet has no `submitted_at`. */
 export const review = z.object({ id: z.int(), user, submitted_at: time.nullish() });
 
 export const comment = z.object({ id: z.int(), user, created_at: time });
@@ -83,13 +83,13 @@ export const issueHook = z.object({
     .nullish(),
 });
 
-export type User = z.output<typeof user>;
-export type Repository = z.output<typeof repository>;
-export type Pull = z.output<typeof pull>;
+export type GitHubUser = z.output<typeof user>;
+export type GitHubRepository = z.output<typeof repository>;
+export type GitHubPull = z.output<typeof pull>;
 export type GitHubIssue = z.output<typeof issue>;
 export type GitHubReview = z.output<typeof review>;
-export type Comment = z.output<typeof comment>;
-export type WorkflowRun = z.output<typeof workflowRun>;
-export type Deployment = z.output<typeof deployment>;
-export type DeploymentStatus = z.output<typeof deploymentStatus>;
-export type PullHook = z.output<typeof pullHook>;
+export type GitHubComment = z.output<typeof comment>;
+export type GitHubWorkflowRun = z.output<typeof workflowRun>;
+export type GitHubDeployment = z.output<typeof deployment>;
+export type GitHubDeploymentStatus = z.output<typeof deploymentStatus>;
+export type GitHubPullHook = z.output<typeof pullHook>;

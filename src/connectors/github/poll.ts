@@ -3,16 +3,16 @@ import type { Reply } from "../../client/retry.js";
 import { TYPE } from "../../packs/software/vocabulary.js";
 import { isObject } from "../../util/json.js";
 import { DAY, formatTime, type Micros } from "../../util/time.js";
-import type { ForgeConnection } from "../connection.js";
+import { Api, hasStatus, type QueryParameters, type SourceContext, SourceError } from "../common/api.js";
+import { list, parseVendorTime, read, textIn } from "../common/payload.js";
 import { issueReport, runReport } from "../kit/forge.js";
-import { list, parseVendorTime, read, textIn } from "../kit/payload.js";
-import { Api, hasStatus, type Query, type Reach, SourceError } from "../kit/poll/api.js";
-import type { Feed, Listing, Site, VendorClient } from "../kit/poll/feed.js";
-import { pullReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
+import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
+import type { ProjectConnection } from "../kit/settings.js";
+import { pullReport, toChange, toDeployment, toIssue, toPipeline, toProject } from "./mapping.js";
 import { deployment, deploymentStatus, issue, pull, repository, workflowRun } from "./payload.js";
 
 const SECONDARY_WAIT_MS = 60_000;
-/** A filtered list of runs ends here. */
+/** GitHub returns at most this many runs for one filtered query. */
 const RUNS_LISTED = 1000;
 /** Runs and deployments are listed by when they began, which may be this long before they end. */
 const LONGEST_RUN = DAY;
@@ -34,12 +34,18 @@ function timeOf(row: unknown, field: string): Micros {
   return parseVendorTime(textIn(row, field)) ?? Number.POSITIVE_INFINITY;
 }
 
-/** No list takes a time that would leave its URL the same, and an unchanged list under its ETag costs no quota. */
+/**
+ * Yields the rows that were updated since the last poll, newest first.
+ *
+ * We filter by time here and not in the query. A `since` parameter would change the URL at every poll and defeat the
+ * ETag, and a 304 costs no quota. GitHub ends a filtered list of runs after `RUNS_LISTED` rows, so when we reach that
+ * end we ask again for the runs created up to the last one that we saw.
+ */
 async function* newest(
   api: Api,
   path: string,
-  query: Query,
-  listing: Listing,
+  query: QueryParameters,
+  listing: FeedRequest,
   sortedBy: "updated_at" | "created_at",
 ): AsyncGenerator<unknown[]> {
   const oldest = listing.since - (sortedBy === "created_at" ? LONGEST_RUN : 0);
@@ -62,11 +68,11 @@ async function* newest(
   }
 }
 
-function siteOf(api: Api, connection: string, row: unknown): Site {
+function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
   const repo = read(repository, row);
-  const place = toPlace(connection, repo);
-  const base = pathOf(place.path);
-  async function* items(path: string, listing: Listing): AsyncGenerator<unknown[]> {
+  const project = toProject(connection, repo);
+  const base = pathOf(project.path);
+  async function* items(path: string, listing: FeedRequest): AsyncGenerator<unknown[]> {
     const order = { sort: "updated", direction: "desc" };
     yield* newest(api, `${base}/${path}`, { state: "all", ...order }, listing, "updated_at");
     if (!listing.isFull) return;
@@ -80,9 +86,9 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
     entry(listed) {
       const request = read(pull, listed);
       return {
-        item: toChange(place, request),
+        item: toChange(project, request),
         report: async (at) =>
-          pullReport(place, request, await api.all(`${base}/issues/${request.number}/timeline`), at),
+          pullReport(project, request, await api.all(`${base}/issues/${request.number}/timeline`), at),
       };
     },
     tracks: { type: TYPE.change, find: (number) => api.get(`${base}/pulls/${number}`), canHide: false },
@@ -94,14 +100,15 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
         yield rows.filter((one) => !(isObject(one) && one.pull_request));
     },
     entry(listed) {
-      const item = toIssue(place, read(issue, listed));
+      const item = toIssue(project, read(issue, listed));
       return { item, report: (at) => issueReport(item, at) };
     },
     tracks: {
       type: TYPE.workItem,
       async find(number) {
         const found = await api.get(`${base}/issues/${number}`);
-        // A transfer redirects to a new issue, which its own repository's listing brings.
+        // GitHub redirects a transferred issue to its successor. We treat the old one as gone; the new repository's
+        // listing brings the new one.
         const home = read(issue, found).repository_url;
         if (home && !home.toLowerCase().endsWith(base.toLowerCase())) throw new SourceError("It was transferred", 410);
         return found;
@@ -119,7 +126,9 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
         listing,
         "created_at",
       ),
-    entry: (listed) => ({ report: (at) => runReport(place, toPipeline(place, repo, read(workflowRun, listed)), at) }),
+    entry: (listed) => ({
+      report: (at) => runReport(project, toPipeline(project, repo, read(workflowRun, listed)), at),
+    }),
   };
   const deployments: Feed = {
     name: "deployments",
@@ -130,19 +139,19 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
         const all = read(statuses, await api.all(`${base}/deployments/${deployed.id}/statuses`)).sort(
           (a, b) => a.created_at - b.created_at,
         );
-        const events = all.flatMap((status) => runReport(place, toDeployment(place, deployed, status), at) ?? []);
+        const events = all.flatMap((status) => runReport(project, toDeployment(project, deployed, status), at) ?? []);
         return events[0] && { ...events[0], events: events.flatMap((report) => report.events ?? []) };
       },
     }),
   };
-  return { place, feeds: [changes, issues, pipelines, deployments] };
+  return { project, feeds: [changes, issues, pipelines, deployments] };
 }
 
 function pathOf(name: string): string {
   return /^\d+$/.test(name) ? `/repositories/${name}` : `/repos/${name.split("/").map(encodeURIComponent).join("/")}`;
 }
 
-/** GitHub's own hosts keep the API on a host of its own; an Enterprise Server has it under a path. */
+/** On github.com and ghe.com the API has a host of its own. An Enterprise Server has it under /api/v3. */
 export function apiBase(url: string): string {
   const { hostname, protocol } = new URL(url);
   if (hostname === "github.com" || hostname.endsWith(".ghe.com"))
@@ -150,10 +159,10 @@ export function apiBase(url: string): string {
   return hostname === "api.github.com" || url.endsWith("/api/v3") ? url : `${url}/api/v3`;
 }
 
-export function githubDirectory(reach: Reach, { name, url = "" }: ForgeConnection): VendorClient {
-  const headers = { authorization: `Bearer ${reach.token}`, accept: "application/vnd.github+json" };
-  // More at once would meet the secondary rate limit.
-  const api = new Api({ base: apiBase(url), headers, inFlight: 3, throttleOf }, reach);
+export function githubClient(context: SourceContext, { name, url = "" }: ProjectConnection): VendorClient {
+  const headers = { authorization: `Bearer ${context.token}`, accept: "application/vnd.github+json" };
+  // More than three requests at once would run into GitHub's secondary rate limit.
+  const api = new Api({ base: apiBase(url), headers, inFlight: 3, throttleOf }, context);
   const ownedBy = (owner: string): Promise<unknown[]> =>
     api
       .all(`/orgs/${owner}/repos`)
@@ -161,8 +170,8 @@ export function githubDirectory(reach: Reach, { name, url = "" }: ForgeConnectio
   return {
     list: async (group) =>
       (await (group === undefined ? api.all("/user/repos") : ownedBy(encodeURIComponent(group)))).map((row) =>
-        siteOf(api, name, row),
+        withFeeds(api, name, row),
       ),
-    find: async (project) => siteOf(api, name, await api.get(pathOf(project))),
+    find: async (project) => withFeeds(api, name, await api.get(pathOf(project))),
   };
 }

@@ -3,18 +3,18 @@ import { Webhook } from "standardwebhooks";
 import { hashSecret, matchesSecret } from "../../identity/secret.js";
 import { messageOf } from "../../util/errors.js";
 import { isObject } from "../../util/json.js";
+import { read, textIn } from "../common/payload.js";
+import type { ProjectHooks } from "../kit/define.js";
 import {
-  type Change,
-  changeHooked,
+  type ChangeReview,
+  type ChangeStep,
+  changeReportFromHook,
+  type ForgeChange,
   issueReport,
-  type Review,
   reviewEvents,
   runReport,
-  type Step,
 } from "../kit/forge.js";
-import type { HookReceiver } from "../kit/hook.js";
-import { read, textIn } from "../kit/payload.js";
-import type { Report } from "../kit/report.js";
+import type { ProjectReport } from "../kit/report.js";
 import {
   comment,
   isDraftTitle,
@@ -23,22 +23,25 @@ import {
   toDeployment,
   toIssue,
   toPipeline,
-  toPlace,
+  toProject,
   verdict,
 } from "./mapping.js";
 import {
   deploymentHook,
+  type GitLabMergeRequestHook,
+  type GitLabNoteHook,
   issueHook,
-  type MergeRequestHook,
   mergeRequestHook,
-  type NoteHook,
   noteHook,
   pipelineHook,
   projectHook,
 } from "./payload.js";
 
-function stepIn({ user, changes, object_attributes: request }: MergeRequestHook, change: Change): Step | undefined {
-  const step = (action: Step["action"], at: number | null | undefined = null): Step => ({
+function stepIn(
+  { user, changes, object_attributes: request }: GitLabMergeRequestHook,
+  change: ForgeChange,
+): ChangeStep | undefined {
+  const step = (action: ChangeStep["action"], at: number | null | undefined = null): ChangeStep => ({
     action,
     at: at ?? request.updated_at,
     actor: toAccount(user),
@@ -56,7 +59,7 @@ function stepIn({ user, changes, object_attributes: request }: MergeRequestHook,
     : undefined;
 }
 
-function reviewsIn({ user, changes, object_attributes: request }: MergeRequestHook): Review[] {
+function reviewsIn({ user, changes, object_attributes: request }: GitLabMergeRequestHook): ChangeReview[] {
   const actor = toAccount(user);
   const isRejecting = (
     reviewers: { id?: number | null | undefined; state?: string | null | undefined }[] = [],
@@ -64,7 +67,7 @@ function reviewsIn({ user, changes, object_attributes: request }: MergeRequestHo
   const approves = request.action === "approval" || request.action === "approved";
   if (!actor || !(approves || (isRejecting(changes?.reviewers?.current) && !isRejecting(changes?.reviewers?.previous))))
     return [];
-  // An approval does not move `updated_at`, which is all that versions without `actioned_at` send.
+  // Older versions send no `actioned_at`, and an approval does not move `updated_at`, so the time is only a guess.
   return [
     {
       ...verdict(approves ? "approved" : "rejected", actor, request.actioned_at ?? request.updated_at),
@@ -75,9 +78,9 @@ function reviewsIn({ user, changes, object_attributes: request }: MergeRequestHo
 
 function fromNote(
   connection: string,
-  { event_type, user, project, merge_request: request, object_attributes: note }: NoteHook,
-): Report {
-  const change = toChange(toPlace(connection, project, project.id ?? request.target_project_id), request);
+  { event_type, user, project, merge_request: request, object_attributes: note }: GitLabNoteHook,
+): ProjectReport {
+  const change = toChange(toProject(connection, project, project.id ?? request.target_project_id), request);
   // When a note is edited, `user` is whoever edited it, and the note was counted when it was written.
   const isWriter = (user.id ?? note.author_id) === note.author_id;
   const written = comment(
@@ -85,19 +88,26 @@ function fromNote(
     toAccount(user, note.author_id),
   );
   const reviews = note.system || !isWriter ? [] : [written];
-  if (!written.isRestricted) return changeHooked(change, undefined, reviews);
-  // The change's own times would tell ordinary readers that an internal note was written.
-  return { place: change.place, at: change.updatedAt, about: change, events: reviewEvents(change.author, reviews) };
+  if (!written.isRestricted) return changeReportFromHook(change, undefined, reviews);
+  // We report only the review. An update to the change itself would show ordinary readers when an internal note was
+  // written.
+  return { project: change.project, at: change.updatedAt, about: change, events: reviewEvents(change.author, reviews) };
 }
 
-function fromProject(connection: string, payload: unknown): Report {
+function fromProject(connection: string, payload: unknown): ProjectReport {
   const hook = read(projectHook, payload);
-  const place = toPlace(connection, { ...hook, visibility: hook.project_visibility }, hook.project_id);
+  const project = toProject(connection, { ...hook, visibility: hook.project_visibility }, hook.project_id);
   const lifecycle = hook.event_name === "project_destroy" ? "deleted" : undefined;
-  return { place: { ...place, formerPath: hook.old_path_with_namespace ?? undefined, lifecycle }, at: hook.updated_at };
+  return {
+    project: { ...project, formerPath: hook.old_path_with_namespace ?? undefined, lifecycle },
+    at: hook.updated_at,
+  };
 }
 
-/** The secret's form chooses the scheme, so a sender cannot choose the weaker. */
+/**
+ * The form of our secret decides between a signature and a plain token, so that a sender cannot choose the weaker
+ * check.
+ */
 function faultIn(headers: IncomingHttpHeaders, secret: string, body?: Buffer): string | undefined {
   if (!secret.startsWith("whsec_")) {
     const token = headers["x-gitlab-token"];
@@ -113,7 +123,7 @@ function faultIn(headers: IncomingHttpHeaders, secret: string, body?: Buffer): s
   }
 }
 
-export const gitlabHooks: HookReceiver = {
+export const gitlabHooks: ProjectHooks = {
   faultIn,
 
   toReport(payload, { name }, headers) {
@@ -125,11 +135,11 @@ export const gitlabHooks: HookReceiver = {
         const hook = read(mergeRequestHook, payload);
         const { user, project, object_attributes: request } = hook;
         const author = user?.id === request.author_id ? user : undefined;
-        const change = toChange(toPlace(name, project, project.id ?? request.target_project_id), {
+        const change = toChange(toProject(name, project, project.id ?? request.target_project_id), {
           ...request,
           author,
         });
-        return changeHooked(change, stepIn(hook, change), reviewsIn(hook));
+        return changeReportFromHook(change, stepIn(hook, change), reviewsIn(hook));
       }
       case "note": {
         const isOnChange = textIn(payload.object_attributes, "noteable_type") === "MergeRequest";
@@ -139,11 +149,11 @@ export const gitlabHooks: HookReceiver = {
           : undefined;
       }
       case "issue": {
-        const { event_type, project, object_attributes: issue, assignees, assignee } = read(issueHook, payload);
+        const { event_type, project: given, object_attributes: issue, assignees, assignee } = read(issueHook, payload);
         const isMarked = event_type === "confidential_issue" || headers["x-gitlab-event"] === "Confidential Issue Hook";
-        const place = toPlace(name, project, project.id ?? issue.project_id);
+        const project = toProject(name, given, given.id ?? issue.project_id);
         return issueReport(
-          toIssue(name, place, {
+          toIssue(name, project, {
             ...issue,
             assignees: assignees ?? (assignee && [assignee]),
             confidential: isMarked || issue.confidential,
@@ -151,16 +161,22 @@ export const gitlabHooks: HookReceiver = {
         );
       }
       case "pipeline": {
-        const { project, object_attributes: pipeline } = read(pipelineHook, payload);
-        const place = toPlace(name, project, project.id);
-        return runReport(place, toPipeline(place, project, pipeline));
+        const { project: given, object_attributes: pipeline } = read(pipelineHook, payload);
+        const project = toProject(name, given, given.id);
+        return runReport(project, toPipeline(project, given, pipeline));
       }
       case "deployment": {
-        const { project, deployment_id: id, status, status_changed_at, environment } = read(deploymentHook, payload);
-        const place = toPlace(name, project, project.id);
+        const {
+          project: given,
+          deployment_id: id,
+          status,
+          status_changed_at,
+          environment,
+        } = read(deploymentHook, payload);
+        const project = toProject(name, given, given.id);
         return runReport(
-          place,
-          toDeployment(place, { id, status, environment: { name: environment }, created_at: status_changed_at }),
+          project,
+          toDeployment(project, { id, status, environment: { name: environment }, created_at: status_changed_at }),
         );
       }
       default:

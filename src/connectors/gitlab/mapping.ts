@@ -2,34 +2,46 @@ import { TYPE } from "../../packs/software/vocabulary.js";
 import { alias } from "../../protocol/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
+import { cite } from "../common/evidence.js";
+import { wholeSeconds } from "../common/payload.js";
 import {
-  type Change,
-  changePolled,
-  type Issue,
+  type ChangeReview,
+  type ChangeStep,
+  changeReportFromHistory,
+  type ForgeChange,
+  type ForgeIssue,
+  type ForgeRun,
   numberedRef,
-  type Review,
-  type Run,
   type RunResult,
   repositoryRef,
-  type Step,
 } from "../kit/forge.js";
-import { type Account, cite, type Place, type Report, sameAs, wholeSeconds } from "../kit/report.js";
-import type { Deployment, GitLabIssue, MergeRequest, Note, Pipeline, Project, StateEvent, User } from "./payload.js";
+import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
+import { sameAs } from "../kit/report.js";
+import type {
+  GitLabDeployment,
+  GitLabIssue,
+  GitLabMergeRequest,
+  GitLabNote,
+  GitLabPipeline,
+  GitLabProject,
+  GitLabStateEvent,
+  GitLabUser,
+} from "./payload.js";
 
-const LEVELS: Record<string, Place["visibility"]> = {
+const LEVELS: Record<string, Project["visibility"]> = {
   20: "public",
   10: "internal",
   public: "public",
   internal: "internal",
 };
 const RESULTS: Record<string, RunResult> = { success: "success", failed: "failure", canceled: "cancelled" };
-const STATE_STEPS: Record<string, Step["action"]> = { closed: "close", reopened: "reopen", opened: "reopen" };
+const STATE_STEPS: Record<string, ChangeStep["action"]> = { closed: "close", reopened: "reopen", opened: "reopen" };
 
 /** The names that GitLab gives to the accounts behind access tokens and service accounts. */
 const BOT_NAME = /^((project|group)_\d+_bot|service_account_)/;
 const DRAFT_TITLE = /^\s*(draft:|\[draft\]|\(draft\))/i;
 
-const NOTED_STEPS: [RegExp, Step["action"]][] = [
+const NOTED_STEPS: [RegExp, ChangeStep["action"]][] = [
   [/^(marked (this merge request )?as \*\*ready\*\*|unmarked as a \*\*Work In Progress\*\*)/, "ready"],
   [/^marked (this merge request )?as (a )?\*\*(draft|Work In Progress)\*\*/, "draft"],
   [/^closed\b/, "close"],
@@ -41,15 +53,18 @@ export function isDraftTitle(title: string): boolean {
 }
 
 export function toAccount(
-  user: User | null | undefined,
+  user: GitLabUser | null | undefined,
   id: number | null | undefined = user?.id,
-): Account | undefined {
+): VendorAccount | undefined {
   if (id == null) return undefined;
   return user ? { id, login: user.username, name: user.name, isBot: user.bot || BOT_NAME.test(user.username) } : { id };
 }
 
-/** Keyed by GitLab's number, which survives renames. A visibility that is missing or new counts as private. */
-export function toPlace(connection: string, project: Project, id: number): Place {
+/**
+ * A project's id uses GitLab's number, which survives renames. A visibility that is missing or unknown counts as
+ * private.
+ */
+export function toProject(connection: string, project: GitLabProject, id: number): Project {
   const { path_with_namespace: path, archived } = project;
   const levels = [
     project.merge_requests_access_level,
@@ -68,17 +83,17 @@ export function toPlace(connection: string, project: Project, id: number): Place
   };
 }
 
-export function toChange(place: Place, request: MergeRequest): Change {
+export function toChange(project: Project, request: GitLabMergeRequest): ForgeChange {
   const { iid, title, state } = request;
-  const args = { project: place.path, merge_request_iid: iid };
+  const args = { project: project.path, merge_request_iid: iid };
   return {
     ...cite(
-      numberedRef(TYPE.change, place, "!", iid),
+      numberedRef(TYPE.change, project, "!", iid),
       request.web_url ?? request.url,
       "gitlab.merge_request.read",
       args,
     ),
-    place,
+    project,
     sign: "!",
     number: iid,
     title,
@@ -92,12 +107,15 @@ export function toChange(place: Place, request: MergeRequest): Change {
   };
 }
 
-/** An approval or a request for changes, neither of which has an id of its own in a hook. */
-export function verdict(kind: "approved" | "rejected", actor: Account | undefined, at: Micros): Review {
+/**
+ * Makes the review for an approval or a request for changes. A hook gives neither an id, so the reviewer and the time
+ * identify it.
+ */
+export function verdict(kind: "approved" | "rejected", actor: VendorAccount | undefined, at: Micros): ChangeReview {
   return { occasion: `${kind}/${actor?.id}/${wholeSeconds(at)}`, at, actor };
 }
 
-export function comment(note: Omit<Note, "author">, actor: Account | undefined): Review {
+export function comment(note: Omit<GitLabNote, "author">, actor: VendorAccount | undefined): ChangeReview {
   return {
     occasion: `note/${note.id}`,
     at: note.created_at,
@@ -106,7 +124,7 @@ export function comment(note: Omit<Note, "author">, actor: Account | undefined):
   };
 }
 
-function reviewIn(note: Note): Review[] {
+function reviewIn(note: GitLabNote): ChangeReview[] {
   const actor = toAccount(note.author);
   if (!note.system) return [comment(note, actor)];
   if (note.body?.startsWith("approved this merge request")) return [verdict("approved", actor, note.created_at)];
@@ -114,14 +132,17 @@ function reviewIn(note: Note): Review[] {
 }
 
 export function mergeRequestReport(
-  place: Place,
-  request: MergeRequest,
-  notes: readonly Note[],
-  events: readonly StateEvent[],
+  project: Project,
+  request: GitLabMergeRequest,
+  notes: readonly GitLabNote[],
+  events: readonly GitLabStateEvent[],
   at: Micros,
-): Report {
-  const step = (action: Step["action"] | undefined, when: Micros, user: User | null | undefined): Step[] =>
-    action ? [{ action, at: when, actor: toAccount(user) }] : [];
+): ProjectReport {
+  const step = (
+    action: ChangeStep["action"] | undefined,
+    when: Micros,
+    user: GitLabUser | null | undefined,
+  ): ChangeStep[] => (action ? [{ action, at: when, actor: toAccount(user) }] : []);
   const steps = [
     // Newer versions keep closing and reopening apart from the notes.
     ...notes.flatMap(({ system, body, created_at, author }) =>
@@ -139,17 +160,17 @@ export function mergeRequestReport(
       request.merged_by,
     ),
   ];
-  return changePolled(toChange(place, request), at, steps, notes.flatMap(reviewIn));
+  return changeReportFromHistory(toChange(project, request), at, steps, notes.flatMap(reviewIn));
 }
 
-export function toIssue(connection: string, place: Place, issue: GitLabIssue): Issue {
+export function toIssue(connection: string, project: Project, issue: GitLabIssue): ForgeIssue {
   const { iid, state, moved_to_id, assignees } = issue;
-  const ref = numberedRef(TYPE.workItem, place, "#", iid);
+  const ref = numberedRef(TYPE.workItem, project, "#", iid);
   // A moved issue names its successor only by the instance-wide id.
-  const byId = (id: number): Issue["ref"] => alias("gitlab", `${connection}/issue/${id}`);
+  const byId = (id: number): ForgeIssue["ref"] => alias("gitlab", `${connection}/issue/${id}`);
   return {
-    ...cite(ref, issue.web_url ?? issue.url, "gitlab.issue.read", { project: place.path, issue_iid: iid }),
-    place,
+    ...cite(ref, issue.web_url ?? issue.url, "gitlab.issue.read", { project: project.path, issue_iid: iid }),
+    project,
     number: iid,
     title: issue.title,
     createdAt: issue.created_at,
@@ -165,7 +186,7 @@ export function toIssue(connection: string, place: Place, issue: GitLabIssue): I
 }
 
 /** Only the default branch's own pipelines have a result: a failure elsewhere is someone's work in progress. */
-export function toPipeline(place: Place, { default_branch }: Project, pipeline: Pipeline): Run {
+export function toPipeline(project: Project, { default_branch }: GitLabProject, pipeline: GitLabPipeline): ForgeRun {
   const { id, ref: branch, source } = pipeline;
   return {
     kind: "pipeline",
@@ -174,23 +195,23 @@ export function toPipeline(place: Place, { default_branch }: Project, pipeline: 
     finishedAt: pipeline.finished_at ?? pipeline.updated_at ?? pipeline.created_at,
     attributes: { branch },
     evidence: cite(
-      place.ref,
-      pipeline.web_url ?? pipeline.url ?? `${place.evidence.ref}/-/pipelines/${id}`,
+      project.ref,
+      pipeline.web_url ?? pipeline.url ?? `${project.evidence.ref}/-/pipelines/${id}`,
       "gitlab.pipeline.read",
-      { project: place.path, pipeline_id: id },
+      { project: project.path, pipeline_id: id },
     ).evidence,
   };
 }
 
-export function toDeployment(place: Place, { id, status, environment, ...times }: Deployment): Run {
+export function toDeployment(project: Project, { id, status, environment, ...times }: GitLabDeployment): ForgeRun {
   return {
     kind: "deployment",
     id,
     result: ownValue(RESULTS, status ?? ""),
     finishedAt: times.finished_at ?? times.updated_at ?? times.created_at,
     attributes: { environment: environment?.name },
-    evidence: cite(place.ref, `${place.evidence.ref}/-/environments#deployment-${id}`, "gitlab.deployment.read", {
-      project: place.path,
+    evidence: cite(project.ref, `${project.evidence.ref}/-/environments#deployment-${id}`, "gitlab.deployment.read", {
+      project: project.path,
       deployment_id: id,
     }).evidence,
   };

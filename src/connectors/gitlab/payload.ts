@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { text, time } from "../kit/payload.js";
+import { text, time } from "../common/payload.js";
 
 function changeOf<Value extends z.ZodType>(
   value: Value,
@@ -11,7 +11,7 @@ const user = z.object({ id: z.int().nullish(), username: text, name: text.nullis
 
 const featureLevel = z.string().nullish();
 
-/** As hooks and the API give it. */
+/** This covers both forms of a project: the one in hooks and the one in the API. */
 export const project = z.object({
   id: z.int().nullish(),
   path_with_namespace: text,
@@ -73,7 +73,10 @@ const noteFields = {
   confidential: z.boolean().nullish(),
 };
 
-/** The body is only matched against GitLab's own phrases, in its own notes. */
+/**
+ * The body is never stored. It is read only in system notes, to recognise phrases such as "approved this merge
+ * request".
+ */
 export const note = z.object({ ...noteFields, author: user, body: z.string().nullish() });
 
 export const stateEvent = z.object({ state: z.string(), created_at: time, user: user.nullish() });
@@ -152,13 +155,13 @@ export const projectHook = z.object({
   updated_at: time,
 });
 
-export type User = z.output<typeof user>;
-export type Project = z.output<typeof project>;
-export type MergeRequest = z.output<typeof mergeRequest>;
+export type GitLabUser = z.output<typeof user>;
+export type GitLabProject = z.output<typeof project>;
+export type GitLabMergeRequest = z.output<typeof mergeRequest>;
 export type GitLabIssue = z.output<typeof issue>;
-export type Note = z.output<typeof note>;
-export type StateEvent = z.output<typeof stateEvent>;
-export type Pipeline = z.output<typeof pipeline>;
-export type Deployment = z.output<typeof deployment>;
-export type MergeRequestHook = z.output<typeof mergeRequestHook>;
-export type NoteHook = z.output<typeof noteHook>;
+export type GitLabNote = z.output<typeof note>;
+export type GitLabStateEvent = z.output<typeof stateEvent>;
+export type GitLabPipeline = z.output<typeof pipeline>;
+export type GitLabDeployment = z.output<typeof deployment>;
+export type GitLabMergeRequestHook = z.output<typeof mergeRequestHook>;
+export type GitLabNoteHook = z.output<typeof noteHook>;

@@ -1,26 +1,26 @@
 import { z } from "zod";
 import { TYPE } from "../../packs/software/vocabulary.js";
 import { formatTime } from "../../util/time.js";
-import type { ForgeConnection } from "../connection.js";
+import { Api, hasStatus, type QueryParameters, type SourceContext } from "../common/api.js";
+import { read } from "../common/payload.js";
 import { issueReport, runReport } from "../kit/forge.js";
-import { read } from "../kit/payload.js";
-import { Api, hasStatus, type Query, type Reach } from "../kit/poll/api.js";
-import type { Feed, Listing, Site, VendorClient } from "../kit/poll/feed.js";
-import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toPlace } from "./mapping.js";
+import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
+import type { ProjectConnection } from "../kit/settings.js";
+import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toProject } from "./mapping.js";
 import { deployment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
 
-/** The project, group and user APIs do not say how long to wait. */
+/** How long to wait after a 429, because the project, group and user APIs do not say. */
 const THROTTLE_MS = 15_000;
 
 const notes = z.array(note);
 const stateEvents = z.array(stateEvent);
 
-function siteOf(api: Api, connection: string, row: unknown): Site {
-  const project = read(listedProject, row);
-  const place = toPlace(connection, project, project.id);
-  const base = `/projects/${project.id}`;
+function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
+  const details = read(listedProject, row);
+  const project = toProject(connection, details, details.id);
+  const base = `/projects/${details.id}`;
   const newest = { order_by: "updated_at", sort: "desc" };
-  const updated = (path: string, { since }: Listing, query: Query = {}): AsyncGenerator<unknown[]> =>
+  const updated = (path: string, { since }: FeedRequest, query: QueryParameters = {}): AsyncGenerator<unknown[]> =>
     api.lists(`${base}/${path}`, { ...newest, updated_after: formatTime(since), ...query });
   const items = (path: string, type: string): Pick<Feed, "pages" | "tracks"> => ({
     async *pages(listing) {
@@ -38,16 +38,16 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
       const request = read(mergeRequest, listed);
       const own = `${base}/merge_requests/${request.iid}`;
       return {
-        item: toChange(place, request),
+        item: toChange(project, request),
         async report(at) {
           const [noted, events] = await Promise.all([
             api.all(`${own}/notes`, { order_by: "created_at", sort: "asc" }),
-            // Before 13.2 there is no such list, and the notes have it all.
+            // GitLab before 13.2 has no such list, and records these events as notes.
             api
               .all(`${own}/resource_state_events`)
               .catch((error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error))),
           ]);
-          return mergeRequestReport(place, request, read(notes, noted), read(stateEvents, events), at);
+          return mergeRequestReport(project, request, read(notes, noted), read(stateEvents, events), at);
         },
       };
     },
@@ -56,41 +56,43 @@ function siteOf(api: Api, connection: string, row: unknown): Site {
     name: "issues",
     ...items("issues", TYPE.workItem),
     entry(listed) {
-      const item = toIssue(connection, place, read(issue, listed));
+      const item = toIssue(connection, project, read(issue, listed));
       return { item, report: (at) => issueReport(item, at) };
     },
   };
   const pipelines: Feed = {
     name: "pipelines",
-    pages: (listing) => updated("pipelines", listing, { ref: project.default_branch ?? undefined }),
-    entry: (listed) => ({ report: (at) => runReport(place, toPipeline(place, project, read(pipeline, listed)), at) }),
+    pages: (listing) => updated("pipelines", listing, { ref: details.default_branch ?? undefined }),
+    entry: (listed) => ({
+      report: (at) => runReport(project, toPipeline(project, details, read(pipeline, listed)), at),
+    }),
   };
   const deployments: Feed = {
     name: "deployments",
     pages: (listing) => updated("deployments", listing),
-    entry: (listed) => ({ report: (at) => runReport(place, toDeployment(place, read(deployment, listed)), at) }),
+    entry: (listed) => ({ report: (at) => runReport(project, toDeployment(project, read(deployment, listed)), at) }),
   };
-  // A feature that is switched off answers 403.
+  // We skip the feeds of features that are switched off, because GitLab answers 403 for them.
   const isOn = (...levels: unknown[]): boolean => !levels.includes("disabled");
-  const { repository_access_level: code, builds_access_level: builds } = project;
+  const { repository_access_level: code, builds_access_level: builds } = details;
   const feeds = [
-    isOn(code, project.merge_requests_access_level) ? changes : [],
-    isOn(project.issues_access_level) ? issues : [],
-    isOn(code, builds) && project.default_branch ? pipelines : [],
-    isOn(code, builds, project.environments_access_level) ? deployments : [],
+    isOn(code, details.merge_requests_access_level) ? changes : [],
+    isOn(details.issues_access_level) ? issues : [],
+    isOn(code, builds) && details.default_branch ? pipelines : [],
+    isOn(code, builds, details.environments_access_level) ? deployments : [],
   ];
-  return { place, feeds: feeds.flat() };
+  return { project, feeds: feeds.flat() };
 }
 
-export function gitlabDirectory(reach: Reach, { name, url = "" }: ForgeConnection): VendorClient {
+export function gitlabClient(context: SourceContext, { name, url = "" }: ProjectConnection): VendorClient {
   const api = new Api(
     {
       base: `${url.replace(/\/api\/v4$/, "")}/api/v4`,
-      headers: { "private-token": reach.token ?? "" },
+      headers: { "private-token": context.token ?? "" },
       inFlight: 6,
       throttleOf: ({ status }) => (status === 429 ? THROTTLE_MS : undefined),
     },
-    reach,
+    context,
   );
   return {
     async list(group) {
@@ -102,8 +104,8 @@ export function gitlabDirectory(reach: Reach, { name, url = "" }: ForgeConnectio
             with_shared: false,
             ...byId,
           }));
-      return rows.map((row) => siteOf(api, name, row));
+      return rows.map((row) => withFeeds(api, name, row));
     },
-    find: async (project) => siteOf(api, name, await api.get(`/projects/${encodeURIComponent(project)}`)),
+    find: async (project) => withFeeds(api, name, await api.get(`/projects/${encodeURIComponent(project)}`)),
   };
 }

@@ -1,14 +1,16 @@
-import type { JiraConnection } from "../connection.js";
-import { type HookReceiver, signedIn } from "../kit/hook.js";
-import { read, textIn } from "../kit/payload.js";
+import { read, textIn } from "../common/payload.js";
+import { signedIn } from "../common/signatures.js";
+import type { ProjectHooks } from "../kit/define.js";
 import { issueReport } from "./mapping.js";
 import { issueHook } from "./payload.js";
+import type { JiraConnection } from "./settings.js";
 
-export const jiraHooks: HookReceiver = {
+export const jiraHooks: ProjectHooks<JiraConnection> = {
   faultIn: signedIn("X-Hub-Signature"),
 
   toReport(payload, connection) {
-    // A comment's hook has a cut-down issue, which does not show its security level.
+    // We ignore other events, such as comments. Their copy of the issue lacks its security level, so we could not tell
+    // who may read it.
     if (!/^jira:issue_(created|updated|deleted)$/.test(textIn(payload, "webhookEvent"))) return undefined;
     const { webhookEvent, timestamp, issue, changelog } = read(issueHook, payload);
     const isNew = webhookEvent === "jira:issue_created";
@@ -16,12 +18,7 @@ export const jiraHooks: HookReceiver = {
       changelog?.id && !isNew
         ? [{ id: changelog.id, items: changelog.items, created: issue.fields.updated ?? timestamp }]
         : [];
-    const report = issueReport(
-      connection as JiraConnection,
-      issue,
-      { histories, statuses: new Map(), isWhole: isNew },
-      timestamp,
-    );
+    const report = issueReport(connection, issue, { histories, statuses: new Map(), isWhole: isNew }, timestamp);
     return webhookEvent === "jira:issue_deleted" && report.item
       ? { ...report, item: { ...report.item, ended: "deleted" } }
       : report;

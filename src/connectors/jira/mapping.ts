@@ -2,24 +2,31 @@ import { STATE, TYPE } from "../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
-import type { JiraConnection } from "../connection.js";
-import { aliasIn, belongsTo, cite, type Place, type Report, type StateChange, sameAs } from "../kit/report.js";
-import type { History, JiraIssue, Project, Status } from "./payload.js";
+import { cite } from "../common/evidence.js";
+import { issueKeyAlias } from "../kit/aliases.js";
+import type { Project, ProjectReport, StateChange } from "../kit/report.js";
+import { belongsTo, sameAs } from "../kit/report.js";
+import type { JiraHistory, JiraIssue, JiraProject, JiraStatus } from "./payload.js";
+import type { JiraConnection } from "./settings.js";
 
 const STAGES: Record<string, string> = { new: "todo", indeterminate: "in_progress", done: "done" };
 
 /** Status names are custom and translated; only their categories mean the same everywhere. */
-function stageOf(status: Status | undefined): string | undefined {
+function stageOf(status: JiraStatus | undefined): string | undefined {
   return ownValue(STAGES, status?.statusCategory?.key ?? "");
 }
 
 function browse({ url }: JiraConnection, key: string, self?: string | null): string | undefined {
-  const site = url ?? self?.replace(/\/rest\/.*$/, "");
-  return site && `${site}/browse/${encodeURIComponent(key)}`;
+  const origin = url ?? self?.replace(/\/rest\/.*$/, "");
+  return origin && `${origin}/browse/${encodeURIComponent(key)}`;
 }
 
-/** Reading a project takes a permission, so each counts as private. */
-export function toPlace(connection: JiraConnection, { id, key, name, archived }: Project, self?: string | null): Place {
+/** Jira requires a permission to browse a project, so every project counts as private. */
+export function toProject(
+  connection: JiraConnection,
+  { id, key, name, archived }: JiraProject,
+  self?: string | null,
+): Project {
   const ref = { type: TYPE.project, id: `${connection.name}/project/${id}` };
   return {
     ...cite(ref, browse(connection, key, self), "jira.project.read", { projectIdOrKey: key }),
@@ -31,22 +38,22 @@ export function toPlace(connection: JiraConnection, { id, key, name, archived }:
   };
 }
 
-/** By its id, since a move changes its key. */
+/** An issue is identified by its id, because moving it to another project changes its key. */
 export function issueRef({ name }: JiraConnection, { id }: JiraIssue): EntityRef {
   return { type: TYPE.workItem, id: `${name}/${id}` };
 }
 
-export interface Past {
-  histories: readonly History[];
+export interface JiraChangelog {
+  histories: readonly JiraHistory[];
   /** The statuses that the histories name. */
-  statuses: ReadonlyMap<string, Status>;
-  /** Whether they go back to its creation. */
+  statuses: ReadonlyMap<string, JiraStatus>;
+  /** True if the histories go back to the issue's creation. */
   isWhole: boolean;
 }
 
 function statesOf(
   { fields }: JiraIssue,
-  { histories, statuses, isWhole }: Past,
+  { histories, statuses, isWhole }: JiraChangelog,
   createdAt: Micros,
   updatedAt: Micros,
 ): StateChange[] {
@@ -62,7 +69,7 @@ function statesOf(
     if (stage)
       states.push({ field: STATE.lifecycleStage, value: stage, at, occasion: occasion && `${occasion}/stage` });
   };
-  const changesOf = (field: string): (History["items"][number] & Pick<History, "id" | "created">)[] =>
+  const changesOf = (field: string): (JiraHistory["items"][number] & Pick<JiraHistory, "id" | "created">)[] =>
     histories
       .toSorted((a, b) => a.created - b.created || Number(a.id) - Number(b.id))
       .flatMap(({ id, created, items }) =>
@@ -84,7 +91,7 @@ function statesOf(
   for (const { id, created, toLabel } of assignments)
     states.push({ field: STATE.assignee, value: toLabel ?? undefined, at: created, occasion: `change/${id}/assignee` });
 
-  // How it stands, where the history does not lead there.
+  // If the history does not end at the issue's current values, we add those as of its last update.
   const current = {
     [STATE.status]: fields.status.name,
     [STATE.lifecycleStage]: stageOf(fields.status),
@@ -92,23 +99,28 @@ function statesOf(
   };
   for (const [field, value] of Object.entries(current)) {
     const last = states.findLast((state) => state.field === field);
-    const isUnsaid = last ? last.value !== value : value !== undefined || (!isWhole && fields.assignee === null);
-    if (isUnsaid) states.push({ field, value, at: Math.max(updatedAt, last?.at ?? 0) });
+    const isMissing = last ? last.value !== value : value !== undefined || (!isWhole && fields.assignee === null);
+    if (isMissing) states.push({ field, value, at: Math.max(updatedAt, last?.at ?? 0) });
   }
   return states;
 }
 
-/** `at` also stands in for the times that some hooks leave out. */
-export function issueReport(connection: JiraConnection, issue: JiraIssue, past: Past, at: Micros): Report {
+/** Some hooks leave out the issue's own times, and `at` is then used for them. */
+export function issueReport(
+  connection: JiraConnection,
+  issue: JiraIssue,
+  changelog: JiraChangelog,
+  at: Micros,
+): ProjectReport {
   const { key, fields, self } = issue;
   const { updated: updatedAt = at, created: createdAt = updatedAt } = fields;
-  const place = toPlace(connection, fields.project, self);
+  const project = toProject(connection, fields.project, self);
   const ref = issueRef(connection, issue);
-  const formerKeys = past.histories.flatMap(({ items }) =>
+  const formerKeys = changelog.histories.flatMap(({ items }) =>
     items.flatMap(({ field, fromLabel }) => (field === "Key" && fromLabel) || []),
   );
   return {
-    place,
+    project,
     at,
     about: cite(ref, browse(connection, key, self), "jira.issue.read", { issueIdOrKey: key }),
     item: {
@@ -117,10 +129,10 @@ export function issueReport(connection: JiraConnection, issue: JiraIssue, past: 
       createdAt,
       updatedAt,
       isOpen: stageOf(fields.status) !== "done",
-      links: [belongsTo(ref, place.ref), ...[...formerKeys, key].map((one) => sameAs(ref, aliasIn("jira", one)))],
+      links: [belongsTo(ref, project.ref), ...[...formerKeys, key].map((one) => sameAs(ref, issueKeyAlias(one)))],
       locator: issue.id,
       isRestricted: fields.security === undefined ? undefined : fields.security !== null,
     },
-    states: statesOf(issue, past, createdAt, updatedAt),
+    states: statesOf(issue, changelog, createdAt, updatedAt),
   };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isObject } from "../../util/json.js";
 import { ALL_TIME } from "../../util/time.js";
-import { exactTime, list, text } from "../kit/payload.js";
+import { exactTime, list, text } from "../common/payload.js";
 
 const id = z.union([z.string(), z.int().transform(String)]);
 const epochMillis = z
@@ -14,7 +14,9 @@ export const project = z.object({ id, key: text, name: text.nullish(), archived:
 
 export const status = z.object({ id, name: text, statusCategory: z.object({ key: z.string() }).nullish() });
 
-/** `toString` is a field here, which every object also inherits. */
+/**
+ * Jira names a field `toString`, which every object also inherits, so we read it only as an own property and rename it.
+ */
 const changeItem = z.preprocess(
   (item) =>
     isObject(item)
@@ -47,7 +49,10 @@ export const issue = z.object({
     issuetype: z.object({ name: text }).nullish(),
     priority: z.object({ name: text }).nullish(),
     assignee: z.object({ displayName: text.nullish(), name: text.nullish() }).nullish(),
-    /** Absent says nothing; anything but null restricts. */
+    /**
+     * If this is absent, the security level is unknown. Null means that there is none, and any other value restricts
+     * the issue.
+     */
     security: z.unknown().optional(),
     created: exactTime.optional(),
     updated: exactTime.optional(),
@@ -66,7 +71,7 @@ export const issueHook = z.object({
 
 export const tokenPage = z.object({ issues: list, isLast: z.boolean().nullish(), nextPageToken: z.string().nullish() });
 
-/** Issues come under their own name, and all else as `values`. */
+/** A search returns its rows as `issues`, and every other listing returns them as `values`. */
 export const offsetPage = z.object({
   issues: list.optional(),
   values: list.optional(),
@@ -74,7 +79,7 @@ export const offsetPage = z.object({
   isLast: z.boolean().nullish(),
 });
 
-export type Project = z.output<typeof project>;
-export type Status = z.output<typeof status>;
+export type JiraProject = z.output<typeof project>;
+export type JiraStatus = z.output<typeof status>;
 export type JiraIssue = z.output<typeof issue>;
-export type History = z.output<typeof history>;
+export type JiraHistory = z.output<typeof history>;

@@ -1,11 +1,20 @@
 import { z } from "zod";
 import { TYPE } from "../../packs/software/vocabulary.js";
-import type { JiraConnection } from "../connection.js";
-import { list, read } from "../kit/payload.js";
-import { Api, collect, type Query, type Reach, SourceError, tokenRefused } from "../kit/poll/api.js";
-import type { Site, VendorClient } from "../kit/poll/feed.js";
-import { issueRef, issueReport, toPlace } from "./mapping.js";
-import { FIELDS, history, issue, offsetPage, project, type Status, status, tokenPage } from "./payload.js";
+import { Api, collect, followPages, type QueryParameters, type SourceContext, tokenRefused } from "../common/api.js";
+import { list, read } from "../common/payload.js";
+import type { ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
+import { issueRef, issueReport, toProject } from "./mapping.js";
+import {
+  FIELDS,
+  history,
+  issue,
+  type JiraStatus,
+  offsetPage,
+  project as projectPayload,
+  status,
+  tokenPage,
+} from "./payload.js";
+import type { JiraConnection } from "./settings.js";
 
 const PAGE_SIZE = 100;
 const THROTTLE_MS = 10_000;
@@ -14,7 +23,7 @@ const WITH_HISTORY = { fields: FIELDS, expand: "changelog" };
 const histories = z.array(history);
 const statusList = z.array(status);
 
-async function* byOffset(api: Api, path: string, query: Query = {}): AsyncGenerator<unknown[]> {
+async function* byOffset(api: Api, path: string, query: QueryParameters = {}): AsyncGenerator<unknown[]> {
   for (let startAt = 0; ; ) {
     const {
       issues,
@@ -29,22 +38,18 @@ async function* byOffset(api: Api, path: string, query: Query = {}): AsyncGenera
 }
 
 /** A page may be short, or empty, and still not be the last. */
-async function* byToken(api: Api, path: string, query: Query): AsyncGenerator<unknown[]> {
-  const seen = new Set<string>();
-  for (let nextPageToken: string | undefined; ; ) {
-    const page = read(tokenPage, await api.get(path, { ...query, nextPageToken, maxResults: PAGE_SIZE }));
-    yield page.issues;
-    if (page.isLast || !page.nextPageToken) return;
-    if (seen.has(page.nextPageToken)) throw new SourceError("Its pages lead in a circle");
-    nextPageToken = page.nextPageToken;
-    seen.add(nextPageToken);
-  }
+async function* byToken(api: Api, path: string, query: QueryParameters): AsyncGenerator<unknown[]> {
+  const pages = followPages(
+    async (nextPageToken) => read(tokenPage, await api.get(path, { ...query, nextPageToken, maxResults: PAGE_SIZE })),
+    ({ isLast, nextPageToken }) => (isLast ? undefined : nextPageToken),
+  );
+  for await (const { issues } of pages) yield issues;
 }
 
-/** Cloud is told from Data Center by `email`, which only its tokens need. */
-export function jiraDirectory(reach: Reach, connection: JiraConnection): VendorClient {
+/** A connection with `email` is to Jira Cloud, whose tokens need one. Any other is to Data Center. */
+export function jiraClient(context: SourceContext, connection: JiraConnection): VendorClient {
   const { url, email } = connection;
-  const { token } = reach;
+  const { token } = context;
   const api = new Api(
     {
       base: `${url}/rest/api/${email ? 3 : 2}`,
@@ -58,23 +63,24 @@ export function jiraDirectory(reach: Reach, connection: JiraConnection): VendorC
           throw tokenRefused();
       },
     },
-    reach,
+    context,
   );
-  // Jira answers an expired token as it would a stranger: with 200 and nothing. Only this call refuses one.
+  // Jira treats an expired token as an anonymous caller, and answers 200 with empty lists. Only /myself refuses it, so
+  // we ask that first.
   let signedIn: Promise<unknown> | undefined;
-  const asMember = (): Promise<unknown> => (signedIn ??= api.get("/myself"));
-  let known: Promise<Map<string, Status>> | undefined;
-  const statuses = (): Promise<Map<string, Status>> =>
+  const checkToken = (): Promise<unknown> => (signedIn ??= api.get("/myself"));
+  let known: Promise<Map<string, JiraStatus>> | undefined;
+  const statuses = (): Promise<Map<string, JiraStatus>> =>
     (known ??= api.get("/status").then((all) => new Map(read(statusList, all).map((one) => [one.id, one]))));
 
-  function siteOf(row: unknown): Site {
-    const place = toPlace(connection, read(project, row));
-    const issues: Site["feeds"][number] = {
+  function withFeeds(row: unknown): ProjectFeeds {
+    const project = toProject(connection, read(projectPayload, row));
+    const issues: ProjectFeeds["feeds"][number] = {
       name: "issues",
       pages({ since, isFull }) {
         // A bare number is milliseconds since 1970. A written date would be read in the account's own time zone.
         const recent = `updated >= ${Math.floor(since / 1000)}`;
-        const jql = `project = ${Number(place.number)} AND ${isFull ? `(${recent} OR statusCategory != Done)` : recent} ORDER BY updated DESC`;
+        const jql = `project = ${Number(project.number)} AND ${isFull ? `(${recent} OR statusCategory != Done)` : recent} ORDER BY updated DESC`;
         return email
           ? byToken(api, "/search/jql", { jql, ...WITH_HISTORY })
           : byOffset(api, "/search", { jql, ...WITH_HISTORY });
@@ -102,26 +108,26 @@ export function jiraDirectory(reach: Reach, connection: JiraConnection): VendorC
       tracks: {
         type: TYPE.workItem,
         async find(id) {
-          // Asked again, since the token may have expired during the listing.
+          // We check the token again. If it expired during the listing, every issue would look deleted.
           await api.get("/myself");
           return api.get(`/issue/${encodeURIComponent(id)}`, WITH_HISTORY);
         },
         canHide: true,
       },
     };
-    return { place, feeds: [issues] };
+    return { project, feeds: [issues] };
   }
 
   return {
     async list() {
-      await asMember();
+      await checkToken();
       return (email ? await collect(byOffset(api, "/project/search")) : read(list, await api.get("/project"))).map(
-        siteOf,
+        withFeeds,
       );
     },
     async find(name) {
-      await asMember();
-      return siteOf(await api.get(`/project/${encodeURIComponent(name)}`));
+      await checkToken();
+      return withFeeds(await api.get(`/project/${encodeURIComponent(name)}`));
     },
   };
 }

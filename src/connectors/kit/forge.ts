@@ -3,77 +3,72 @@ import { CHANGE_EVENTS, RELATION, RUN_EVENT, STATE, TYPE } from "../../packs/sof
 import type { EntityRef } from "../../protocol/observation.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
-import {
-  type Account,
-  aliasIn,
-  belongsTo,
-  type Cited,
-  type Item,
-  type Link,
-  type Place,
-  type Report,
-  type SourceEvent,
-  type StateChange,
-  wholeSeconds,
-} from "./report.js";
+import type { RelationLink } from "../common/emitted-state.js";
+import type { CitedEntity } from "../common/evidence.js";
+import { wholeSeconds } from "../common/payload.js";
+import { issueKeyAlias } from "./aliases.js";
+import type { Project, ProjectReport, ReportedItem, SourceEvent, StateChange, VendorAccount } from "./report.js";
+import { belongsTo } from "./report.js";
 
-// What GitLab and GitHub have in common: changes, their reviews, issues, pipelines and deployments.
+// This file maps what all forges have in common to reports: changes, their reviews, issues, pipelines and deployments.
 
-interface Numbered extends Cited {
-  place: Place;
+interface Numbered extends CitedEntity {
+  project: Project;
   number: number;
   title: string;
   createdAt: Micros;
   updatedAt: Micros;
 }
 
-export interface Change extends Numbered {
-  /** Between the path and the number in what people call it. */
+export interface ForgeChange extends Numbered {
+  /** The character between the path and the number in the change's usual name, as in `acme/api!12`. */
   sign: "!" | "#";
-  author: Account | undefined;
+  author: VendorAccount | undefined;
   state: "open" | "closed" | "merged";
   isDraft: boolean;
   sourceBranch: string | null | undefined;
   targetBranch: string | null | undefined;
 }
 
-export interface Step {
+export interface ChangeStep {
   action: "open" | "ready" | "draft" | "close" | "reopen" | "merge";
   at: Micros;
-  actor?: Account | undefined;
+  actor?: VendorAccount | undefined;
 }
 
-export interface Review {
+export interface ChangeReview {
   occasion: string;
   at: Micros;
-  actor: Account | undefined;
+  actor: VendorAccount | undefined;
   isRestricted?: boolean | undefined;
   isTimeGuessed?: boolean | undefined;
 }
 
-export interface Issue extends Numbered {
+export interface ForgeIssue extends Numbered {
   isOpen: boolean;
   closedAt: Micros | null | undefined;
   status: string;
-  /** Null for no one; left out where the delivery does not say. */
+  /** This is null if no one is assigned, and undefined if the delivery does not say. */
   assignee: string | null | undefined;
   isRestricted?: boolean | undefined;
-  ended?: Item["ended"];
-  links: Link[];
+  ended?: ReportedItem["ended"];
+  links: RelationLink[];
 }
 
 export type RunResult = "success" | "failure" | "cancelled";
 
 const ISSUE_KEYS_KEPT = 10;
 
-/** At one instant a state follows the events that led to it, and a merge is the last word. */
+/**
+ * These order facts that have the same time: a status comes after the events that led to it, and "merged" comes last.
+ */
 const STATUS_SEQUENCE: Record<ChangeStatus, number> = { draft: 10, open: 10, closed: 10, merged: 11 };
 
-export function numberedRef(type: string, place: Place, sign: string, number: number): EntityRef {
-  return { type, id: `${place.ref.id}${sign}${number}` };
+export function numberedRef(type: string, project: Project, sign: string, number: number): EntityRef {
+  return { type, id: `${project.ref.id}${sign}${number}` };
 }
 
-function statusOf({ state, isDraft }: Pick<Change, "state" | "isDraft">): ChangeStatus {
+function statusOf({ state, isDraft }: Pick<ForgeChange, "state" | "isDraft">): ChangeStatus {
   return state === "open" && isDraft ? "draft" : state;
 }
 
@@ -81,13 +76,13 @@ function statusAt(at: Micros, value: ChangeStatus): StateChange {
   return { field: STATE.changeStatus, value, at, sequence: STATUS_SEQUENCE[value] };
 }
 
-function changeEvent(type: ChangeEvent, occasion: string, at: Micros, actor: Account | undefined): SourceEvent {
+function changeEvent(type: ChangeEvent, occasion: string, at: Micros, actor: VendorAccount | undefined): SourceEvent {
   return { type, occasion, at, actor, sequence: CHANGE_EVENTS.indexOf(type) };
 }
 
-/** `status` is the change's own after the step. */
-function eventsOf({ action, at, actor }: Step, status: ChangeStatus, { author }: Change): SourceEvent[] {
-  const recurring = (type: ChangeEvent, stem: string, by: Account | undefined): SourceEvent[] => [
+/** Gives the events that one step makes. `status` is the change's status after the step. */
+function eventsOf({ action, at, actor }: ChangeStep, status: ChangeStatus, { author }: ForgeChange): SourceEvent[] {
+  const recurring = (type: ChangeEvent, stem: string, by: VendorAccount | undefined): SourceEvent[] => [
     changeEvent(type, `${stem}/${wholeSeconds(at)}`, at, by),
   ];
   if (action === "merge") return [changeEvent("software.change_merged", "merged", at, actor)];
@@ -96,8 +91,8 @@ function eventsOf({ action, at, actor }: Step, status: ChangeStatus, { author }:
   return status === "open" ? recurring("software.review_requested", "ready", author) : [];
 }
 
-/** A review is by a person other than the author. */
-export function reviewEvents(author: Account | undefined, reviews: readonly Review[]): SourceEvent[] {
+/** Only the response of a person other than the author counts as a review. */
+export function reviewEvents(author: VendorAccount | undefined, reviews: readonly ChangeReview[]): SourceEvent[] {
   return reviews
     .filter(({ actor }) => actor?.id !== author?.id && !actor?.isBot)
     .map((review) => ({
@@ -106,8 +101,11 @@ export function reviewEvents(author: Account | undefined, reviews: readonly Revi
     }));
 }
 
-/** Branches are often in lower case. What only looks like a key, such as UTF-8, joins nothing. */
-function issueKeysIn({ title, sourceBranch }: Change): string[] {
+/**
+ * Finds issue keys in the title and the branch, in any case, since branches are often in lower case. A false match such
+ * as UTF-8 is harmless, because no issue has that alias.
+ */
+function issueKeysIn({ title, sourceBranch }: ForgeChange): string[] {
   const keys = `${title} ${sourceBranch ?? ""}`
     .toUpperCase()
     .match(/(?<![A-Z0-9])[A-Z][A-Z0-9]{1,30}(_[A-Z0-9]{1,30})?-\d{1,9}(?![A-Z0-9])/g);
@@ -115,22 +113,22 @@ function issueKeysIn({ title, sourceBranch }: Change): string[] {
   return distinct((keys ?? []).flatMap((key) => [key, key.replace(/^.*_/, "")])).slice(0, ISSUE_KEYS_KEPT);
 }
 
-function changeReport(change: Change, at: Micros, events: SourceEvent[], states: StateChange[]): Report {
-  const { place, ref, evidence, title, number, createdAt, updatedAt } = change;
+function changeReport(change: ForgeChange, at: Micros, events: SourceEvent[], states: StateChange[]): ProjectReport {
+  const { project, ref, evidence, title, number, createdAt, updatedAt } = change;
   const attributes = {
-    key: `${place.path}${change.sign}${number}`,
+    key: `${project.path}${change.sign}${number}`,
     source_branch: change.sourceBranch ?? undefined,
     target_branch: change.targetBranch ?? undefined,
   };
   const implemented = issueKeysIn(change).map((key) => ({
-    subject: aliasIn("jira", key),
+    subject: issueKeyAlias(key),
     relation: RELATION.implementedBy,
     target: ref,
   }));
-  const links = [belongsTo(ref, place.ref), ...implemented];
+  const links = [belongsTo(ref, project.ref), ...implemented];
   const status = statusOf(change);
   return {
-    place,
+    project,
     at,
     about: { ref, evidence },
     item: {
@@ -150,8 +148,15 @@ function changeReport(change: Change, at: Micros, events: SourceEvent[], states:
   };
 }
 
-/** A hook tells of one step at most. It also says how things stand, so one that never arrived is made good by the next. */
-export function changeHooked(change: Change, step: Step | undefined, reviews: readonly Review[] = []): Report {
+/**
+ * A hook describes one step at most. It also gives the change's current status, so the next hook repairs the status if
+ * one is lost.
+ */
+export function changeReportFromHook(
+  change: ForgeChange,
+  step: ChangeStep | undefined,
+  reviews: readonly ChangeReview[] = [],
+): ProjectReport {
   const status = statusOf(change);
   const events = step
     ? eventsOf(step, status, change).map((event) => ({
@@ -167,19 +172,24 @@ export function changeHooked(change: Change, step: Step | undefined, reviews: re
   );
 }
 
-/** From its whole history, with the steps after its opening. */
-export function changePolled(change: Change, at: Micros, later: readonly Step[], reviews: readonly Review[]): Report {
+/** Makes a report by replaying a change's whole history. `later` holds the steps after its opening. */
+export function changeReportFromHistory(
+  change: ForgeChange,
+  at: Micros,
+  later: readonly ChangeStep[],
+  reviews: readonly ChangeReview[],
+): ProjectReport {
   const steps = later.toSorted((a, b) => a.at - b.at);
   const firstToggle = steps.find(({ action }) => action === "ready" || action === "draft");
   let isDraft = firstToggle ? firstToggle.action === "ready" : change.isDraft;
-  let state: Change["state"] = "open";
+  let state: ForgeChange["state"] = "open";
   const events: SourceEvent[] = [];
   const states: StateChange[] = [];
   for (const step of [{ action: "open", at: change.createdAt } as const, ...steps]) {
     const before = statusOf({ state, isDraft });
     if (step.action === "ready" || step.action === "draft") isDraft = step.action === "draft";
     else state = ({ open: "open", reopen: "open", close: "closed", merge: "merged" } as const)[step.action];
-    // A step may be on record twice, and a merge closes too.
+    // We skip a step that changes nothing, because a vendor may list one step twice.
     if (step.action !== "open" && statusOf({ state, isDraft }) === before) continue;
     events.push(...eventsOf(step, statusOf({ state, isDraft }), change));
     states.push(statusAt(step.at, statusOf({ state, isDraft })));
@@ -188,17 +198,17 @@ export function changePolled(change: Change, at: Micros, later: readonly Step[],
   return changeReport(change, at, [...events, ...reviewEvents(change.author, reviews)], states);
 }
 
-export function issueReport(issue: Issue, at: Micros = issue.updatedAt): Report {
-  const { place, ref, evidence, title, number, createdAt, updatedAt, isOpen, assignee, isRestricted, ended } = issue;
+export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): ProjectReport {
+  const { project, ref, evidence, title, number, createdAt, updatedAt, isOpen, assignee, isRestricted, ended } = issue;
   const since = isOpen ? updatedAt : (issue.closedAt ?? updatedAt);
-  const links = [...(ended === "archived" ? [] : [belongsTo(ref, place.ref)]), ...issue.links];
+  const links = [...(ended === "archived" ? [] : [belongsTo(ref, project.ref)]), ...issue.links];
   return {
-    place,
+    project,
     at,
     about: { ref, evidence },
     item: {
       name: title,
-      attributes: { key: `${place.path}#${number}` },
+      attributes: { key: `${project.path}#${number}` },
       createdAt,
       updatedAt,
       isOpen,
@@ -218,21 +228,21 @@ export function issueReport(issue: Issue, at: Micros = issue.updatedAt): Report 
   };
 }
 
-export interface Run {
+export interface ForgeRun {
   kind: keyof typeof RUN_EVENT;
   id: string | number;
   result: RunResult | undefined;
   finishedAt: Micros;
   attributes: Record<string, unknown>;
-  evidence: Cited["evidence"];
+  evidence: CitedEntity["evidence"];
 }
 
-/** Nothing, while it has no result. */
+/** Reports a pipeline or a deployment. It returns nothing for one that has no result. */
 export function runReport(
-  place: Place,
-  { kind, id, result, finishedAt, attributes, evidence }: Run,
+  project: Project,
+  { kind, id, result, finishedAt, attributes, evidence }: ForgeRun,
   at: Micros = finishedAt,
-): Report | undefined {
+): ProjectReport | undefined {
   if (!result) return undefined;
   const event = {
     type: RUN_EVENT[kind],
@@ -240,7 +250,7 @@ export function runReport(
     at: finishedAt,
     attributes: { result, ...attributes },
   };
-  return { place, at, about: { ref: place.ref, evidence }, events: [event] };
+  return { project, at, about: { ref: project.ref, evidence }, events: [event] };
 }
 
 export function repositoryRef(connection: string, number: number): EntityRef {

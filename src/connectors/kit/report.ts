@@ -1,57 +1,49 @@
 import { RELATION } from "../../packs/software/vocabulary.js";
-import type { EntityRef, EvidenceRef, ObservationOf } from "../../protocol/observation.js";
-import { alias } from "../../protocol/vocabulary.js";
-import { type Micros, SECOND } from "../../util/time.js";
-import type { WorkConnection } from "../connection.js";
+import type { EntityRef, ObservationOf } from "../../protocol/observation.js";
+import type { Micros } from "../../util/time.js";
+import type { RelationLink } from "../common/emitted-state.js";
+import type { CitedEntity } from "../common/evidence.js";
 
-// What a hook or a poll learned, in no vendor's readSettings. The mappings make these, and `record/` makes facts of them.
+// A report is what a hook or a poll learned, in a form that is the same for every vendor. The vendors' mappings make
+// reports, and `record/` turns them into facts.
 
-export type Lifecycle = NonNullable<ObservationOf<"entity.observed">["data"]["lifecycle"]>;
+export type EntityLifecycle = NonNullable<ObservationOf<"entity.observed">["data"]["lifecycle"]>;
 
-/** Most open first. */
+/** These are ordered from the most open to the most closed. */
 export const VISIBILITIES = ["public", "internal", "private"] as const;
 
-export interface Cited {
-  ref: EntityRef;
-  evidence: EvidenceRef;
-}
-
-/** A repository or project. What a delivery does not say is left out, and stays as it was. */
-export interface Place extends Cited {
+/**
+ * A repository, or a tracker's project. A field that a delivery does not give is left out, and keeps its earlier value.
+ */
+export interface Project extends CitedEntity {
   /** The vendor's own number for it. */
   number: string;
   path: string;
   name?: string | undefined;
   formerPath?: string | undefined;
   visibility: (typeof VISIBILITIES)[number];
-  /** It is open, and keeps some of its work to its members. */
+  /** True if the project is not private itself, but shows some features, such as its issues, only to members. */
   hasPrivateParts?: boolean | undefined;
-  lifecycle?: Lifecycle | undefined;
+  lifecycle?: EntityLifecycle | undefined;
 }
 
-export interface Link {
-  subject: EntityRef;
-  relation: string;
-  target: EntityRef;
-}
-
-/** How a change or a work item stands. */
-export interface Item {
+/** The current state of a change or a work item. */
+export interface ReportedItem {
   name: string;
   attributes: Record<string, unknown>;
   createdAt: Micros;
   updatedAt: Micros;
   isOpen: boolean;
-  links: Link[];
-  /** What the vendor's API finds it by. */
+  links: RelationLink[];
+  /** The number or id with which the vendor's API fetches the item. */
   locator: string;
-  /** Kept from most of the project's members. */
+  /** True if most of the project's members may not see it, as with a confidential issue. */
   isRestricted?: boolean | undefined;
-  /** For good: it was deleted, or moved away. */
-  ended?: Exclude<Lifecycle, "active"> | undefined;
+  /** This is set when the item has gone for good: it was deleted, or moved to another project. */
+  ended?: Exclude<EntityLifecycle, "active"> | undefined;
 }
 
-export interface Account {
+export interface VendorAccount {
   id: string | number;
   login?: string | undefined;
   name?: string | null | undefined;
@@ -65,60 +57,40 @@ interface Timed {
 
 export interface SourceEvent extends Timed {
   type: string;
-  /** Tells it from every other event on its subject, however it is delivered. */
+  /**
+   * Distinguishes the event from every other on its subject. A hook and a poll must give the same value, since it
+   * becomes part of the fact's id.
+   */
   occasion: string;
   attributes?: Record<string, unknown>;
-  actor?: Account | undefined;
+  actor?: VendorAccount | undefined;
   isRestricted?: boolean | undefined;
-  /** A hook did not say when it happened, so a poll may put it right. */
+  /** True if the hook did not say when the event happened. A later poll may then correct the time. */
   isTimeGuessed?: boolean | undefined;
 }
 
 export interface StateChange extends Timed {
   field: string;
   value: string | undefined;
-  /** Without one, it is named by what it says. */
+  /** This becomes part of the fact's id. If it is left out, the id is a digest of the fact's content. */
   occasion?: string | undefined;
 }
 
-export interface Report {
-  place: Place;
-  /** When the place was as described. */
+export interface ProjectReport {
+  project: Project;
+  /** The time at which the project was as `project` describes it. */
   at: Micros;
-  /** What the rest is about, if not the place. */
-  about?: Cited;
-  item?: Item;
+  /** The subject of the item, events and states. If it is left out, their subject is the project. */
+  about?: CitedEntity;
+  item?: ReportedItem;
   events?: SourceEvent[];
   states?: StateChange[];
 }
 
-/** Hooks often drop the milliseconds that the API has, so ids use whole seconds. */
-export function wholeSeconds(time: Micros): number {
-  return Math.floor(time / SECOND);
-}
-
-export function cite(
-  ref: EntityRef,
-  url: string | null | undefined,
-  capability: string,
-  args: Record<string, unknown>,
-): Cited {
-  const [system] = capability.split(".");
-  return {
-    ref,
-    evidence: { type: "source_record", ref: url || `${system}://${ref.id}`, resolver: { capability, arguments: args } },
-  };
-}
-
-/** A path or key as other sources would give it, in any case. */
-export function aliasIn(system: WorkConnection["type"], name: string): EntityRef {
-  return alias(system, system === "jira" ? name.toUpperCase() : name.toLowerCase());
-}
-
-export function belongsTo(subject: EntityRef, target: EntityRef): Link {
+export function belongsTo(subject: EntityRef, target: EntityRef): RelationLink {
   return { subject, relation: RELATION.belongsTo, target };
 }
 
-export function sameAs(subject: EntityRef, target: EntityRef): Link {
+export function sameAs(subject: EntityRef, target: EntityRef): RelationLink {
   return { subject, relation: RELATION.sameAs, target };
 }

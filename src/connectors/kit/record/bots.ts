@@ -1,21 +1,21 @@
 import type { Producer } from "../../../client/producer.js";
 import type { EntityRef } from "../../../protocol/observation.js";
 import { MINUTE, type Micros } from "../../../util/time.js";
-import type { Report } from "../report.js";
-import { Batch, type Delivered } from "./batch.js";
-import { correction, draftOf, type Envelope } from "./standing.js";
+import { Batch, type Delivered } from "../../common/batch.js";
+import { correction, draftOf, type FactEnvelope } from "../../common/emitted-state.js";
+import type { ProjectReport } from "../report.js";
 
 export const REVIEWED = "software.review_completed";
 
 const FEWEST_ANSWERS = 5;
 
-/** Kept for each review, so that it can be withdrawn if its reviewer turns out to be a bot. */
+/** A checkpoint for each review, with which it can be withdrawn if its reviewer turns out to be a bot. */
 export interface KnownReview {
   id: string;
   change: EntityRef;
-  /** So that erasing the person takes this too. */
+  /** Erasing a person deletes the checkpoints that refer to them, so this field makes erasure find this one. */
   reviewer: EntityRef;
-  envelope: Envelope;
+  envelope: FactEnvelope;
 }
 
 export function reviewsBy(login: string): string {
@@ -33,7 +33,7 @@ export async function withdrawReviews(producer: Producer, login: string): Promis
   return batch.send();
 }
 
-export interface Suspect {
+export interface SuspectedBot {
   login: string;
   answered: number;
   withinAMinute: number;
@@ -41,10 +41,13 @@ export interface Suspect {
 
 /** Finds the accounts that usually answer faster than a person could. */
 export class QuickAnswers {
-  private readonly accounts = new Map<string, Suspect>();
+  private readonly accounts = new Map<string, SuspectedBot>();
 
-  /** For a report with a change's whole history. A bot may answer its opening, also as a draft, or its becoming ready. */
-  note({ events = [] }: Report): void {
+  /**
+   * Takes a report that has a change's whole history. We time answers from both its opening and its becoming ready,
+   * because some bots also answer drafts.
+   */
+  note({ events = [] }: ProjectReport): void {
     const starts: Micros[] = events
       .filter(({ type }) => type === "software.change_opened" || type === "software.review_requested")
       .map(({ at }) => at);
@@ -62,7 +65,7 @@ export class QuickAnswers {
     }
   }
 
-  suspects(listed: readonly string[]): Suspect[] {
+  suspects(listed: readonly string[]): SuspectedBot[] {
     return [...this.accounts.values()]
       .filter(
         ({ login, answered, withinAMinute }) =>

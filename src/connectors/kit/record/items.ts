@@ -4,17 +4,29 @@ import type { Access, EntityRef } from "../../../protocol/observation.js";
 import { refKey } from "../../../protocol/refs.js";
 import { isAlias } from "../../../protocol/vocabulary.js";
 import type { Micros } from "../../../util/time.js";
-import { type Item, type Link, type SourceEvent, wholeSeconds } from "../report.js";
-import { correction, type DesiredState, diffToFacts, draftOf, type EmittedState, type Envelope } from "./standing.js";
+import type { RelationLink } from "../../common/emitted-state.js";
+import {
+  correction,
+  type DesiredState,
+  diffToFacts,
+  draftOf,
+  type EmittedState,
+  type FactEnvelope,
+} from "../../common/emitted-state.js";
+import { wholeSeconds } from "../../common/payload.js";
+import type { ReportedItem, SourceEvent } from "../report.js";
 
 export const ITEMS = "item/";
 
-/** A hook's guess at a time may lie this far after the truth. */
+/** A time that was guessed from a hook may be up to this much later than the real one. */
 const GUESS_SLACK_SECONDS = 5;
 const GUESSES_KEPT = 50;
 
-/** All that hooks and polls have learned of a change or a work item. */
-export interface KnownItem extends Pick<Item, "locator" | "updatedAt" | "isOpen" | "isRestricted" | "ended"> {
+/**
+ * All that hooks and polls have learned of a change or a work item. It is stored as a checkpoint, so its field names
+ * cannot change: `place` is its project's id, and `told` is what has been sent about it.
+ */
+export interface KnownItem extends Pick<ReportedItem, "locator" | "updatedAt" | "isOpen" | "isRestricted" | "ended"> {
   ref: EntityRef;
   place: string;
   hasMoved?: boolean | undefined;
@@ -31,22 +43,25 @@ export function itemKey(ref: EntityRef): string {
   return ITEMS + refKey(ref);
 }
 
-function isOwnAlias({ relation, target }: Link): boolean {
+function isOwnAlias({ relation, target }: RelationLink): boolean {
   return relation === RELATION.sameAs && isAlias(target);
 }
 
-/** A late hook changes nothing, except that it may restrict or end the item. Silence lifts no restriction. */
+/**
+ * Merges a report into what is known of an item. A report that is older than what we know changes nothing, except that
+ * it may restrict or end the item. Only a newer report that says so explicitly lifts a restriction.
+ */
 export function learnItem(
   known: KnownItem | undefined,
   ref: EntityRef,
-  place: string,
-  item: Item,
+  projectId: string,
+  item: ReportedItem,
   isPolled: boolean,
-): { item: KnownItem; links: Link[] } {
+): { item: KnownItem; links: RelationLink[] } {
   const age = known ? item.updatedAt - known.updatedAt : 1;
   const isNewer = age > 0 || (age === 0 && isPolled);
   const { locator, updatedAt, isOpen } = item;
-  const current = known && age < 0 ? known : { ...known, ref, place, locator, updatedAt, isOpen };
+  const current = known && age < 0 ? known : { ...known, ref, place: projectId, locator, updatedAt, isOpen };
   const had = known?.told?.links ?? [];
   return {
     item: {
@@ -58,34 +73,38 @@ export function learnItem(
       ended: item.ended ?? known?.ended,
       isSettled: undefined,
     },
-    // Its old keys keep leading to it.
+    // We keep the item's former aliases, so that its old keys still find it.
     links: age < 0 ? had : [...had.filter(isOwnAlias), ...item.links],
   };
 }
 
-/** Its links, lifecycle and access, as far as they have changed. `since` dates the links. */
+/**
+ * Gives the facts for whatever has changed in an item's links, lifecycle and access. Links alone are dated `since`;
+ * with a lifecycle or a restriction, the facts are dated `now`.
+ */
 export function restateItem(
-  envelope: Envelope,
+  envelope: FactEnvelope,
   item: KnownItem,
-  links: Link[],
+  links: RelationLink[],
   since: Micros,
   now: Micros,
 ): { drafts: Draft[]; item: KnownItem } {
   const { told: before } = item;
-  // Older facts name their old place as their container, so after a move only a gate on the item binds them.
+  // After a move, the item's older facts still name the old project as their container, so the new project's
+  // restriction does not cover them. We therefore restrict the item itself.
   const closed: Access | undefined =
     envelope.access.classification === "restricted" || item.hasMoved ? envelope.access : undefined;
   const gate = closed ?? (before?.gate ? null : undefined);
   const lifecycle = item.ended ?? (item.isMissing ? "deleted" : before?.entity ? "active" : undefined);
-  const standing: DesiredState = { entity: lifecycle && { lifecycle }, links, gate };
-  const { drafts, told } = diffToFacts(
+  const desired: DesiredState = { entity: lifecycle && { lifecycle }, links, gate };
+  const { drafts, emitted } = diffToFacts(
     envelope,
     item.ref,
     before,
-    standing,
+    desired,
     gate === undefined && !lifecycle ? since : now,
   );
-  return { drafts, item: { ...item, told } };
+  return { drafts, item: { ...item, told: emitted } };
 }
 
 export function eventId(subject: EntityRef, occasion: string): string {
@@ -100,9 +119,11 @@ export function withGuesses(item: KnownItem, events: readonly SourceEvent[]): Kn
   return { ...item, guessed: guessed.size > 0 ? [...guessed].slice(-GUESSES_KEPT) : undefined };
 }
 
-/** Withdraws each guess that the item's whole history shows to have happened at another time. */
+/**
+ * Withdraws each event whose time a hook guessed, if the item's whole history shows that it happened at another time.
+ */
 export function correctGuesses(
-  envelope: Envelope,
+  envelope: FactEnvelope,
   { ref, guessed = [] }: KnownItem,
   history: readonly SourceEvent[],
   now: Micros,

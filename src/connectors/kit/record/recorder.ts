@@ -3,9 +3,12 @@ import { TYPE } from "../../../packs/software/vocabulary.js";
 import type { EntityRef, EvidenceRef } from "../../../protocol/observation.js";
 import { groupBy } from "../../../util/collections.js";
 import { MINUTE } from "../../../util/time.js";
-import { botsOf, follows, type WorkConnection } from "../../connection.js";
-import { type Account, type Report, type SourceEvent, type StateChange, wholeSeconds } from "../report.js";
-import { Batch, type Delivered } from "./batch.js";
+import { Batch, type Delivered } from "../../common/batch.js";
+import { contentAddressedDraft, draftOf, type FactContent, type FactEnvelope } from "../../common/emitted-state.js";
+import { wholeSeconds } from "../../common/payload.js";
+import type { ProjectReport, SourceEvent, StateChange, VendorAccount } from "../report.js";
+import type { ProjectConnection } from "../settings.js";
+import { follows } from "../settings.js";
 import { type KnownReview, REVIEWED, reviewsBy, withdrawReviews } from "./bots.js";
 import {
   correctGuesses,
@@ -17,67 +20,76 @@ import {
   restateItem,
   withGuesses,
 } from "./items.js";
-import { envelopeOf, type KnownPlace, learn, namesOf, PLACES, placeKey, readersOf, restatePlace } from "./places.js";
-import { type Content, draftOf, type Envelope, saying } from "./standing.js";
+import {
+  envelopeOf,
+  type KnownProject,
+  learnProject,
+  namesOf,
+  PROJECTS,
+  projectKey,
+  readersOf,
+  restateProject,
+} from "./projects.js";
 
 /** GitLab moves an item's `updated_at` at most once a minute, so a poll sooner than this may not have seen it all. */
 const SETTLES_AFTER = 2 * MINUTE;
 
-/** The one way from reports to facts, for hooks and polls alike. */
+/** Turns reports into facts. Hooks and polls both go through it, so they give the same facts the same ids. */
 export class Recorder {
   private readonly bots: string[];
 
   constructor(
-    private readonly connection: WorkConnection,
+    private readonly connection: ProjectConnection,
     private readonly producer: Producer,
+    private readonly aliasOf: (path: string) => EntityRef,
   ) {
-    this.bots = botsOf(connection);
+    this.bots = connection.bots ?? [];
   }
 
-  /** A polled report has its item's whole history, as of just now. */
-  async record(reports: readonly Report[], isPolled: boolean): Promise<Delivered & { isFollowed: boolean }> {
+  /** Records reports. `isPolled` says that each one is current and has its item's whole history. */
+  async record(reports: readonly ProjectReport[], isPolled: boolean): Promise<Delivered & { isFollowed: boolean }> {
     const { producer, connection } = this;
-    const keys = reports.flatMap(({ place, about, item }) => [
-      placeKey(place),
+    const keys = reports.flatMap(({ project, about, item }) => [
+      projectKey(project),
       ...(about && item ? [itemKey(about.ref)] : []),
     ]);
     const batch = new Batch(producer, await producer.recall(keys));
     let isFollowed = false;
     for (const report of reports) {
-      const place = learn(batch.get(placeKey(report.place)), report.place, report.at, producer.clock());
-      if (!follows(connection, namesOf(place))) continue;
+      const project = learnProject(batch.get(projectKey(report.project)), report.project, report.at, producer.clock());
+      if (!follows(connection, namesOf(project))) continue;
       isFollowed = true;
-      this.addReport(batch, await this.addPlace(batch, place), report, isPolled);
+      this.addReport(batch, await this.addProject(batch, project), report, isPolled);
     }
     return { ...(await batch.send()), isFollowed };
   }
 
-  /** Restates every known place, which also brings them into line with the config's `owners` and readers. */
-  async revisePlaces(revise: (place: KnownPlace) => KnownPlace = (place) => place): Promise<void> {
-    const places = await this.producer.recall<KnownPlace>({ prefix: PLACES });
-    const batch = new Batch(this.producer, places);
-    for (const place of places.values()) await this.addPlace(batch, revise(place));
+  /** Restates every known project, which also brings them into line with the config's `owners` and readers. */
+  async reviseProjects(revise: (project: KnownProject) => KnownProject = (project) => project): Promise<void> {
+    const projects = await this.producer.recall<KnownProject>({ prefix: PROJECTS });
+    const batch = new Batch(this.producer, projects);
+    for (const project of projects.values()) await this.addProject(batch, revise(project));
     await batch.send();
   }
 
-  /** Gives the number of past reviews withdrawn. */
+  /** Withdraws the past reviews of the accounts that the config lists as bots, and returns how many there were. */
   async withdrawBots(): Promise<number> {
     let withdrawn = 0;
     for (const bot of this.bots) withdrawn += (await withdrawReviews(this.producer, bot)).accepted;
     return withdrawn;
   }
 
-  /** The items that have not been deleted, by their place's id. */
-  async standingItems(): Promise<Map<string, KnownItem[]>> {
+  /** Gives the items that have not been deleted or moved away, grouped by their project's id. */
+  async existingItems(): Promise<Map<string, KnownItem[]>> {
     const all = await this.producer.recall<KnownItem>({ prefix: ITEMS });
     return groupBy(
       [...all.values()].filter(({ ended, isMissing }) => !ended && !isMissing),
-      ({ place }) => place,
+      (item) => item.place,
     );
   }
 
   /** Marks items that the source no longer shows as deleted. One that may only be hidden is restricted too. */
-  recordMissing(place: KnownPlace, items: readonly (KnownItem & { mayBeHidden?: boolean })[]): Promise<Delivered> {
+  recordMissing(project: KnownProject, items: readonly (KnownItem & { mayBeHidden?: boolean })[]): Promise<Delivered> {
     const batch = new Batch(this.producer);
     const now = this.producer.clock();
     for (const { mayBeHidden, ...known } of items) {
@@ -88,7 +100,7 @@ export class Recorder {
         isRestricted: known.isRestricted || mayBeHidden,
       };
       const { drafts, item } = restateItem(
-        this.envelope(place, place.evidence, missing.isRestricted),
+        this.envelope(project, project.evidence, missing.isRestricted),
         missing,
         known.told?.links ?? [],
         now,
@@ -100,55 +112,56 @@ export class Recorder {
     return batch.send();
   }
 
-  private envelope(place: KnownPlace, evidence: EvidenceRef, isRestricted: boolean | undefined): Envelope {
-    const envelope = { ...envelopeOf(this.connection, place), evidence };
+  private envelope(project: KnownProject, evidence: EvidenceRef, isRestricted: boolean | undefined): FactEnvelope {
+    const envelope = { ...envelopeOf(this.connection, project), evidence };
     return isRestricted
-      ? { ...envelope, access: { classification: "restricted", allow: readersOf(this.connection, place) } }
+      ? { ...envelope, access: { classification: "restricted", allow: readersOf(this.connection, project) } }
       : envelope;
   }
 
-  private async addPlace(batch: Batch, known: KnownPlace): Promise<KnownPlace> {
-    const { drafts, place } = restatePlace(this.connection, known);
-    // What was open in it would otherwise wait for ever.
-    if (place.lifecycle === "deleted" && drafts.length > 0)
+  private async addProject(batch: Batch, known: KnownProject): Promise<KnownProject> {
+    const { drafts, project } = restateProject(this.connection, known, this.aliasOf);
+    // We mark a deleted project's open items as deleted too, or they would count as waiting for ever.
+    if (project.lifecycle === "deleted" && drafts.length > 0)
       await this.recordMissing(
-        place,
-        (await this.standingItems()).get(place.ref.id)?.filter(({ isOpen }) => isOpen) ?? [],
+        project,
+        (await this.existingItems()).get(project.ref.id)?.filter(({ isOpen }) => isOpen) ?? [],
       );
     batch.add(drafts);
-    batch.set(placeKey(place), place);
-    return place;
+    batch.set(projectKey(project), project);
+    return project;
   }
 
-  private addReport(batch: Batch, place: KnownPlace, report: Report, isPolled: boolean): void {
-    const { about: { ref, evidence } = place, states = [] } = report;
+  private addReport(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): void {
+    const { about: { ref, evidence } = project, states = [] } = report;
     const events = (report.events ?? []).filter(
       ({ type, actor }) => type !== REVIEWED || !this.bots.includes(actor?.login?.toLowerCase() ?? ""),
     );
-    const isRestricted = report.item && this.addItem(batch, place, { ...report, events }, isPolled).isRestricted;
-    for (const state of states) this.addState(batch, this.envelope(place, evidence, isRestricted), ref, state);
+    const isRestricted = report.item && this.addItem(batch, project, { ...report, events }, isPolled).isRestricted;
+    for (const state of states) this.addState(batch, this.envelope(project, evidence, isRestricted), ref, state);
     for (const event of events)
-      this.addEvent(batch, this.envelope(place, evidence, isRestricted || event.isRestricted), ref, event);
+      this.addEvent(batch, this.envelope(project, evidence, isRestricted || event.isRestricted), ref, event);
   }
 
-  private addItem(batch: Batch, place: KnownPlace, report: Report, isPolled: boolean): KnownItem {
-    const { about, item: seen, events } = report as Required<Report>;
+  private addItem(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): KnownItem {
+    const { about, item: seen, events } = report as Required<ProjectReport>;
     const now = this.producer.clock();
     const known = batch.get<KnownItem>(itemKey(about.ref));
-    const learned = learnItem(known, about.ref, place.ref.id, seen, isPolled);
-    const envelope = this.envelope(place, about.evidence, learned.item.isRestricted);
-    // A late hook from where the item used to be must not bring back that place's access.
+    const learned = learnItem(known, about.ref, project.ref.id, seen, isPolled);
+    const envelope = this.envelope(project, about.evidence, learned.item.isRestricted);
+    // A late hook from the item's former project must not bring back that project's access.
     const { drafts, item } =
-      learned.item.place === place.ref.id
+      learned.item.place === project.ref.id
         ? restateItem(envelope, learned.item, learned.links, known ? seen.updatedAt : seen.createdAt, now)
         : { drafts: [], item: known ?? learned.item };
-    const described: Content = {
+    const described: FactContent = {
       kind: "entity.observed",
       subject: item.ref,
       data: { name: seen.name, attributes: seen.attributes },
     };
-    // Its id leaves out the access, or an erased title could come back under a new one.
-    batch.add([...drafts, saying(envelope, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
+    // This fact's id does not depend on the access. If it did, a change of access would store an erased title again
+    // under a new id.
+    batch.add([...drafts, contentAddressedDraft(envelope, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
     if (isPolled) batch.add(correctGuesses(envelope, item, events, now));
     const isSettled = seen.updatedAt === item.updatedAt && report.at - item.updatedAt > SETTLES_AFTER;
     batch.set(itemKey(item.ref), isPolled ? { ...item, guessed: undefined, isSettled } : withGuesses(item, events));
@@ -157,11 +170,11 @@ export class Recorder {
 
   private addState(
     batch: Batch,
-    envelope: Envelope,
+    envelope: FactEnvelope,
     subject: EntityRef,
     { field, value, at, occasion, sequence }: StateChange,
   ): void {
-    const content: Content = {
+    const content: FactContent = {
       kind: "state.observed",
       subject,
       data: { field, operation: value === undefined ? "unset" : "set", value },
@@ -169,13 +182,13 @@ export class Recorder {
     batch.add([
       occasion
         ? draftOf(envelope, eventId(subject, occasion), content, at, sequence)
-        : saying(envelope, content, at, wholeSeconds(at), sequence),
+        : contentAddressedDraft(envelope, content, at, wholeSeconds(at), sequence),
     ]);
   }
 
   private addEvent(
     batch: Batch,
-    envelope: Envelope,
+    envelope: FactEnvelope,
     subject: EntityRef,
     { type, occasion, at, attributes, actor: account, sequence }: SourceEvent,
   ): void {
@@ -193,13 +206,15 @@ export class Recorder {
       } satisfies KnownReview);
   }
 
-  private addPerson(batch: Batch, envelope: Envelope, { id, login, name }: Account, at: number): EntityRef {
+  private addPerson(batch: Batch, envelope: FactEnvelope, { id, login, name }: VendorAccount, at: number): EntityRef {
     const subject = { type: TYPE.person, id: `${this.connection.name}/user/${id}` };
     if (!login) return subject;
     const data = { name: name ?? login, attributes: { key: `@${login}` } };
-    // Once for a place, and apart for what is restricted, which must not keep the ordinary fact from being said.
+    // A person is described once in each project, and once more for its restricted items. With a single id, a
+    // restricted description that came first would make the ordinary one a duplicate, and hide the name from ordinary
+    // readers.
     batch.add([
-      saying(envelope, { kind: "entity.observed", subject, data }, at, [
+      contentAddressedDraft(envelope, { kind: "entity.observed", subject, data }, at, [
         envelope.container,
         envelope.access.classification === "restricted",
       ]),

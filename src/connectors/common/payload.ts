@@ -4,9 +4,9 @@ import { parseShape } from "../../protocol/schema.js";
 import { quote } from "../../util/errors.js";
 import { isObject } from "../../util/json.js";
 import { type Micros, parseTime, SECOND } from "../../util/time.js";
-import { wholeSeconds } from "./report.js";
 
-// The vendors' schemas name the only fields that are read. Descriptions, comments, variables and tokens go no further.
+// A vendor's schemas list the only fields that are read, so descriptions, comments, variables and tokens are never
+// stored.
 
 /** Vendors mix `2021-04-28 21:50:00 +0200`, `… UTC` and `….000+0200` with RFC 3339, even in one body. */
 export function parseVendorTime(text: string): Micros | undefined {
@@ -19,10 +19,13 @@ export const exactTime = z.string().transform((text, context) => {
   return instant ?? z.NEVER;
 });
 
-/** To the second, which hooks and the API agree on. */
+/** A time cut to whole seconds, which is the precision on which a vendor's hooks and its API agree. */
 export const time = exactTime.transform((instant) => wholeSeconds(instant) * SECOND);
 
-/** People's text, made storable: one odd title must not stop a project's polling for good. */
+/**
+ * Text that people wrote, cut and cleaned so that it can be stored. Otherwise one odd title would fail every poll of
+ * its project.
+ */
 export const text = z
   .string()
   .transform((given) => given.slice(0, LIMITS.vendorTextCharacters).toWellFormed().replaceAll("\0", "\ufffd"));
@@ -33,8 +36,13 @@ export function read<Schema extends z.ZodType>(schema: Schema, payload: unknown)
   return parseShape(schema, payload, "INVALID_ARGUMENT");
 }
 
-/** A field of a payload that has not been read yet, or "" if it is no text. */
+/** Gives one field of a payload that has not been validated yet, or "" if the field is not a string. */
 export function textIn(payload: unknown, field: string): string {
   const value = isObject(payload) ? payload[field] : undefined;
   return typeof value === "string" ? value : "";
+}
+
+/** Hooks often drop the milliseconds that the API has, so ids use whole seconds. */
+export function wholeSeconds(time: Micros): number {
+  return Math.floor(time / SECOND);
 }

@@ -1,18 +1,21 @@
 import { STATUS_CODES } from "node:http";
 import LinkHeader from "http-link-header";
 import pLimit, { type LimitFunction } from "p-limit";
-import { fetchPatiently, type Patience, type Reply } from "../../../client/retry.js";
-import { messageOf } from "../../../util/errors.js";
-import { list, read } from "../payload.js";
+import { fetchPatiently, type Patience, type Reply } from "../../client/retry.js";
+import { messageOf } from "../../util/errors.js";
+import { list, read } from "./payload.js";
 
 const REDIRECTS = 5;
 
-/** Its message goes to every reader of stale sources, so it holds no path and nothing of the reply's body. */
+/**
+ * A failure to read a source. Its message is shown to everyone who is told that the source is stale, so it must hold no
+ * path and nothing from the reply's body.
+ */
 export class SourceError extends Error {
   constructor(
     message: string,
     readonly status?: number,
-    /** No other request will fare better. */
+    /** True if every other request would fail too, as with a refused token. The poll then stops. */
     readonly isGeneral = false,
   ) {
     super(message);
@@ -27,30 +30,51 @@ export function tokenRefused(): SourceError {
   return new SourceError("The token was refused: it is wrong, expired or revoked", 401, true);
 }
 
-export interface ApiRules extends Pick<Patience, "throttleOf"> {
+export interface ApiOptions extends Pick<Patience, "throttleOf"> {
   base: string;
   headers: Record<string, string>;
   inFlight: number;
-  /** Throws where a reply is a failure in disguise. */
+  /** Throws if a reply that looks like a success is really a failure. */
   check?(reply: Reply): void;
 }
 
-/** What it takes to read a source. */
-export interface Reach {
+/** What a connector needs, besides its connection, to read its source. */
+export interface SourceContext {
   token: string | undefined;
-  /** Where the config file lies, for the paths in it. */
-  directory: string;
+  /** The folder of the config file, from which relative paths in it start. */
+  configDirectory: string;
   patience?: Patience | undefined;
   onRequest?: () => void;
 }
 
-export type Query = Record<string, string | number | boolean | undefined>;
+export type QueryParameters = Record<string, string | number | boolean | undefined>;
 
-export interface Page {
-  /** Nothing, if it is as it was under the ETag given. */
+export interface ApiPage {
+  /** This is undefined if the server answered 304: the page has not changed since the given ETag. */
   body: unknown;
   etag: string | undefined;
   next: URL | undefined;
+}
+
+/**
+ * Yields a listing's pages in turn. A cursor is whatever the vendor uses to name the next page, such as a token or a URL.
+ * A cursor that comes a second time is a failure, because following it would never end.
+ */
+export async function* followPages<Page>(
+  fetchPage: (cursor: string | undefined) => Promise<Page>,
+  cursorAfter: (page: Page) => string | null | undefined,
+  first?: string,
+): AsyncGenerator<Page> {
+  const seen = new Set<string | undefined>();
+  for (let cursor = first; !seen.has(cursor); ) {
+    seen.add(cursor);
+    const page = await fetchPage(cursor);
+    yield page;
+    const next = cursorAfter(page);
+    if (!next) return;
+    cursor = next;
+  }
+  throw new SourceError("Its pages lead in a circle");
 }
 
 export async function collect(pages: AsyncIterable<unknown[]>): Promise<unknown[]> {
@@ -59,51 +83,52 @@ export async function collect(pages: AsyncIterable<unknown[]>): Promise<unknown[
   return all;
 }
 
-/** A vendor's API. It only reads, and only from the configured origin. */
+/** A client for a vendor's API. It only reads, and it sends the token only to the configured origin. */
 export class Api {
   private readonly limit: LimitFunction;
   private readonly origin: string;
 
   constructor(
-    private readonly rules: ApiRules,
-    private readonly reach: Reach,
+    private readonly options: ApiOptions,
+    private readonly context: SourceContext,
   ) {
-    this.limit = pLimit(rules.inFlight);
-    this.origin = new URL(rules.base).origin;
+    this.limit = pLimit(options.inFlight);
+    this.origin = new URL(options.base).origin;
   }
 
-  async get(path: string, query: Query = {}): Promise<unknown> {
+  async get(path: string, query: QueryParameters = {}): Promise<unknown> {
     return (await this.fetch(this.url(path, query))).body;
   }
 
-  /** Follows the `Link` header, and never counts on totals. */
-  async *pages(path: string, query: Query, etag?: string): AsyncGenerator<Page> {
-    const seen = new Set<string>();
-    for (let url: URL | undefined = this.url(path, query); url; ) {
-      if (seen.has(url.href)) throw new SourceError("Its pages lead in a circle");
-      const page: Page = await this.fetch(url, seen.size === 0 ? etag : undefined);
-      seen.add(url.href);
-      yield page;
-      url = page.next;
-    }
+  /** Follows the `Link` header to the last page. It does not rely on totals, which vendors omit for long lists. */
+  pages(path: string, query: QueryParameters, etag?: string): AsyncGenerator<ApiPage> {
+    const first = this.url(path, query).href;
+    return followPages(
+      (url = first) => this.fetch(new URL(url), url === first ? etag : undefined),
+      ({ next }) => next?.href,
+      first,
+    );
   }
 
-  async *lists(path: string, query: Query = {}): AsyncGenerator<unknown[]> {
+  async *lists(path: string, query: QueryParameters = {}): AsyncGenerator<unknown[]> {
     for await (const { body } of this.pages(path, { ...query, per_page: 100 })) yield read(list, body);
   }
 
-  all(path: string, query?: Query): Promise<unknown[]> {
+  all(path: string, query?: QueryParameters): Promise<unknown[]> {
     return collect(this.lists(path, query));
   }
 
-  private url(path: string, query: Query): URL {
-    const url = new URL(this.rules.base + path);
+  private url(path: string, query: QueryParameters): URL {
+    const url = new URL(this.options.base + path);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
     return url;
   }
 
-  /** A server behind a proxy may not know its own name, so a next link keeps its path and loses its host. */
+  /**
+   * A server behind a proxy may not know its public name, so we keep the next link's path and query and use our own
+   * origin.
+   */
   private nextIn({ headers }: Reply, from: URL): URL | undefined {
     const link = headers.get("link");
     const [next] = link ? LinkHeader.parse(link).rel("next") : [];
@@ -111,19 +136,19 @@ export class Api {
     return url && new URL(`${this.origin}${url.pathname}${url.search}`);
   }
 
-  private async fetch(url: URL, etag?: string, redirects = 0): Promise<Page> {
-    const { rules, reach } = this;
+  private async fetch(url: URL, etag?: string, redirects = 0): Promise<ApiPage> {
+    const { options, context } = this;
     const headers = {
       "user-agent": "sensus",
       accept: "application/json",
-      ...rules.headers,
+      ...options.headers,
       ...(etag && { "if-none-match": etag }),
     };
     const reply = await this.limit(() => {
-      reach.onRequest?.();
-      return fetchPatiently(url, { headers }, { ...reach.patience, throttleOf: rules.throttleOf });
+      context.onRequest?.();
+      return fetchPatiently(url, { headers }, { ...context.patience, throttleOf: options.throttleOf });
     }).catch((error: unknown) => Promise.reject(new SourceError(messageOf(error), undefined, true)));
-    rules.check?.(reply);
+    options.check?.(reply);
     const { status } = reply;
     const location = status >= 300 && status < 400 ? reply.headers.get("location") : null;
     if (location) {
@@ -137,7 +162,7 @@ export class Api {
     }
     if (status === 304) return { body: undefined, etag, next: undefined };
     if (status === 401) throw tokenRefused();
-    if (status === 429 || rules.throttleOf?.(reply) !== undefined)
+    if (status === 429 || options.throttleOf?.(reply) !== undefined)
       throw new SourceError(`It keeps answering ${status}: its rate limit is used up`, status, true);
     if (status >= 300) throw new SourceError(`It answered ${status} ${STATUS_CODES[status] ?? ""}`.trim(), status);
     try {

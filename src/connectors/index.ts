@@ -1,0 +1,8 @@
+import { backstage } from "./backstage/index.js";
+import type { Connector } from "./connector.js";
+import { github } from "./github/index.js";
+import { gitlab } from "./gitlab/index.js";
+import { jira } from "./jira/index.js";
+
+/** Every connector, in the order in which `sensus init` writes their templates. */
+export const CONNECTORS: readonly [Connector, ...Connector[]] = [gitlab, github, jira, backstage];

@@ -1,0 +1,69 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Producer } from "../../client/producer.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import type { SourceContext } from "../common/api.js";
+import { describeFound } from "../common/poll-run.js";
+import type { Connector, ConnectorHook } from "../connector.js";
+import type { VendorClient } from "./poll/feed.js";
+import { pollProjects } from "./poll/projects.js";
+import { ProjectPollRun } from "./poll/run.js";
+import { Recorder } from "./record/recorder.js";
+import type { ProjectReport } from "./report.js";
+import { namedProjects, type ProjectConnection } from "./settings.js";
+
+/** What is particular to one vendor's webhooks. */
+export interface ProjectHooks<Own extends ProjectConnection = ProjectConnection>
+  extends Pick<ConnectorHook, "faultIn"> {
+  /** Maps a payload to a report, without side effects. It returns nothing for an event that Sensus does not follow. */
+  toReport(payload: unknown, connection: Own, headers: IncomingHttpHeaders): ProjectReport | undefined;
+}
+
+export interface ProjectVendor<Own extends ProjectConnection> extends Pick<Connector<Own>, "type" | "schema" | "init"> {
+  hooks: ProjectHooks<Own>;
+  client(context: SourceContext, connection: Own): VendorClient;
+  /** Gives the alias by which other sources, such as a catalog, refer to the project with this path or key. */
+  aliasOf(path: string): EntityRef;
+}
+
+/**
+ * Makes a connector for a source that has projects. The vendor only maps its payloads to reports. The kit does the rest,
+ * in the same way for hooks and polls: backfill, cursors, access, owners, renames and deletions.
+ */
+export function defineProjectConnector<Own extends ProjectConnection>({
+  hooks,
+  client,
+  aliasOf,
+  ...described
+}: ProjectVendor<Own>): Connector<Own, ProjectPollRun> {
+  const recorderFor = (connection: Own, producer: Producer): Recorder => new Recorder(connection, producer, aliasOf);
+  return {
+    ...described,
+    hook: {
+      faultIn: hooks.faultIn,
+      async receive({ payload, headers }, connection, producer) {
+        const report = hooks.toReport(payload, connection, headers);
+        const delivered = report && (await recorderFor(connection, producer).record([report], false));
+        return delivered?.isFollowed ? delivered : undefined;
+      },
+    },
+    poll: {
+      needsToken: true,
+      createRun: (options, { bots = [] }) => new ProjectPollRun(options, bots),
+      read: (run, connection) =>
+        pollProjects(run, connection, client(run.context, connection), recorderFor(connection, run.options.producer)),
+      async check(context, connection) {
+        const vendor = client(context, connection);
+        const named = namedProjects(connection);
+        const found = await (named.length > 0
+          ? Promise.all(named.map((name) => vendor.find(name)))
+          : vendor.list(connection.groups?.[0]));
+        return describeFound("projects", found.length);
+      },
+    },
+    async start(connection, producer) {
+      const recorder = recorderFor(connection, producer);
+      await recorder.reviseProjects();
+      await recorder.withdrawBots();
+    },
+  };
+}
