@@ -154,7 +154,7 @@ class ProjectPoll {
 
   private async known(project: Project): Promise<KnownProject> {
     const key = projectKey(project);
-    return required((await this.run.options.producer.recall<KnownProject>([key])).get(key), "a place");
+    return required((await this.run.options.producer.recall<KnownProject>([key])).get(key), "a project");
   }
 
   private async itemsIn({ ref }: Project): Promise<KnownItem[]> {
