@@ -17,7 +17,7 @@ test("outside the pack, the connectors and the demo, no code names the software 
   expect(naming).toEqual([]);
 });
 
-test.skip("no exported type name means two things", () => {
+test("no exported type name means two things", () => {
   const names = globSync("src/**/*.ts").flatMap((file) =>
     Array.from(readFileSync(file, "utf8").matchAll(/^export (?:interface|type|class) (\w+)/gm), ([, name]) => name),
   );
