@@ -6,9 +6,9 @@ import {
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
 import type { Caller } from "../identity/caller.js";
-import type { Answer } from "../protocol/answers/common.js";
 import { newRequestId } from "../protocol/refs.js";
 import { type OnFault, reportError } from "../runtime/report.js";
+import type { Runtime } from "../runtime/runtime.js";
 import { VERSION } from "../runtime/version.js";
 import { INSTRUCTIONS, TOOLS } from "../tools/index.js";
 import { quote } from "../util/errors.js";
@@ -19,8 +19,6 @@ const LISTED: ListedTool[] = TOOLS.map(({ name, description, inputSchema }) => (
   inputSchema: inputSchema as unknown as ListedTool["inputSchema"],
   annotations: { readOnlyHint: true, openWorldHint: false },
 }));
-
-export type CallTool = (caller: Caller, name: string, args?: unknown, requestId?: string) => Promise<Answer>;
 
 export interface McpSession {
   caller: Caller;
@@ -38,7 +36,7 @@ function asText(value: unknown): CallToolResult["content"] {
  * answer with Sensus's error object.
  */
 export function createMcpServer(
-  runtime: { callTool: CallTool },
+  runtime: Pick<Runtime, "callTool">,
   { caller, requestId: given, onFault }: McpSession,
 ): McpServer {
   const mcp = new McpServer({ name: "sensus", version: VERSION }, { instructions: INSTRUCTIONS });

@@ -26,7 +26,7 @@ import type { Settings, SettingsInput } from "../measures/definitions.js";
 import { settingsOf, settingsSchema } from "../measures/definitions.js";
 import type { Answer } from "../protocol/answers/common.js";
 import type { ReceivedObservation } from "../protocol/answers/fact.js";
-import type { AnswerTo, ToolName } from "../protocol/answers/index.js";
+import type { AnswerTo } from "../protocol/answers/index.js";
 import {
   type CheckpointPage,
   type CheckpointRead,
@@ -126,24 +126,17 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   }
 
   /** The answer is typed by the tool's name. It is also an `Answer`, so any field may be read as `unknown`. */
-  callTool<Name extends ToolName, const Args = unknown>(
+  async callTool<Name extends string, const Args = unknown>(
     caller: Caller,
     name: Name,
     args?: Args,
-    requestId?: string,
-  ): Promise<AnswerTo<Name, Args> & Answer>;
-  callTool(caller: Caller, name: string, args?: unknown, requestId?: string): Promise<Answer>;
-  async callTool(
-    caller: Caller,
-    name: string,
-    args: unknown = {},
     requestId: string = newRequestId(),
-  ): Promise<Answer> {
+  ): Promise<AnswerTo<Name, Args> & Answer> {
     const [tool, start] = [findTool(name), performance.now()];
     let outcome = "ok";
     try {
       const answer = prepareCall(tool, args, requestId);
-      return await this.read(caller, (view) => answer(view, this.clock()));
+      return (await this.read(caller, (view) => answer(view, this.clock()))) as AnswerTo<Name, Args> & Answer;
     } catch (error) {
       outcome = toSensusError(error).code;
       throw error;

@@ -25,6 +25,18 @@ test("the test support refuses a field that no schema declares, at any depth", a
   );
 });
 
+test("a rule comes in words with its Signals and, on request, beside the listed rules", async () => {
+  const world = await worldWithSignal();
+  const { request } = await serve(world);
+  const [{ detection }] = await world.signals();
+  expect(detection.description).toBe("wait is above 7");
+  const { rules } = (await request("GET", "/v1/signal-rules")).body;
+  expect((await request("GET", "/v1/signal-rules?described=true")).body).toEqual({
+    rules,
+    descriptions: { "long-wait": detection.description },
+  });
+});
+
 test("OpenAPI describes each successful reply, and leaves room for fields that a later version adds", async () => {
   const { request } = await serve(await worldWithSignal());
   const { paths } = (await request("GET", "/openapi.json")).body;

@@ -1,3 +1,4 @@
+import type { Answer } from "./common.js";
 import type { CompareAnswer } from "./compare.js";
 import type { EvidenceAnswer } from "./get-evidence.js";
 import type { InspectAnswer } from "./inspect.js";
@@ -17,6 +18,14 @@ export interface ToolAnswers {
 
 export type ToolName = keyof ToolAnswers;
 
-/** The answer to a call. When the arguments of `query` name a resource, its items are of that resource. */
-export type AnswerTo<Name extends ToolName, Args = unknown> = ToolAnswers[Name] &
-  (Name extends "query" ? (Args extends { resource: infer Resource } ? { resource: Resource } : unknown) : unknown);
+/** When the arguments of `query` name a resource, the answer's items are of that resource. */
+type QueryAnswerTo<Args> = Args extends { resource: infer Resource extends QueryAnswer["resource"] }
+  ? Extract<QueryAnswer, { resource: Resource }>
+  : QueryAnswer;
+
+/** The answer to a call. A name that is only known at run time gives a plain `Answer`. */
+export type AnswerTo<Name extends string, Args = unknown> = Name extends "query"
+  ? QueryAnswerTo<Args>
+  : Name extends ToolName
+    ? ToolAnswers[Name]
+    : Answer;

@@ -128,7 +128,8 @@ export async function inspectEntity(
   horizon: Horizon | undefined,
 ): Promise<AnswerDraft<InspectAnswer>> {
   const { view, page } = context;
-  // An exact ref may have had facts then that it has no more. Whether this reader may know of it is tested below.
+  // We look up an exact ref even if no fact about it stands today, because it may have had some at the time asked for.
+  // Whether this reader may know of it is tested below.
   const about =
     typeof wanted === "string" || isAlias(wanted)
       ? await findSubject(view, wanted)

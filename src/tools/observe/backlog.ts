@@ -20,9 +20,9 @@ export function isBacklog({ pack }: View, { type, severity }: SignalRow): boolea
   return severity === 0 && pack.backlogSignals.includes(type);
 }
 
-/** Some Signals of one rule, as one item. */
+/** A pile is some Signals of one rule that a briefing shows as one item. */
 export interface Pile {
-  /** Those touched lately, oldest first. */
+  /** These are the Signals whose subjects were touched lately, oldest first. */
   active: SignalRow[];
   all: [SignalRow, ...SignalRow[]];
   extra: Pick<FoldedSignals, "dormant" | "owner" | "owners" | "most">;

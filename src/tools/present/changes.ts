@@ -11,7 +11,7 @@ import { difference } from "../../util/numbers.js";
 import { formatTime } from "../../util/time.js";
 import { shortKey } from "../page.js";
 
-/** A series' newest sample, and the one before it. */
+/** A change pairs a series' newest sample with the one before it. */
 export interface MetricChange {
   key: Key;
   about: Subject;
@@ -26,7 +26,7 @@ export function changeKey({ type, id }: Subject, { metric, unit, dimensions }: S
   return [type, id, metric, unit, shortKey(dimensions)];
 }
 
-/** The changes of these subjects' series after a key, in order and in chunks. */
+/** Yields the changes of these subjects' series that come after a key, in order and in chunks. */
 export async function* metricChanges(
   view: View,
   subjects: readonly Subject[],
