@@ -89,10 +89,10 @@ export function Attention({ params: { team, severity = "" } }: ViewProps): JSX.E
         />
       </Heading>
       <Show loaded={loaded}>
-        {({ quiet, stale_sources = [] }) => (
+        {({ quiet, note, stale_sources = [] }) => (
           <>
             <Group title="Stale sources" items={stale_sources} team={team} />
-            {quiet && <Quiet />}
+            {(quiet || note) && <Quiet />}
             <Group title="Needs attention" items={open.filter((item) => isWorthWaking(item))} team={team} />
             <Group title="For information" items={open.filter((item) => !isWorthWaking(item))} team={team} />
             <Group title="Acknowledged" items={shown.filter(({ status }) => status !== "open")} team={team} />

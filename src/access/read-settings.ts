@@ -1,13 +1,24 @@
 import type { AccessRestriction } from "../protocol/control.js";
-import type { SourceRef } from "../protocol/observation.js";
+import type { Access, SourceRef } from "../protocol/observation.js";
 import type { Pack } from "../protocol/pack.js";
 import type { StoredSettings } from "../protocol/settings.js";
+import type { Micros } from "../util/time.js";
 import { admits, type Policy, type Reader, sourceId, sourceKey } from "./policy.js";
 
 export interface RestrictionInForce extends AccessRestriction {
   source: SourceRef;
   /** The id of the subject that the restriction was set on. */
   setOn: number;
+  /** The key of the container that the restriction's own fact names, whose `readers` apply to the restriction too. */
+  within: string | undefined;
+}
+
+/** What the facts in force say about how other facts are read. */
+export interface Directives {
+  /** The digests by which the history knows the actors that are bots. */
+  bots: ReadonlySet<number>;
+  /** For each source that has said so, by its id, the time from which its history is whole. */
+  completeSince: ReadonlyMap<string, Micros>;
 }
 
 /**
@@ -19,12 +30,24 @@ export class ReadSettings {
     readonly pack: Pack,
     readonly settings: StoredSettings = {},
     readonly restrictions: readonly RestrictionInForce[] = [],
+    readonly directives: Directives = { bots: new Set(), completeSince: new Map() },
   ) {}
 
   /** Returns a function that says whether this reader passes a policy. */
   testFor(reader: Reader): (policy: Policy) => boolean {
     const fallback = this.settings.default_access;
-    const failed = this.restrictions.filter(({ access }) => access && !admits(access, reader, fallback));
+    const readersIn = new Map(
+      this.restrictions.flatMap(({ source, container, readers }) =>
+        readers ? [[sourceKey(source) + container, readers] as const] : [],
+      ),
+    );
+    const isAdmitted = (access: Access | undefined, source: SourceRef, container: string | undefined): boolean => {
+      const readers = access?.allow && readersIn.get(sourceKey(source) + container);
+      return admits(readers ? { ...access, allow: readers === "all" ? undefined : readers } : access, reader, fallback);
+    };
+    const failed = this.restrictions.filter(
+      ({ access, source, within }) => access && !isAdmitted(access, source, within),
+    );
     const hiddenKeys = new Set(
       failed.flatMap(({ source, subject, container }) => [sourceKey(source) + subject, sourceKey(source) + container]),
     );
@@ -33,7 +56,7 @@ export class ReadSettings {
       if (hiddenKeys.size > 0 && [container, about].some((key) => hiddenKeys.has(sourceKey(source) + key)))
         return false;
       if (requires && !passes(requires, about)) return false;
-      return anyOf ? anyOf.some((earlier) => passes(earlier, about)) : admits(access, reader, fallback);
+      return anyOf ? anyOf.some((earlier) => passes(earlier, about)) : isAdmitted(access, source, container);
     };
     return (policy) => passes(policy);
   }

@@ -140,8 +140,8 @@ function parts<Body extends { meta: unknown }>({ meta, ...body }: Body, shows: N
 }
 
 const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
-  observe: ({ quiet, ...answer }) => [
-    quiet ? "Quiet: nothing needs attention." : "Something needs attention.",
+  observe: ({ quiet, note, ...answer }) => [
+    note ?? (quiet ? "Quiet: nothing needs attention." : "Something needs attention."),
     ...parts(answer, {
       scope: refKey,
       stale_sources: each(signalRow),

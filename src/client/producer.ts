@@ -97,8 +97,8 @@ export class Producer {
   }
 
   /** Reports that the source will be heard from again within `expectEvery`, and with `error` that it is failing. */
-  async heartbeat(expectEvery: string, error?: string): Promise<void> {
-    await this.sink.heartbeat({ source: this.source, expect_every: expectEvery, error });
+  async heartbeat(expectEvery: string, error?: string, completeSince?: string): Promise<void> {
+    await this.sink.heartbeat({ source: this.source, expect_every: expectEvery, error, complete_since: completeSince });
   }
 
   /** Reads what `remember` stored under these keys, or under every key with a prefix. */

@@ -4,6 +4,7 @@ import { readFutureTime } from "../protocol/schema.js";
 import type { Acknowledgement } from "../protocol/upkeep.js";
 import { signalEntriesAt } from "../signals/entries.js";
 import type { SignalEntry } from "../signals/lifecycle/entry.js";
+import { entrySeverity } from "../signals/lifecycle/entry.js";
 import { requireSignal } from "../signals/read.js";
 import type { Commit } from "../store/commit.js";
 import { quote, required } from "../util/errors.js";
@@ -28,7 +29,7 @@ export async function acknowledge(
     ? {
         status: "acknowledged",
         event: "acknowledged",
-        ack: { until, severity: standing.rule.severity },
+        ack: { until, severity: entrySeverity(standing) },
         note: given.note,
       }
     : { status: "open", event: "resumed" };

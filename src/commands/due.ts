@@ -1,12 +1,16 @@
 import { EVERYTHING, type View } from "../access/view.js";
 import { exists, sql } from "../db/sql.js";
+import { builtInDigest } from "../packs/index.js";
+import { LIMITS } from "../protocol/limits.js";
 import { tenantName } from "../protocol/schema.js";
 import { Touched } from "../signals/evaluate/touched.js";
 import type { Commit } from "../store/commit.js";
+import { CLOCK_TOLERANCE, needsRecovery } from "../store/recovery.js";
 import { type Task, unschedule } from "../store/scheduler.js";
 import { evaluate } from "../store/stages.js";
 import type { Store } from "../store/store.js";
 import type { Micros } from "../util/time.js";
+import { takeHeartbeat } from "./sources.js";
 import { abortSync } from "./syncs/lifecycle.js";
 
 /** Slices are small, because one subject may be a team with a long history. */
@@ -38,6 +42,17 @@ async function judgeSlice(commit: Commit, { task, progress }: DueTask, onlyRule:
   else transaction.run(sql`UPDATE due SET progress = ${last} WHERE tenant = ${tenant.id} AND task = ${task}`);
 }
 
+/** A rule that cannot be judged is a blind spot as a stale source is, so it is reported as one and no briefing is quiet. */
+function reportRule(commit: Commit, ruleId: string, isFailing: boolean): Promise<void> {
+  return takeHeartbeat(commit, {
+    source: { system: "sensus", instance: `rule/${ruleId}` },
+    expect_every: `${LIMITS.spanDays}d`,
+    error: isFailing
+      ? "the rule is failing, so its Signals may be out of date. The server's log has the cause"
+      : undefined,
+  });
+}
+
 function parts({ task }: DueTask): string[] {
   return task.split(/:(.*)/s);
 }
@@ -55,7 +70,10 @@ async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
   } else if (due[0]) {
     const [kind, argument = ""] = parts(due[0]);
     if (kind === "sync") await abortSync(commit, argument);
-    else await judgeSlice(commit, due[0], kind === "rule" ? argument : undefined);
+    else if (kind === "failing" || kind === "mended") {
+      unschedule(commit, due[0].task);
+      await reportRule(commit, argument, kind === "failing");
+    } else await judgeSlice(commit, due[0], kind === "rule" ? argument : undefined);
   }
   return due.length > 0;
 }
@@ -82,9 +100,15 @@ export async function scrub(store: Store, tenant: string, waitMs: number): Promi
  * takes no write lock.
  */
 export async function settle(store: Store, tenant: string, stop?: AbortSignal): Promise<void> {
+  const state = await store.read(tenant, EVERYTHING, async (view) => {
+    if (needsRecovery(view.tenant, store.clock())) return "recover";
+    return (await dueTasks(view, store.clock(), 1)).length > 0 ? "due" : "idle";
+  });
+  if (state === "idle") return;
+  // Any commit recovers, and schedules the work that follows from it.
+  if (state === "recover") await store.write(tenant, async () => {});
   const until = store.clock();
-  if ((await store.read(tenant, EVERYTHING, (view) => dueTasks(view, until, 1))).length === 0) return;
-  await store.writeInSlices(tenant, async (commit) => !stop?.aborted && runSlice(commit, until));
+  await store.writeInSlices(tenant, async (commit) => !stop?.aborted && runSlice(commit, Math.min(until, commit.now)));
   await scrub(store, tenant, 0);
 }
 
@@ -92,7 +116,8 @@ export async function settle(store: Store, tenant: string, stop?: AbortSignal): 
 export async function tenantsWithDueWork({ database, clock }: Store): Promise<string[]> {
   const rows = await database.read((snapshot) =>
     snapshot.all<{ name: string }>(
-      sql`SELECT t.name FROM tenants t WHERE ${exists("due_by_time", "d", sql`d.tenant = t.id AND d.due_at <= ${clock()}`)}`,
+      sql`SELECT t.name FROM tenants t WHERE t.clock_at > ${clock() + CLOCK_TOLERANCE} OR t.judged_with <> ${builtInDigest()}
+        OR ${exists("due_by_time", "d", sql`d.tenant = t.id AND d.due_at <= ${clock()}`)}`,
     ),
   );
   return rows.map(({ name }) => name).filter((name) => tenantName.safeParse(name).success);

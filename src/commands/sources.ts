@@ -2,13 +2,16 @@ import { sourceId } from "../access/policy.js";
 import { sql } from "../db/sql.js";
 import { SLOT } from "../projections/claim.js";
 import { DELIVERIES, HEALTH_EVENT, type Health, readDeliveries, readHealth } from "../projections/read/sources.js";
+import { COVERAGE_CHANGED } from "../protocol/control.js";
+import { LIMITS } from "../protocol/limits.js";
 import type { EntityRef, SourceRef } from "../protocol/observation.js";
+import { invalidArgument } from "../protocol/schema.js";
 import type { Heartbeat } from "../protocol/upkeep.js";
 import { SOURCE_TYPE } from "../protocol/vocabulary.js";
 import { type Commit, newFact } from "../store/commit.js";
 import { evaluateChanges } from "../store/stages.js";
 import { distinct } from "../util/collections.js";
-import { DAY, HOUR, SECOND } from "../util/time.js";
+import { DAY, HOUR, MINUTE, parseTime, SECOND } from "../util/time.js";
 import { runtimeFact } from "./runtime-fact.js";
 
 /** A busy source's deliveries are recorded at most this often, to save a write in most commits. */
@@ -52,20 +55,26 @@ export async function expectSource(commit: Commit, source: SourceRef): Promise<v
   await watchSource(commit, id);
 }
 
-/** Records a heartbeat. It adds a fact to the log only if the source's health has changed. */
-export async function takeHeartbeat(commit: Commit, { source, expect_every, error }: Heartbeat): Promise<void> {
+async function stateAbout(commit: Commit, id: string, type: string, attributes: object): Promise<void> {
+  const content = { kind: "event.occurred", subject: asSubject(id), data: { type, attributes } };
+  await commit.appendFact(newFact(runtimeFact(commit, { system: "sensus", instance: "runtime" }, content)));
+}
+
+/** Records a heartbeat. It adds a fact to the log only if the source's health or coverage has changed. */
+export async function takeHeartbeat(
+  commit: Commit,
+  { source, expect_every, error, complete_since }: Heartbeat,
+): Promise<void> {
   const id = sourceId(source);
+  const completeSince = complete_since ? parseTime(complete_since) : undefined;
+  if (completeSince !== undefined && completeSince > commit.now + LIMITS.futureSkewMinutes * MINUTE)
+    throw invalidArgument("complete_since", "must not be in the future");
   recordHeard(commit, id);
   const before = await readHealth(commit.view, await watchSource(commit, id));
   const health: Health = { expect_every, error: error || undefined };
-  if (before?.expect_every !== health.expect_every || before.error !== health.error) {
-    const content = {
-      kind: "event.occurred",
-      subject: asSubject(id),
-      data: { type: HEALTH_EVENT, attributes: health },
-    };
-    const fact = runtimeFact(commit, { system: "sensus", instance: "runtime" }, content);
-    await commit.appendFact(newFact(fact));
-  }
+  if (before?.expect_every !== health.expect_every || before.error !== health.error)
+    await stateAbout(commit, id, HEALTH_EVENT, health);
+  if (complete_since && completeSince !== commit.view.readSettings.directives.completeSince.get(id))
+    await stateAbout(commit, id, COVERAGE_CHANGED, { complete_since });
   await evaluateChanges(commit);
 }

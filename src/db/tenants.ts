@@ -10,6 +10,10 @@ const EMPTY = {
   erasures: 0,
   generation: 0,
   next_generation: 0,
+  /** What the clock said at the last commit. */
+  clock_at: 0,
+  /** A digest of the built-in rules and measures that the last commit had. */
+  judged_with: 0,
 };
 
 export type Tenant = { id: number; name: string } & typeof EMPTY;

@@ -141,3 +141,7 @@ export async function observationIdsAt(view: View, positions: readonly number[])
   const ids = new Map(rows.map(({ pos, id }) => [pos, id]));
   return (pos) => required(ids.get(pos), `the log entry at ${pos}`);
 }
+
+export function eventAttributes({ observation }: LoggedFact): Record<string, unknown> | undefined {
+  return observation?.kind === "event.occurred" ? observation.data.attributes : undefined;
+}

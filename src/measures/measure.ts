@@ -55,6 +55,9 @@ export interface Measure {
     horizon: Horizon,
     count: number,
   ): Promise<Map<number, Sample[]>>;
+  /** The samples that belong to a window, as they stand at `now`. Each has a `datedAt`, and some may still be open. */
+  readSamples(view: View, subjectIds: readonly number[], window: Window, now: Micros): Promise<Map<number, Sample[]>>;
+  /** What a detector weighs, from the facts up to the window's end. */
   readValues(view: View, subjectIds: readonly number[], window: Window): Promise<Map<number, DatedValue[]>>;
   /** Only a measure of time can be overdue. */
   timer?: Timer;

@@ -1,6 +1,8 @@
 import type { View } from "../access/view.js";
 import { newestFirst } from "../log/facts.js";
+import { SLOT } from "../projections/claim.js";
 import { subjectsWithClaims } from "../projections/read/candidates.js";
+import { coveredFrom } from "../projections/read/coverage.js";
 import type { Horizon } from "../projections/read/history.js";
 import { TODAY } from "../projections/read/history.js";
 import type { PastProjections } from "../projections/read/past.js";
@@ -9,8 +11,8 @@ import { newestStoredSamples, readStoredSeries, storedSamplesIn } from "../proje
 import { readSteps } from "../projections/read/timeline.js";
 import type { StoredSeries } from "../projections/write/fold.js";
 import { keyOfSeries } from "../projections/write/fold.js";
-import { groupBy, mapValues } from "../util/collections.js";
-import type { Window } from "../util/time.js";
+import { distinct, groupBy } from "../util/collections.js";
+import type { Micros, Window } from "../util/time.js";
 import { measuresOf } from "./definitions.js";
 import type { CitedFact, Measure } from "./measure.js";
 
@@ -100,17 +102,33 @@ export async function newestSamples(
   return derived.map((own, index) => (bySeries.get(index) ?? own).sort(newestFirst).slice(0, count));
 }
 
-export async function samplesIn(view: View, series: readonly Series[], window: Window): Promise<SeriesSample[]> {
-  const [stored, derived] = await Promise.all([
-    storedSamplesIn(view, onlyStored(series), window),
-    readDerived(series, async (measure, subjectIds) => {
-      const read = { ...measure.inputs, horizon: { ...TODAY, at: window.to }, heardSince: window.from };
-      return mapValues(await readSteps(view, subjectIds, read), (steps) => measure.samplesFrom(view, steps));
-    }),
-  ]);
-  return stored.concat(
-    derived.flatMap((own, seriesIndex) => own.flatMap((one) => (one.at >= window.from ? { ...one, seriesIndex } : []))),
+/** The samples that belong to a window, in chunks and in no order. */
+export async function* samplesIn(
+  view: View,
+  series: readonly Series[],
+  window: Window,
+  now: Micros,
+): AsyncGenerator<SeriesSample[]> {
+  yield* storedSamplesIn(view, onlyStored(series), window);
+  const derived = await readDerived(series, (measure, subjectIds) =>
+    measure.readSamples(view, subjectIds, window, now),
   );
+  yield derived.flatMap((own, seriesIndex) => own.map((sample) => ({ ...sample, seriesIndex })));
+}
+
+/** The time from which the sources of all these series have a whole history, if that is after `earliest`. */
+export async function seriesCoveredFrom(
+  view: View,
+  series: readonly Series[],
+  earliest: Micros,
+): Promise<Micros | undefined> {
+  const times: number[] = [];
+  for (const [measure, own] of groupBy(series, ({ measure }) => measure)) {
+    const inputs = measure?.inputs ?? { slot: SLOT.series, names: distinct(own.map(({ metric }) => metric)) };
+    const from = await coveredFrom(view, distinct(own.map(({ subjectId }) => subjectId)), inputs, earliest);
+    if (from !== undefined) times.push(from);
+  }
+  return times.length > 0 ? Math.max(...times) : undefined;
 }
 
 /** The fact that a stored sample is, or the start and stop that a derived one is made from. */

@@ -25,6 +25,8 @@ export const SLOT = {
   restriction: 9,
   /** Control events have this slot in `history`. They make no claim in it. */
   control: 10,
+  /** The value is a `Directive`, which binds every reader. */
+  directive: 11,
 } as const;
 
 export type Slot = (typeof SLOT)[keyof typeof SLOT];

@@ -1,10 +1,18 @@
 import { z } from "zod";
+import { required } from "../util/errors.js";
+import type { Micros } from "../util/time.js";
+import { parseTime } from "../util/time.js";
+import { LIMITS } from "./limits.js";
+import type { EntityRef } from "./observation.js";
 import { type Access, accessSchema, type Observation, type SourceRef } from "./observation.js";
-import { containerKey, subjectKey } from "./refs.js";
-import { idText } from "./schema.js";
+import { containerKey, plainRef, subjectKey } from "./refs.js";
+import { idText, nameText } from "./schema.js";
 
 export const CORRECTED = "sensus.observation_corrected";
 export const ACCESS_CHANGED = "sensus.access_changed";
+export const BOT_STATUS = "sensus.bot_status";
+/** Only the runtime sends this one, when a heartbeat's `complete_since` changes. */
+export const COVERAGE_CHANGED = "sensus.source_coverage";
 
 /** The source of the deletion facts that a sync appends. */
 export const RECONCILER: SourceRef = { system: "sensus-reconciliation", instance: "runtime" };
@@ -15,12 +23,20 @@ const correction = z.object({
   replacement_observation_id: idText.optional(),
 });
 
-const accessChange = z.object({ access: accessSchema.nullable() });
+const accessChange = z.object({
+  access: accessSchema.nullable(),
+  readers: z
+    .union([z.array(nameText).max(LIMITS.principals), z.literal("all")], 'must be a list of principals, or "all"')
+    .optional(),
+});
+
+const botStatus = z.object({ is_bot: z.boolean() });
 
 /** The `sensus.*` events that a producer may send, each with a further schema that its observation must match. */
 export const CONTROL_EVENTS: ReadonlyMap<string, z.ZodType> = new Map<string, z.ZodType>([
   [CORRECTED, z.object({ data: z.object({ attributes: correction }) })],
   [ACCESS_CHANGED, z.object({ data: z.object({ attributes: accessChange }) })],
+  [BOT_STATUS, z.object({ data: z.object({ attributes: botStatus }) })],
 ]);
 
 export type Correction = z.output<typeof correction>;
@@ -43,6 +59,8 @@ export interface AccessRestriction {
   subject: string;
   container: string;
   access: Access | null;
+  /** This takes the place of each `allow` list in the container, on old facts as on new. `all` drops those lists. */
+  readers?: string[] | "all" | undefined;
 }
 
 /** What a fact keeps when its content is erased: enough for its order and its effect on other facts. */
@@ -61,6 +79,26 @@ export function remainsOf(observation: Observation): Remains {
     source: { system: source.system, instance: source.instance },
     seq: source.sequence ?? -1,
     corrects: correctionIn(observation)?.target_observation_id,
-    gate: change && { subject: subjectKey(subject), container: containerKey(subject.id), access: change.access },
+    gate: change && {
+      subject: subjectKey(subject),
+      container: containerKey(subject.id),
+      access: change.access,
+      readers: change.readers,
+    },
   };
+}
+
+/** What a fact says about how other facts are to be read: who is a bot, or from when a source's history is whole. */
+export type Directive = { actor: EntityRef; isBot: boolean } | { source: string; completeSince: Micros };
+
+export function directiveIn(observation: Observation): Directive | undefined {
+  const status = attributesOf(observation, BOT_STATUS) as z.output<typeof botStatus> | undefined;
+  if (status) return { actor: plainRef(observation.subject), isBot: status.is_bot };
+  const coverage = attributesOf(observation, COVERAGE_CHANGED) as { complete_since: string } | undefined;
+  return (
+    coverage && {
+      source: observation.subject.id,
+      completeSince: required(parseTime(coverage.complete_since), "a time"),
+    }
+  );
 }

@@ -44,6 +44,9 @@ export const LIMITS = {
   rulesPerTenant: 1000,
   ruleTextBytes: KiB,
   forSamples: 20,
+  /** A Signal keeps this many of its facts, the most telling first. */
+  signalEvidence: 100,
+  checkAttributes: 5,
   countedEvents: 10_000,
   spanDays: 3660,
   measures: 100,
@@ -61,6 +64,7 @@ export const LIMITS = {
   cursorBytes: 32 * KiB,
   whereClauses: 20,
   groupByKeys: 5,
+  buckets: 10_000,
   expandDepth: 5,
   expandNodes: 500,
 

@@ -13,13 +13,22 @@ export interface Hierarchy {
   itemTypes: readonly string[];
 }
 
+/** A metric in one window. */
+export interface MetricLevel {
+  median: number | undefined;
+  isLowerBound: boolean;
+  /** How many samples are finished, and how many are waits that are still open. */
+  count: number;
+  open: number;
+  /** This is in the form that tools take, and undefined if no part of the window is covered. */
+  window: string | undefined;
+}
+
 /** How a metric stands for one owner: the medians and sizes of its recent and its usual samples. */
 export interface MetricSummary {
-  recent: number | undefined;
-  usual: number | undefined;
+  recent: MetricLevel;
+  usual: MetricLevel;
   unit: string | undefined;
-  recentCount: number;
-  usualCount: number;
   /** The smallest rise that `shift` would likely notice, as a factor. It is undefined if the samples are too few. */
   detectableFactor: number | undefined;
 }
@@ -29,10 +38,14 @@ export interface MetricSummary {
  * import it, so they find it on the view.
  */
 export interface Pack {
+  /** Raise this when a change to code, and not to the data below, can change a verdict. All is then judged again. */
+  revision: number;
   hierarchy: Hierarchy;
   /** Measures and rules are written as a user would write them, and pass the same schemas. */
   measures: readonly object[];
   rules: readonly object[];
+  /** Events of these types mean that a person did something, so one whose actor is a bot is left out of every read. */
+  peopleOnlyEvents: readonly string[];
   /** Every owner always has some Signals of these types, so a briefing counts them and does not list them. */
   backlogSignals: readonly string[];
   /** What a metric's samples are called in a sentence, if not "samples". */

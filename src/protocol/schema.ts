@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { quote } from "../util/errors.js";
 import { isObject, type Scalar } from "../util/json.js";
-import { clampTime, DAY, type Micros, parseSpan, parseTime } from "../util/time.js";
+import { clampTime, DAY, formatTime, type Micros, parseSpan, parseTime } from "../util/time.js";
 import { type ErrorCode, SensusError } from "./errors.js";
 import type { Flaw } from "./input.js";
 import { findUnstorable } from "./input.js";
@@ -176,3 +176,10 @@ export const clockSchema = z.enum(["wall", "working"]).default("wall");
 export const stateValues = z.array(z.unknown()).min(1).max(LIMITS.argumentListItems);
 
 export type ClockKind = z.output<typeof clockSchema>;
+
+/** An RFC 3339 time, which comes out in UTC. */
+export const instantText = z.string().transform((text, context) => {
+  const instant = parseTime(text);
+  if (instant === undefined) context.addIssue("must be an RFC 3339 time with an offset");
+  return instant === undefined ? z.NEVER : formatTime(instant);
+});

@@ -1,15 +1,8 @@
 import { z } from "zod";
-import { formatTime, parseTime } from "../util/time.js";
 import { timeSchema } from "./answers/common.js";
 import { LIMITS } from "./limits.js";
 import { sourceRefSchema } from "./observation.js";
-import { idText, nameText, textUpTo, typeText } from "./schema.js";
-
-const time = z.string().transform((text, context) => {
-  const instant = parseTime(text);
-  if (instant === undefined) context.addIssue("must be an RFC 3339 time with an offset");
-  return instant === undefined ? z.NEVER : formatTime(instant);
-});
+import { idText, instantText, nameText, textUpTo, typeText } from "./schema.js";
 
 /**
  * Unknown keys are refused, because a sync that ignored a misspelt `scope` would delete what lies outside that scope.
@@ -24,7 +17,7 @@ export const syncStartSchema = z
     mode: z.enum(["snapshot", "reconciliation", "incremental"]),
     source: sourceRefSchema,
     authoritative_deletion: z.boolean().default(false),
-    started_at: time.optional(),
+    started_at: instantText.optional(),
     scope: z
       .strictObject({
         types: z.array(typeText).min(1).max(LIMITS.argumentListItems).optional(),
@@ -39,7 +32,7 @@ export const syncStartSchema = z
 
 export const syncEndSchema = z.object({
   record_count: z.int().min(0).optional(),
-  completed_at: time.optional(),
+  completed_at: instantText.optional(),
   cursor: textUpTo(LIMITS.cursorBytes).optional(),
   allow_mass_deletion: z.boolean().optional(),
 });

@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.js";
 import { sourceRefSchema } from "./observation.js";
-import { nameText, spanText, textUpTo } from "./schema.js";
+import { instantText, nameText, spanText, textUpTo } from "./schema.js";
 
 export const heartbeatSchema = z.object({
   tenant_id: nameText.optional(),
   source: sourceRefSchema,
   expect_every: spanText,
+  /** From this time on the source's history is whole. A heartbeat without it leaves the last one standing. */
+  complete_since: instantText.nullish(),
   // A long error is cut and not refused, because the heartbeat of a failing poller must still get through.
   error: z
     .string()

@@ -32,6 +32,8 @@ export interface SignalRow {
   severity_before?: number | null;
   /** With a `since` filter, this is when an acknowledgement of this episode last ended. */
   resumed_at?: Micros | null;
+  /** With `since` and a scope, this is set if the Signal's subject has come into the scope since. */
+  is_inherited?: boolean;
 }
 
 /**
@@ -48,6 +50,7 @@ export interface SignalFilter {
   within?: readonly number[] | undefined;
   statuses?: readonly SignalStatus[] | undefined;
   updatedAfter?: Micros | undefined;
+  leastSeverity?: Severity | undefined;
   type?: string | undefined;
   ruleId?: string | undefined;
   since?: Micros | undefined;
@@ -74,9 +77,10 @@ function fromTransition(view: View, value: string, which: "first" | "last", cond
 }
 
 /** Builds a FROM clause of the Signals, aliased `g`, that pass a filter and that the reader may see. */
-function matching(view: View, { ids, within, statuses, updatedAfter, type, ruleId }: SignalFilter): Sql {
+function matching(view: View, { ids, within, statuses, updatedAfter, leastSeverity, type, ruleId }: SignalFilter): Sql {
   const conditions = [view.live("g"), mayRead(view, "g.transition")];
   if (statuses && (ids || within)) conditions.push(isIn("g.status", texts(statuses)));
+  if (leastSeverity) conditions.push(sql`g.severity >= ${SEVERITIES.indexOf(leastSeverity)}`);
   if (type !== undefined) conditions.push(sql`g.type = ${type}`);
   if (ruleId !== undefined) conditions.push(sql`g.rule_id = ${ruleId}`);
   if (updatedAfter !== undefined) conditions.push(sql`g.updated_at > ${updatedAfter}`);

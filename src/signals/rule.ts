@@ -48,7 +48,13 @@ export const ruleSchema = z
   })
   .superRefine(({ applies_to, condition, reader }, context) => {
     const refuse = (message: string, ...path: string[]): void => context.addIssue({ code: "custom", path, message });
-    const { judges } = conditionOf({ condition });
+    const { judges, judgeParts } = conditionOf({ condition });
+    if (judgeParts && applies_to.roll_up_to)
+      refuse(
+        `has no meaning for ${condition.kind}, whose Signals already show in a scope's briefing`,
+        "applies_to",
+        "roll_up_to",
+      );
     if (judges === "series") {
       if (applies_to.metric === undefined) refuse(`is required for ${condition.kind}`, "applies_to", "metric");
     } else {

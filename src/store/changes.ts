@@ -1,6 +1,7 @@
 import type { View } from "../access/view.js";
 import type { LoggedFact } from "../log/facts.js";
 import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
+import { everEnded, isEnd, itemsIn } from "../projections/read/endings.js";
 import { readClaims } from "../projections/read/entities.js";
 import { seriesId } from "../projections/read/samples.js";
 import { rollUpRelations } from "../projections/read/scope.js";
@@ -23,6 +24,12 @@ export class Changes {
   readonly touched = new Touched();
   /** A restriction was set or lifted. On a container, that reaches facts about any subject. */
   hasRestriction = false;
+  /** Who is a bot, or what a source covers, has changed. That can change any verdict. */
+  hasDirective = false;
+  /** Older subjects that got or lost a claim to be active, which may bring back the Signals of their items. */
+  private readonly relabelled = new Set<number>();
+  /** Older subjects that got or lost a claim to be archived or deleted, which ends the Signals of their items. */
+  private readonly ending = new Set<number>();
   private readonly reported = new Set<number>();
 
   /** Subjects with a higher interned id are new in this commit. */
@@ -37,36 +44,46 @@ export class Changes {
       const { type, id } = fact.observation.subject;
       touched.known.set(fact.subjectId, { subjectId: fact.subjectId, type, id });
     }
+    // Nothing is left of a withdrawn fact for a condition to find, so it must look at all of the past.
+    if (fact?.correctedAt || fact?.erased) touched.earliest = ALL_TIME.from;
     if (sample) touched.series.set(seriesId(sample.series), sample.series);
     for (const claim of claims) this.noteClaim(claim);
     const subjectId = fact?.subjectId ?? claims[0]?.subjectId;
     if (subjectId !== undefined) this.reaches.push({ subjectId, seriesKey: sample?.series.key ?? "all" });
   }
 
-  /** A source's report of an entity can change a Signal only if the entity was deleted, since it brings it back. */
   async toJudge(view: View): Promise<Touched> {
+    // A source's report of an entity can change a Signal only if the entity was deleted, since it brings it back.
     const lifecycles = await readClaims(view, this.reported, SLOT.lifecycle, SLOT.lifecycle);
     for (const claim of lifecycles) if (claimedValue(claim) === "deleted") this.noteClaim(claim);
+    const groups = [...this.ending, ...(await everEnded(view, [...this.relabelled]))];
+    for (const item of await itemsIn(view, groups)) this.touched.subjectIds.add(item);
     return this.touched;
   }
 
-  private noteClaim({ slot, name, subjectId, item, at }: Claim): void {
+  private noteClaim(claim: Claim): void {
+    const { slot, name, subjectId, item, at } = claim;
     const { touched } = this;
+    const isOld = subjectId <= this.subjectsBefore;
     const move = (...subjectIds: number[]): void => {
       for (const one of subjectIds) touched.moved.add(one);
       // Ownership, access and lifecycle apply to all of the past, so they count as late facts. A new subject has no past.
-      if (subjectId <= this.subjectsBefore || name === SAME_AS) touched.earliest = ALL_TIME.from;
+      if (isOld || name === SAME_AS) touched.earliest = ALL_TIME.from;
     };
     if (slot === SLOT.reported) this.reported.add(subjectId);
+    else if (slot === SLOT.directive) this.hasDirective = true;
     else if (slot === SLOT.state || slot === SLOT.event || slot === SLOT.series) {
       if (slot !== SLOT.series) touched.addNamed(slot, name, subjectId);
       touched.earliest = Math.min(touched.earliest, at);
     } else if (slot === SLOT.lifecycle || slot === SLOT.restriction) {
       this.hasRestriction ||= slot === SLOT.restriction;
+      if (slot === SLOT.lifecycle && isOld) (isEnd(claimedValue(claim)) ? this.ending : this.relabelled).add(subjectId);
       touched.subjectIds.add(subjectId);
       move(subjectId);
     } else if (slot === SLOT.relation && rollUpRelations(this.pack).includes(name)) {
       touched.rewired.add(subjectId);
+      // It may have moved into an archived group, or out of one.
+      if (isOld && name !== SAME_AS) touched.subjectIds.add(subjectId);
       if (name === SAME_AS) touched.rewired.add(item);
       move(subjectId, item);
     }

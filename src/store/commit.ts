@@ -7,6 +7,7 @@ import type { Value } from "../db/sql.js";
 import { saveTenant, type Tenant } from "../db/tenants.js";
 import { ENTRY, ERASED, type OwnKind } from "../log/entries.js";
 import type { LoggedFact } from "../log/facts.js";
+import { SLOT } from "../projections/claim.js";
 import { loadReadSettings } from "../projections/read/settings.js";
 import type { Rows } from "../projections/write/fold.js";
 import { type Remains, remainsOf } from "../protocol/control.js";
@@ -92,7 +93,7 @@ export class Commit {
     this.subjects = new SubjectIds(tenant, caches.subjectIds);
     this.policies = new PolicyIds(tenant, this.cache.policies);
     const onChange = (rows: Rows, fact?: LoggedFact): void => {
-      if (fact?.remains.gate) tenant.version++;
+      if (fact?.remains.gate || rows.claims[0]?.slot === SLOT.directive) tenant.version++;
       this.changes.note(rows, fact);
     };
     const view = new View(transaction, tenant, this.policies, readSettings, EVERYTHING);

@@ -17,7 +17,14 @@ export const DUE: BulkInsert = {
 };
 
 /** A piece of work, named `kind:argument`. It is kept in the `due` table, so that it survives a restart. */
-export type Task = `rule:${string}` | "rules:" | `sync:${string}` | `subject:${number}` | "scrub:";
+export type Task =
+  | `rule:${string}`
+  | "rules:"
+  | `sync:${string}`
+  | `subject:${number}`
+  | `failing:${string}`
+  | `mended:${string}`
+  | "scrub:";
 
 /** Scheduling a task again starts it afresh. */
 export function schedule({ transaction, tenant, now }: Writing, task: Task, dueAt: Micros = now): void {

@@ -1,18 +1,24 @@
 import type { Reader } from "../access/policy.js";
 import type { Database, Transaction } from "../db/driver.js";
 import { lockTenant } from "../db/tenants.js";
+import type { EvaluationHost } from "../signals/evaluate/evaluate.js";
 import { evaluateRules } from "../signals/evaluate/evaluate.js";
 import type { Touched } from "../signals/evaluate/touched.js";
 import type { SignalEntryOn } from "../signals/lifecycle/entry.js";
 import { readerOf } from "../signals/rule.js";
+import { quote } from "../util/errors.js";
 import type { Clock } from "../util/time.js";
+import { MINUTE } from "../util/time.js";
 import type { Caches } from "./cache.js";
 import { Commit } from "./commit.js";
 import type { Work } from "./queue.js";
+import { recover } from "./recovery.js";
 import { schedule } from "./scheduler.js";
 
-// The stages that every write goes through. A command's own work lies between `lock` and `save`, and one that can change
+// The stages that every write goes through. A command's own work lies between `recover` and `save`, and one that can change
 // a Signal ends with `evaluateChanges`. commands/append.ts shows them all for new facts.
+
+const RETRY_AFTER = 15 * MINUTE;
 
 /** Makes this transaction the tenant's only writer, and brings what the process has cached of the tenant up to date. */
 async function lock(transaction: Transaction, name: string, caches: Caches, clock: Clock): Promise<Commit> {
@@ -24,7 +30,23 @@ async function lock(transaction: Transaction, name: string, caches: Caches, cloc
 /** Judges some subjects by the rules, and logs each Signal that opened, changed or ended. */
 export async function evaluate(commit: Commit, touched: Touched): Promise<SignalEntryOn[]> {
   const { view, now, recheck } = commit;
-  const host = { view, now, recheck, rules: await commit.rules(), viewAs: (reader: Reader) => commit.viewAs(reader) };
+  const onFault: EvaluationHost["onFault"] = ({ rule_id }, error, subjectIds) => {
+    process.emitWarning(`The rule ${quote(rule_id)} could not be judged`, {
+      detail: error instanceof Error ? error.stack : undefined,
+    });
+    for (const subjectId of subjectIds) recheck(subjectId, now + RETRY_AFTER);
+    schedule(commit, `failing:${rule_id}`);
+    // Another fault puts this off again, so it comes only after a retry that worked.
+    schedule(commit, `mended:${rule_id}`, now + RETRY_AFTER + MINUTE);
+  };
+  const host = {
+    view,
+    now,
+    recheck,
+    onFault,
+    rules: await commit.rules(),
+    viewAs: (reader: Reader) => commit.viewAs(reader),
+  };
   const entries = await evaluateRules(host, touched);
   for (const { entry, subjectId } of entries) commit.appendEntry("transition", entry, subjectId);
   return entries;
@@ -33,6 +55,7 @@ export async function evaluate(commit: Commit, touched: Touched): Promise<Signal
 /** Judges all that the commit's facts may have changed. Call it once, after the last of them. */
 export async function evaluateChanges(commit: Commit): Promise<SignalEntryOn[]> {
   const touched = await commit.changes.toJudge(commit.view);
+  if (commit.changes.hasDirective) schedule(commit, "rules:");
   // A restriction on a container can hide facts about any subject, so each rule that has a reader is swept afterwards.
   if (commit.changes.hasRestriction)
     for (const rule of await commit.rules()) if (readerOf(rule)) schedule(commit, `rule:${rule.rule_id}`);
@@ -47,6 +70,7 @@ export function runCommit<Result>(
 ): Promise<Result> {
   return database.write(async (transaction) => {
     const commit = await lock(transaction, tenant, caches, clock);
+    recover(commit);
     const result = await work(commit);
     commit.save();
     return result;

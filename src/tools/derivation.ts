@@ -1,13 +1,15 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
+import type { FactOrder } from "../log/facts.js";
 import { newestFirst } from "../log/facts.js";
 import type { Series } from "../measures/series.js";
 import { readSeries, samplesIn } from "../measures/series.js";
-import type { Sample } from "../projections/read/samples.js";
+import type { Sample, SeriesSample } from "../projections/read/samples.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type EvidenceRef, entityRefSchema } from "../protocol/observation.js";
 import { mapOf, parse } from "../protocol/schema.js";
 import { ownValue, type Scalar } from "../util/json.js";
+import type { Micros } from "../util/time.js";
 import { readScope } from "./scope.js";
 
 const PREFIX = "sensus://derivation/samples?";
@@ -58,10 +60,11 @@ export function selectionIn(ref: string): Selection | undefined {
   }
 }
 
-/** Reads the samples of a selection, oldest first. */
+/** The `count` oldest samples of a selection that come after a place. */
 export async function selectedSamples(
   view: View,
   { metric, unit, scope, where, windows }: Selection,
+  { after, count, now }: { after: FactOrder | undefined; count: number; now: Micros },
 ): Promise<(Sample & { of: Series })[]> {
   const { within } = await readScope(view, scope, windows);
   const series = (await readSeries(view, within, metric)).filter(
@@ -69,9 +72,15 @@ export async function selectedSamples(
       one.unit === unit &&
       Object.entries(where).every(([key, value]) => (ownValue(one.dimensions, key) ?? null) === value),
   );
-  const samples = (await Promise.all(windows.map((window) => samplesIn(view, series, window)))).flat();
-  const unique = new Map(
-    samples.map((sample) => [sample.pos, { ...sample, of: series[sample.seriesIndex] as Series }]),
-  );
-  return [...unique.values()].sort((a, b) => newestFirst(b, a));
+  let oldest: SeriesSample[] = [];
+  for (const window of windows) {
+    for await (const chunk of samplesIn(view, series, window, now)) {
+      const wanted = [...oldest, ...chunk.filter((sample) => !after || newestFirst(sample, after) < 0)];
+      // The two windows may overlap.
+      oldest = [...new Map(wanted.map((sample) => [sample.pos, sample])).values()]
+        .sort((a, b) => newestFirst(b, a))
+        .slice(0, count);
+    }
+  }
+  return oldest.map((sample) => ({ ...sample, of: series[sample.seriesIndex] as Series }));
 }

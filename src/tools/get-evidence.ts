@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { factsById, newestFirst, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../log/facts.js";
+import { factsById, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../log/facts.js";
 import { factsOf } from "../measures/series.js";
 import { findEvidence } from "../projections/read/evidence.js";
 import { subjectsAt } from "../projections/read/subjects.js";
@@ -66,13 +66,12 @@ async function showReference(
 }
 
 async function showInputs(
-  { view, page }: ToolContext<EvidenceAnswer>,
+  { view, page, now }: ToolContext<EvidenceAnswer>,
   selection: Selection,
 ): Promise<AnswerDraft<EvidenceAnswer>> {
   const sections = await page.section("items", async (key) => {
     const after = await placeOfFact(view, key);
-    const rest = (await selectedSamples(view, selection)).filter((sample) => !after || newestFirst(sample, after) < 0);
-    const samples = rest.slice(0, page.limit + 1);
+    const samples = await selectedSamples(view, selection, { after, count: page.limit + 1, now });
     const idAt = await observationIdsAt(
       view,
       samples.flatMap(factsOf).map(({ pos }) => pos),
@@ -87,12 +86,13 @@ async function showInputs(
     );
     const slice = await page.take([samples], ({ pos }) => [idAt(pos)]);
     return slice.show(
-      ({ pos, of, at, value, start }): DerivationInput => ({
+      ({ pos, of, at, value, start, isOpen }): DerivationInput => ({
         observation_id: idAt(pos),
         started_by: start && idAt(start.pos),
         subject: refs.get(of.subjectId),
         occurred_at: formatTime(at),
         value,
+        open: isOpen,
       }),
     );
   });

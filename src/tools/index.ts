@@ -1,6 +1,6 @@
 import { SensusError } from "../protocol/errors.js";
 import { quote } from "../util/errors.js";
-import { compare } from "./compare.js";
+import { compare } from "./compare/tool.js";
 import { getEvidence } from "./get-evidence.js";
 import { inspect } from "./inspect/tool.js";
 import { observe } from "./observe/tool.js";

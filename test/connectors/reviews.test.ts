@@ -210,6 +210,8 @@ test.for(VENDORS)("%s: hooks, polls and both tell the same story of any change",
   const stories = [];
   for (const way of WAYS.slice(0, 3)) {
     const world = await deliver(Vendor, changes, way, newSqlite());
+    // Open waits count for as long as they have run, so each way is asked at the same moment.
+    world.now = Date.parse("2026-06-10T09:00:00Z") * 1000;
     const storyOf = async (key: string) => [
       await waits(world, key),
       await events(world, key),

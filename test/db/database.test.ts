@@ -1,7 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { migrate } from "../../src/db/migrate.js";
-import { initial } from "../../src/db/migrations/001-initial.js";
+import { MIGRATIONS, migrate } from "../../src/db/migrate.js";
 import { openDatabase } from "../../src/db/open.js";
 import { raw } from "../../src/db/sql.js";
 import { loadSqlite } from "../../src/db/sqlite-binding.js";
@@ -27,6 +26,7 @@ onBothDatabases((newDatabase) => {
     const [database] = await Promise.all(times(4, () => open(location)));
     expect(await database?.read((snapshot) => snapshot.all(raw("SELECT version FROM sensus_migrations")))).toEqual([
       { version: 1 },
+      { version: 2 },
     ]);
   });
 
@@ -36,11 +36,11 @@ onBothDatabases((newDatabase) => {
     await world.send(entity(change("pr")));
     const { database } = world.runtime;
     const second = () => "CREATE TABLE later (n integer)";
-    await expect(migrate(database, [initial, second, () => "NOT SQL"])).rejects.toThrow(/syntax/);
-    await migrate(database, [initial, second]);
-    await migrate(database, [initial, second]);
+    await expect(migrate(database, [...MIGRATIONS, second, () => "NOT SQL"])).rejects.toThrow(/syntax/);
+    await migrate(database, [...MIGRATIONS, second]);
+    await migrate(database, [...MIGRATIONS, second]);
     expect(await world.ids()).toEqual(["pr"]);
-    await expect(openDatabase(location)).rejects.toThrow("it has format version 2, and this program knows up to 1");
+    await expect(openDatabase(location)).rejects.toThrow("it has format version 3, and this program knows up to 2");
   });
 
   test("another program's database is refused untouched", async () => {

@@ -59,7 +59,7 @@ onBothDatabases((newDatabase) => {
       limit: 200,
       max_tokens: 20_000,
     });
-    expect([inputs.length, JSON.stringify(inputs).includes("secret")]).toEqual([1200, false]);
+    expect([inputs.length, JSON.stringify(inputs).includes("secret")]).toEqual([100, false]);
   });
 
   test("it follows ownership, falls back to the repository, and goes when the repository turns private", async () => {

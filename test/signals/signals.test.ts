@@ -223,7 +223,7 @@ onBothDatabases((newDatabase) => {
     await world.putRule(above(7));
     expect(await news()).toMatchObject({ quiet: false, signals: [{ subject: pr }] });
     await world.sendInTurn(sample(pr, 10, { minute: 1 }), sample(api, 9), sample(api, 1, { minute: 1 }));
-    expect(await news()).toEqual({ quiet: true, open_signals: 1 });
+    expect(await news()).toMatchObject({ quiet: true, open_signals: 1, resolved: [{ subject: api }] });
     await world.putRule(above(7, { severity: "critical" }));
     expect(await news()).toMatchObject({ quiet: false, signals: [{ severity: "critical" }] });
     await world.sendInTurn(...[1, 9, 1].map((value, n) => sample(pr, value, { minute: 2 + n })));

@@ -11,8 +11,8 @@ const source = { system: "gitlab", instance: "acme" };
 async function staleAfter(world: World, seconds: number, args = {}) {
   world.wait(seconds);
   await world.runtime.settle("default");
-  const { quiet, stale_sources = [] } = await world.call("observe", args);
-  expect(quiet).toBe(stale_sources.length === 0);
+  const { quiet, note, stale_sources = [] } = await world.call("observe", args);
+  expect(quiet).toBe(stale_sources.length === 0 && !note);
   return stale_sources.map(({ title }: any) => title.replace("Source stale: ", "")).join();
 }
 

@@ -204,7 +204,7 @@ onBothDatabases((newDatabase) => {
         (await world.call("observe", { include: ["activity"], ...args })).activity;
       expect(await activity({ scope: api, window: { from: at(0), to: at(5) } })).toEqual([{ type: "a", count: 2 }]);
       expect(await activity({ window: { from: at(0), to: at(4) } })).toEqual([{ type: "a", count: 2 }]);
-      expect(await activity({ scope: api, since })).toEqual([{ type: "late", count: 1 }]);
+      expect(await activity({ scope: api, since })).toEqual([{ type: "late", count: 0, late: 1 }]);
     });
   });
 

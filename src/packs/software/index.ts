@@ -5,6 +5,7 @@ import { RELATION, REVIEW_WAIT, SIGNAL, TYPE } from "./vocabulary.js";
 
 /** Teams, their repositories, and the changes, reviews, runs and work items in those. */
 export const SOFTWARE: Pack = {
+  revision: 1,
   hierarchy: {
     parentRelations: [RELATION.ownedBy, RELATION.belongsTo],
     ownerType: TYPE.team,
@@ -14,17 +15,22 @@ export const SOFTWARE: Pack = {
   },
   measures: SOFTWARE_MEASURES,
   rules: SOFTWARE_RULES,
+  peopleOnlyEvents: ["software.review_completed"],
   backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.workItemStalled],
   sampleNouns: { [REVIEW_WAIT]: "reviews" },
   ownerSections: {
     review_wait: {
       metric: REVIEW_WAIT,
-      present: ({ recent, usual, unit, recentCount, usualCount, detectableFactor }) => ({
-        recent,
-        usual,
+      present: ({ recent, usual, unit, detectableFactor }) => ({
+        recent: recent.median,
+        at_least: recent.isLowerBound || undefined,
+        usual: usual.median,
         unit,
-        recent_reviews: recentCount,
-        usual_reviews: usualCount,
+        recent_reviews: recent.count,
+        open: recent.open || undefined,
+        usual_reviews: usual.count,
+        recent_window: recent.window,
+        usual_window: usual.window,
         smallest_detectable_slowdown: detectableFactor ? `${detectableFactor}x` : "too few reviews to judge",
       }),
     },

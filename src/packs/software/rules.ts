@@ -2,10 +2,6 @@ import { builtIn } from "../../signals/built-in.js";
 import type { RuleInput } from "../../signals/rule.js";
 import { REVIEW_WAIT, RUN_EVENT, SIGNAL, STATE, TYPE } from "./vocabulary.js";
 
-function failing(event: string, at_least: number, within: string): RuleInput["condition"] {
-  return { kind: "event_count", event, where: { result: "failure" }, at_least, within, in_a_row: true };
-}
-
 export const SOFTWARE_RULES: readonly RuleInput[] = [
   builtIn(SIGNAL.reviewBottleneck, {
     name: "Reviews have slowed",
@@ -31,13 +27,13 @@ export const SOFTWARE_RULES: readonly RuleInput[] = [
     },
   }),
   builtIn(SIGNAL.pipelineFailing, {
-    name: "Pipelines keep failing",
+    name: "Pipeline failing",
     severity: "warning",
-    condition: failing(RUN_EVENT.pipeline, 5, "3d"),
+    condition: { kind: "failing", event: RUN_EVENT.pipeline, check_by: ["workflow", "trigger"], cite: ["commit"] },
   }),
   builtIn(SIGNAL.deploymentFailing, {
-    name: "Deployments keep failing",
+    name: "Deployment failing",
     severity: "warning",
-    condition: failing(RUN_EVENT.deployment, 2, "7d"),
+    condition: { kind: "failing", event: RUN_EVENT.deployment, check_by: ["environment"], cite: ["commit"] },
   }),
 ];

@@ -1,5 +1,5 @@
 import { compareText } from "../../util/collections.js";
-import { canonicalJson } from "../../util/json.js";
+import { canonicalJson, ownValue } from "../../util/json.js";
 
 export const OPERATORS = ["eq", "neq", "in", "gt", "gte", "lt", "lte", "exists"] as const;
 export type Operator = (typeof OPERATORS)[number];
@@ -44,4 +44,12 @@ export function satisfies(actual: unknown, { op, value }: Omit<Predicate, "field
 
 export function containsText(haystack: unknown, needle: string): boolean {
   return typeof haystack === "string" && haystack.toLowerCase().includes(needle.toLowerCase());
+}
+
+/** Whether an event's attributes have all of these values. */
+export function hasAttributes(
+  attributes: Record<string, unknown> | undefined,
+  wanted: Record<string, unknown>,
+): boolean {
+  return Object.entries(wanted).every(([key, value]) => satisfies(ownValue(attributes, key), { op: "eq", value }));
 }

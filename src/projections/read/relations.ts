@@ -57,8 +57,7 @@ export async function edgesUpTo(
   limit: number,
 ): Promise<Claim[] | undefined> {
   if (limit === Number.POSITIVE_INFINITY) return edgesOf(view, subjectIds, direction, relations);
-  const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjectIds, direction, relations)} LIMIT ${limit + 1}`);
+  const claims = await relationClaims(view, subjectIds, direction, relations, sql`LIMIT ${limit + 1}`);
   return claims.length > limit ? undefined : standingEdges(view, claims);
 }
 
@@ -71,9 +70,13 @@ export async function edgesOf(
   among?: readonly number[],
 ): Promise<Claim[]> {
   if (subjectIds.length === 0) return [];
-  const claims = await view.all<Claim>(sql`
-    SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjectIds, direction, relations)}
-    ${among ? sql`WHERE ${isIn(FAR_END[direction], ints(among))}` : NOTHING}`);
+  const claims = await relationClaims(
+    view,
+    subjectIds,
+    direction,
+    relations,
+    among && sql`WHERE ${isIn(FAR_END[direction], ints(among))}`,
+  );
   return standingEdges(view, claims);
 }
 
@@ -107,4 +110,15 @@ export async function* edgesInOrder(
     const lastWhole = whole.at(-1);
     if (lastWhole) [type, id, name] = edgeKey(lastWhole);
   }
+}
+
+/** Every source's claims on the edges that leave or reach these subjects, those that ended an edge included. */
+export function relationClaims(
+  view: View,
+  subjectIds: readonly number[],
+  direction: Direction,
+  relations: readonly string[] | undefined,
+  rest: Sql = NOTHING,
+): Promise<Claim[]> {
+  return view.all(sql`SELECT ${CLAIM_COLUMNS} FROM ${touching(view, subjectIds, direction, relations)} ${rest}`);
 }

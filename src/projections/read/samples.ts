@@ -1,4 +1,5 @@
 import type { View } from "../../access/view.js";
+import type { Value } from "../../db/sql.js";
 import { BoundRows, ints, lookUp, NOTHING, raw, type Sql, sql } from "../../db/sql.js";
 import type { FactOrder } from "../../log/facts.js";
 import type { Dimensions } from "../../protocol/observation.js";
@@ -20,6 +21,10 @@ export interface Sample extends FactOrder {
    */
   start?: { pos: number; subjectId: number };
   basis?: { pos: number; subjectId: number }[];
+  /** A wait belongs to the window in which it began, so this takes the place of `at` there. */
+  datedAt?: Micros;
+  /** It is a wait that has not ended, and `value` is its length so far. */
+  isOpen?: boolean;
 }
 
 /** A sample whose `seriesIndex` says which of the requested series it belongs to. */
@@ -68,17 +73,13 @@ function inSeries(view: View, alias: string): Sql {
   return sql`${view.sees(alias)} AND ${raw(alias)}.subject = w.subject AND ${raw(alias)}.series = w.series`;
 }
 
-async function samplesBetween(
-  view: View,
-  series: SeriesList,
-  from: Micros | Sql,
-  to: Horizon,
-): Promise<SeriesSample[]> {
-  const wanted = listed(series);
-  if (wanted.rows.length === 0) return [];
+const SAMPLES_PER_READ = 20_000;
+
+function samplesWhere(view: View, wanted: BoundRows, condition: Sql, rest: Sql = NOTHING): Promise<SeriesSample[]> {
+  if (wanted.rows.length === 0) return Promise.resolve([]);
   return view.all(sql`
     SELECT w.n AS "seriesIndex", m.at, m.seq, m.pos, m.subject AS "subjectId", m.value, m.aggregated FROM ${wanted} w
-    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND m.at >= ${from} AND ${upTo("m", to)}`)}`);
+    ${lookUp("samples", "m", sql`${inSeries(view, "m")} AND ${condition}`)} ${rest}`);
 }
 
 /** Reads each series' `count` newest samples up to a horizon, and any that tie with them, in no order. */
@@ -92,9 +93,45 @@ export function newestStoredSamples(
     SELECT k.at FROM samples k WHERE ${inSeries(view, "k")} AND ${upTo("k", horizon)}
     ORDER BY k.at DESC LIMIT 1 OFFSET ${count - 1}
   ), ${ALL_TIME.from})`;
-  return samplesBetween(view, series, from, horizon);
+  return samplesWhere(view, listed(series), sql`m.at >= ${from} AND ${upTo("m", horizon)}`);
 }
 
-export function storedSamplesIn(view: View, series: SeriesList, { from, to }: Window): Promise<SeriesSample[]> {
-  return samplesBetween(view, series, from, { ...TODAY, at: to });
+async function* pagesOfOneSeries(
+  view: View,
+  [n, subjectId, key]: readonly Value[],
+  { from, to }: Window,
+): AsyncGenerator<SeriesSample[]> {
+  for (let after: FactOrder | undefined = { at: from, seq: -2, pos: 0 }; after; ) {
+    const page: SeriesSample[] = await view.all(sql`
+      SELECT CAST(${n ?? 0} AS BIGINT) AS "seriesIndex", m.at, m.seq, m.pos, m.subject AS "subjectId", m.value, m.aggregated FROM samples m
+      WHERE ${view.sees("m")} AND m.subject = ${subjectId ?? 0} AND m.series = ${key ?? 0}
+        AND (m.at, m.seq, m.pos) > (${after.at}, ${after.seq}, ${after.pos}) AND m.at <= ${to}
+      ORDER BY m.at, m.seq, m.pos LIMIT ${SAMPLES_PER_READ}`);
+    after = page[SAMPLES_PER_READ - 1];
+    yield page;
+  }
+}
+
+/** The samples in a window, in no order and in chunks, so that a million of them are never in memory at once. */
+export async function* storedSamplesIn(view: View, series: SeriesList, window: Window): AsyncGenerator<SeriesSample[]> {
+  const [wanted, inWindow] = [listed(series), sql`m.at BETWEEN ${window.from} AND ${window.to}`];
+  const all = await samplesWhere(view, wanted, inWindow, sql`LIMIT ${SAMPLES_PER_READ + 1}`);
+  if (all.length <= SAMPLES_PER_READ) return yield all;
+
+  const sizes = await view.all<{ n: number; size: number }>(sql`
+    SELECT w.n, (SELECT count(*) FROM samples m WHERE ${inSeries(view, "m")} AND ${inWindow}) AS size FROM ${wanted} w`);
+  const sizeOf = new Map<Value | undefined, number>(sizes.map(({ n, size }) => [n, size]));
+  const batch: (readonly Value[])[] = [];
+  let total = 0;
+  for (const row of wanted.rows) {
+    const size = sizeOf.get(row[0]) ?? 0;
+    if (size > SAMPLES_PER_READ) yield* pagesOfOneSeries(view, row, window);
+    else if (size > 0) {
+      batch.push(row);
+      total += size;
+    }
+    if (total < SAMPLES_PER_READ && row !== wanted.rows.at(-1)) continue;
+    total = 0;
+    yield await samplesWhere(view, new BoundRows(wanted.columns, batch.splice(0)), inWindow);
+  }
 }

@@ -65,19 +65,16 @@ export async function reach(view: View, roots: Iterable<number>, way: Way): Prom
 }
 
 /** Collects a subject and all that `next` leads to from it, nearest first. */
-function closure(start: number, next: (subjectId: number) => number[] | undefined): Set<number> {
+export function closure(start: number, next: (subjectId: number) => number[] | undefined): Set<number> {
   const found = new Set([start]);
   for (const subjectId of found) for (const further of next(subjectId) ?? []) found.add(further);
   return found;
 }
 
-/**
- * Walks up once for all these subjects, and returns a function that lists any one of them with its ancestors, nearest
- * first.
- */
+/** Gives for any of these subjects itself and all above it, nearest first. */
 export async function ancestries(view: View, subjectIds: readonly number[]): Promise<(subjectId: number) => number[]> {
-  const from = groupBy(await walkAll(view, subjectIds, "up"), ({ parent }) => parent);
-  return (subjectId) => [...closure(subjectId, (one) => from.get(one)?.map(({ found }) => found))];
+  const above = await reachFromEach(view, subjectIds, "up");
+  return (subjectId) => [...above(subjectId).keys()];
 }
 
 /** The links from a subject back to the walk's root. */
@@ -118,4 +115,19 @@ export type Extent = { root: number } | { members: readonly number[] };
 
 export async function membersOf(view: View, extent: Extent, candidates?: Sql): Promise<readonly number[]> {
   return "root" in extent ? scopeMembers(view, extent.root, candidates) : extent.members;
+}
+
+/** Gives `reach` from any one of these roots, or from a subject that they reach, after a single walk from them all. */
+export async function reachFromEach(
+  view: View,
+  roots: readonly number[],
+  way: Way,
+): Promise<(root: number) => Reached> {
+  const from = groupBy(await walkAll(view, roots, way), ({ parent }) => parent);
+  return (root) => {
+    const reached: Reached = new Map([[root, undefined]]);
+    for (const subjectId of reached.keys())
+      for (const step of from.get(subjectId) ?? []) if (!reached.has(step.found)) reached.set(step.found, step);
+    return reached;
+  };
 }

@@ -1,6 +1,7 @@
 import { sourceId } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
 import type { BulkInsert } from "../../db/driver.js";
+import type { BoundRows } from "../../db/sql.js";
 import { ints, isIn, sql } from "../../db/sql.js";
 import { factsAt } from "../../log/facts.js";
 import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
@@ -58,8 +59,7 @@ export async function lastFactFrom(
   view: View,
   source: string,
 ): Promise<{ pos: number; subjectId: number; receivedAt: Micros } | undefined> {
-  const all = Array.from({ length: view.tenant.policy_count }, (_, index) => index + 1);
-  const own = ints(all.filter((policy) => sourceId(view.policy(policy).source) === source));
+  const own = policiesOf(view, source);
   const row = await view.first<{ pos: number; subjectId: number; received_at: Micros }>(sql`
     SELECT l.pos, l.subject AS "subjectId", l.received_at FROM log l
     WHERE ${view.own("l")} AND l.observation_id IS NOT NULL AND ${isIn("l.policy", own)} AND ${view.readable("l")}
@@ -73,4 +73,9 @@ export function sourceSubjects(view: View): Promise<Subject[]> {
   return view.all(
     sql`SELECT ${SUBJECT_COLUMNS} FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${SOURCE_TYPE}`,
   );
+}
+
+export function policiesOf(view: View, source: string): BoundRows {
+  const all = Array.from({ length: view.tenant.policy_count }, (_, index) => index + 1);
+  return ints(all.filter((policy) => sourceId(view.policy(policy).source) === source));
 }

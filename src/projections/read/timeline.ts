@@ -11,6 +11,19 @@ import { TRACK } from "../write/fold.js";
 import { heardOfSince } from "./candidates.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
 
+/** Passes a history row whose actor is no bot. */
+function notByBot(view: View, alias: string): Sql {
+  const { bots } = view.readSettings.directives;
+  return bots.size === 0 ? raw("TRUE") : sql`NOT (${isIn(`${alias}.detail`, ints(bots))})`;
+}
+
+/** The history rows that this reader may see and that count. Who is a bot is decided here, so it applies to the past. */
+function counts(view: View, alias: string): Sql {
+  if (view.readSettings.directives.bots.size === 0) return view.sees(alias);
+  const isForPeople = isIn(`${alias}.name`, texts(view.pack.peopleOnlyEvents));
+  return sql`${view.sees(alias)} AND (${notByBot(view, alias)} OR NOT (${isForPeople}))`;
+}
+
 interface TimelineRead {
   subjectId: number;
   window: Window;
@@ -30,7 +43,7 @@ export async function readTimeline(
   const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
   const rows = await view.all<FactRow>(sql`
     SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
-    WHERE ${view.sees("h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
+    WHERE ${counts(view, "h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
       AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
       ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
     ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
@@ -49,7 +62,7 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
     lookUp(
       "history",
       "h",
-      sql`${view.sees("h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
+      sql`${counts(view, "h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
     );
   if (afterPos !== undefined) {
     return sql`log l ${history(sql`h.subject = l.subject AND h.at = l.at AND h.pos = l.pos`)}
@@ -61,9 +74,15 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
     ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
 }
 
-/** How many events there were of each type. */
-export function countEvents(view: View, read: ActivityRead): Promise<{ type: string; count: number }[]> {
-  return view.all(sql`SELECT h.name AS type, count(*) AS count FROM ${events(view, read)} GROUP BY h.name`);
+/** Counts the events of each type. Those that happened before `lateBefore` are counted apart. */
+export function countEvents(
+  view: View,
+  read: ActivityRead,
+  lateBefore: Micros = ALL_TIME.from,
+): Promise<{ type: string; count: number; late: number }[]> {
+  return view.all(sql`
+    SELECT h.name AS type, count(CASE WHEN h.at >= ${lateBefore} THEN 1 END) AS count, count(CASE WHEN h.at < ${lateBefore} THEN 1 END) AS late
+    FROM ${events(view, read)} GROUP BY h.name`);
 }
 
 /** An event or a state change, without its content. */
@@ -106,7 +125,7 @@ export async function readSteps(
   const active = heardSince === undefined ? wanted : sql`(SELECT v.value, v.start FROM ${wanted} v WHERE ${isActive})`;
   const isStep = (alias: string): Sql => {
     const row = raw(alias);
-    return sql`${view.sees(alias)} AND ${row}.subject = w.value AND ${row}.track = ${TRACK.timeline} AND ${upTo(alias, horizon)}
+    return sql`${counts(view, alias)} AND ${row}.subject = w.value AND ${row}.track = ${TRACK.timeline} AND ${upTo(alias, horizon)}
       AND ${row}.slot = ${slot} AND ${isIn(`${alias}.name`, texts(names))}`;
   };
   const start =
@@ -119,4 +138,15 @@ export async function readSteps(
   const bySubject = groupBy(steps, ({ subjectId }) => subjectId);
   for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
   return bySubject;
+}
+
+/** When each subject last had an event by someone who is no bot. One that has had no such event is left out. */
+export async function lastHumanEvents(view: View, subjectIds: readonly number[]): Promise<Map<number, Micros>> {
+  const rows = await view.all<{ subjectId: number; at: Micros | null }>(sql`
+    SELECT w.value AS "subjectId", (
+      SELECT h.at FROM history h
+      WHERE ${view.sees("h")} AND h.subject = w.value AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${notByBot(view, "h")}
+      ORDER BY h.at DESC LIMIT 1) AS at
+    FROM ${ints(subjectIds)} w`);
+  return new Map(rows.flatMap(({ subjectId, at }) => (at === null ? [] : [[subjectId, at]])));
 }

@@ -1,6 +1,6 @@
 import { sourceKey } from "../../access/policy.js";
 import type { FactOrder, LoggedFact } from "../../log/facts.js";
-import { RECONCILER } from "../../protocol/control.js";
+import { directiveIn, RECONCILER } from "../../protocol/control.js";
 import type { Dimensions, EvidenceRef, Observation, ObservationOf, SourceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
 import { isAlias } from "../../protocol/vocabulary.js";
@@ -223,6 +223,11 @@ export function foldFact(fact: LoggedFact): Rows {
   // A control event is about other facts or a source, so it does not make its subject exist.
   if (observation.kind === "event.occurred" && observation.data.type.startsWith("sensus.")) {
     rows.list(TRACK.timeline, SLOT.control, observation.data.type);
+    const directive = directiveIn(observation);
+    if (directive) {
+      rows.claim(SLOT.directive, observation.data.type, directive, 0, "directive");
+      rows.list(TRACK.structure, SLOT.directive, observation.data.type);
+    }
   } else foldContent(rows, fact, observation);
   return rows;
 }

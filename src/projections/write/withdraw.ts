@@ -51,7 +51,7 @@ async function refillEntityFields(view: View, writer: ProjectionWriter, gaps: [C
 async function refillSeen(view: View, writer: ProjectionWriter, gap: Claim): Promise<void> {
   const holders = await view.all<{ pos: number }>(sql`
     SELECT c.pos FROM ${ints([gap.subjectId])} w ${lookUp("claims", "c", sql`${view.live("c")} AND c.subject = w.value`)}
-    WHERE c.policy = ${gap.policy} AND c.slot <> ${SLOT.reported} AND c.slot <> ${SLOT.restriction}
+    WHERE c.policy = ${gap.policy} AND c.slot <> ${SLOT.reported} AND c.slot < ${SLOT.restriction}
     ORDER BY c.at DESC, c.seq DESC, c.pos DESC LIMIT 1`);
   const positions = [
     ...holders.map(({ pos }) => pos),

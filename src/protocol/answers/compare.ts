@@ -13,6 +13,12 @@ const comparisonRowSchema = z.strictObject({
   delta_percent: z.number().nullable(),
   current_sample_count: z.int(),
   baseline_sample_count: z.int(),
+  open: z.int().optional().describe("Waits that began in the current window and have not ended"),
+  baseline_open: z.int().optional(),
+  at_least: z
+    .array(z.enum(["current", "baseline"]))
+    .optional()
+    .describe("Open waits decide these values, so they will be higher"),
   unit: z.string(),
   evidence: evidenceSchema,
 });
@@ -22,11 +28,15 @@ const bucketItemSchema = z.strictObject({
   from: timeSchema,
   value: z.number().nullable(),
   count: z.int(),
+  open: z.int().optional(),
   unit: z.string(),
 });
 
 export const compareAnswerSchema = z.strictObject({
   note: noteSchema,
+  covered_from: timeSchema
+    .optional()
+    .describe("A source's history is whole only from then, so nothing earlier was used"),
   results: z.array(comparisonRowSchema).optional(),
   buckets: z.array(bucketItemSchema).optional(),
   meta: metaSchema,

@@ -16,6 +16,7 @@ const derivationInputSchema = z.strictObject({
   occurred_at: timeSchema.optional(),
   data: factDataSchema.optional(),
   value: z.number().optional(),
+  open: z.boolean().optional().describe("A wait that has not ended, whose value is its length so far"),
 });
 
 /** The ref decides which parts come: an observation or its text, a source's record, or a derivation's inputs. */

@@ -33,6 +33,10 @@ const reviewWaitSchema = z.strictObject({
   unit: z.string().optional(),
   recent_reviews: z.int().optional(),
   usual_reviews: z.int().optional(),
+  open: z.int().optional().describe("Recent waits that have not ended"),
+  at_least: z.literal(true).optional().describe("Open waits decide recent, so it will be higher"),
+  recent_window: z.string().optional(),
+  usual_window: z.string().optional(),
   smallest_detectable_slowdown: z.string().optional(),
 });
 

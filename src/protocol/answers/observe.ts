@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { metaSchema, refSchema } from "./common.js";
+import { metaSchema, noteSchema, refSchema, timeSchema } from "./common.js";
 import { edgeItemSchema, entitySummarySchema, metricChangeItemSchema, stateItemSchema } from "./entity.js";
 import { signalSummarySchema } from "./signal.js";
 
@@ -24,6 +24,7 @@ const briefingItemSchema = z.union([signalSummarySchema, foldedSignalsSchema]);
 
 export const observeAnswerSchema = z.strictObject({
   quiet: z.boolean(),
+  note: noteSchema,
   open_signals: z.int().optional(),
   scope: refSchema.optional(),
   stale_sources: z.array(signalSummarySchema.extend({ new: z.literal(true).optional() })).optional(),
@@ -31,7 +32,18 @@ export const observeAnswerSchema = z.strictObject({
   resolved: z.array(briefingItemSchema).optional(),
   entity: entitySummarySchema.optional(),
   changes: z.array(metricChangeItemSchema).optional(),
-  activity: z.array(z.strictObject({ type: z.string(), count: z.int() })).optional(),
+  covered_from: timeSchema
+    .optional()
+    .describe("A source's history is whole only from then, so activity counts nothing earlier"),
+  activity: z
+    .array(
+      z.strictObject({
+        type: z.string(),
+        count: z.int(),
+        late: z.int().optional().describe("Received since, but happened well before"),
+      }),
+    )
+    .nullish(),
   state: z.array(stateItemSchema.extend({ subject: refSchema })).optional(),
   graph: z
     .strictObject({

@@ -7,8 +7,10 @@ import type { Series } from "../../measures/series.js";
 import type { Inputs } from "../../projections/claim.js";
 import type { Reached } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { ClockKind } from "../../protocol/schema.js";
-import type { ValueChange } from "../../protocol/signal.js";
+import { mapOf } from "../../protocol/schema.js";
+import type { Severity, ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 
@@ -21,11 +23,17 @@ export interface Target {
   series: readonly Series[];
   /** Under `roll_up_to`, how each member reaches the subject. */
   reached?: Reached;
+  /** No fact older than this has come or gone since the subject was last judged. It is unset when all must be judged. */
+  changedSince?: Micros | undefined;
+  /** For a condition with `judgeParts`, which of the subject's Signals this is. */
+  part?: number;
 }
 
 /** What a condition found for one target. */
 export interface Verdict {
   holds: boolean;
+  /** This takes the place of the rule's severity. */
+  severity?: Severity;
   /** The finding in words. It must not change as time passes, or the Signal would be logged again at every look. */
   finding: string;
   /** A further sentence, for the description alone. */
@@ -55,6 +63,13 @@ export interface Condition<Schema extends z.ZodType = z.ZodType> {
   inputs?(config: z.output<Schema>, definitions: Definitions): Inputs | undefined;
   /** It counts whole working days, so it is judged at the day's end and not in the commit that brings a fact. */
   waitsForDayEnd?: boolean;
+  /**
+   * A condition that has several Signals on one subject, such as one for each check, judges with this and not with
+   * `judge`. It gives each a verdict under a lasting key, and may leave out those with no fact since `changedSince`.
+   */
+  judgeParts?(config: z.output<Schema>, target: Target, context: ConditionContext): Promise<Map<number, Verdict>>;
+  /** It tests only what was reported and waits for nothing, so its Signals stay when their subject is archived. */
+  outlastsArchiving?: boolean;
   /** Its Signals say that they come from a statistical test and not from a fixed limit. */
   isStatistical?: boolean;
   /** Names a field that the schema accepts but the tenant's settings do not, and says why. */
@@ -62,7 +77,7 @@ export interface Condition<Schema extends z.ZodType = z.ZodType> {
   /** Says when it holds, in words. `series` names the rule's metric. */
   describe(config: z.output<Schema>, series: string): string;
   /** Gives one verdict for each target, or undefined where there is too little to judge. */
-  judge(
+  judge?(
     config: z.output<Schema>,
     targets: readonly Target[],
     context: ConditionContext,
@@ -80,3 +95,5 @@ export function spanOn(span: string, clock: ClockKind): string {
 export function valueText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
+
+export const attributeValuesSchema = mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true);

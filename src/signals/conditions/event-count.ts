@@ -1,27 +1,22 @@
 import { z } from "zod";
 import type { View } from "../../access/view.js";
-import { factsAt, newestFirst } from "../../log/facts.js";
+import { eventAttributes, factsAt, newestFirst } from "../../log/facts.js";
 import { SLOT } from "../../projections/claim.js";
-import { satisfies } from "../../projections/read/predicate.js";
+import { hasAttributes } from "../../projections/read/predicate.js";
 import { type HistoryStep, readSteps } from "../../projections/read/timeline.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { mapOf, nameText, spanText } from "../../protocol/schema.js";
-import { ownValue } from "../../util/json.js";
+import { nameText, spanText } from "../../protocol/schema.js";
 import { parseSpan } from "../../util/time.js";
-import { defineCondition, valueText } from "./condition.js";
+import { attributeValuesSchema, defineCondition, valueText } from "./condition.js";
 
 async function matching(
   view: View,
   steps: readonly HistoryStep[],
   where: Record<string, unknown>,
 ): Promise<Set<number>> {
-  const tests = Object.entries(where);
   const positions = steps.map(({ pos }) => pos);
-  if (tests.length === 0) return new Set(positions);
-  const matches = (await factsAt(view, positions)).filter(({ observation }) => {
-    const attributes = observation?.kind === "event.occurred" ? observation.data.attributes : undefined;
-    return tests.every(([key, value]) => satisfies(ownValue(attributes, key), { op: "eq", value }));
-  });
+  if (Object.keys(where).length === 0) return new Set(positions);
+  const matches = (await factsAt(view, positions)).filter((fact) => hasAttributes(eventAttributes(fact), where));
   return new Set(matches.map(({ pos }) => pos));
 }
 
@@ -29,12 +24,13 @@ export const eventCount = defineCondition({
   schema: z.strictObject({
     kind: z.literal("event_count"),
     event: nameText,
-    where: mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true).optional(),
+    where: attributeValuesSchema.optional(),
     at_least: z.int().min(1).max(LIMITS.countedEvents),
     within: spanText,
     in_a_row: z.boolean().optional(),
   }),
   judges: "subjects",
+  outlastsArchiving: true,
   inputs: ({ event }) => ({ slot: SLOT.event, names: [event] }),
   describe({ event, where = {}, at_least, within, in_a_row }) {
     const filters = Object.entries(where).map(([key, value]) => ` with ${key} ${valueText(value)}`);

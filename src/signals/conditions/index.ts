@@ -1,5 +1,6 @@
 import { absence } from "./absence.js";
 import { eventCount } from "./event-count.js";
+import { failing } from "./failing/failing.js";
 import { overdue } from "./overdue.js";
 import { relativeChange } from "./relative-change.js";
 import { shift } from "./shift/shift.js";
@@ -16,6 +17,7 @@ export const CONDITIONS = [
   shift,
   stateDuration,
   eventCount,
+  failing,
   absence,
   overdue,
   sourceStale,

@@ -12,6 +12,7 @@ export const relativeChange = defineCondition({
     for_samples: forSamplesSchema,
   }),
   judges: "series",
+  outlastsArchiving: true,
   describe: ({ direction, threshold_percent, for_samples }, series) =>
     `${series} ${direction}s by ${threshold_percent}% or more${timesInARow(for_samples)}`,
   judge({ direction, threshold_percent, minimum_baseline, for_samples }, targets, context) {

@@ -1,11 +1,10 @@
 import type { Running, Timer } from "../../measures/measure.js";
-import { SLOT } from "../../projections/claim.js";
-import { readFields } from "../../projections/read/entities.js";
+import { readEndings } from "../../projections/read/endings.js";
 import { formatTime } from "../../util/time.js";
 import type { ConditionContext, Target, Verdict } from "./condition.js";
 import { spanOn } from "./condition.js";
 
-/** Holds while a timer has been running for a span, on the subject or on any member that is not deleted. */
+/** Holds while a timer has been running for a span, on the subject or on any member that has not ended. */
 export async function judgeRunning(
   { timer, span, what }: { timer: Timer; span: string; what: string },
   targets: readonly Target[],
@@ -17,17 +16,15 @@ export async function judgeRunning(
   );
   const running = (members: readonly number[]): Running[] => members.flatMap((member) => intervals.get(member) ?? []);
   const rolledUp = targets.flatMap(({ members, reached }) => (reached ? running(members) : []));
-  const fieldsOf = await readFields(
+  const endings = await readEndings(
     view,
     rolledUp.map(({ start }) => start.subjectId),
-    SLOT.lifecycle,
-    SLOT.lifecycle,
   );
   const stopwatch = calendar.on(timer.clock);
 
   return targets.map(({ members, reached }): Verdict => {
     const timed = running(members)
-      .filter(({ start }) => !fieldsOf(start.subjectId).deleted)
+      .filter(({ start }) => !endings.get(start.subjectId)?.cause)
       .sort((a, b) => a.start.at - b.start.at || a.start.pos - b.start.pos)
       .map((interval) => ({ ...interval, due: stopwatch.after(interval.start.at, span) }));
     const late = timed.filter(({ due }) => due <= now);

@@ -13,6 +13,7 @@ export const threshold = defineCondition({
     for_samples: forSamplesSchema,
   }),
   judges: "series",
+  outlastsArchiving: true,
   describe: ({ operator, value, for_samples }, series) =>
     `${series} is ${WORDS[operator]} ${value}${timesInARow(for_samples)}`,
   judge: ({ operator, value, for_samples }, targets, context) =>

@@ -1,15 +1,18 @@
 import type { Reader } from "../../access/policy.js";
 import type { View } from "../../access/view.js";
 import { calendarOf } from "../../measures/calendar.js";
+import { subjectsWithClaims } from "../../projections/read/candidates.js";
+import { SensusError } from "../../protocol/errors.js";
 import { remembered } from "../../util/collections.js";
+import { required } from "../../util/errors.js";
 import type { Micros } from "../../util/time.js";
-import type { ConditionContext } from "../conditions/condition.js";
+import type { ConditionContext, Target, Verdict } from "../conditions/condition.js";
 import type { SignalEntryOn } from "../lifecycle/entry.js";
 import type { RuleResult } from "../lifecycle/load.js";
 import { loadRecord } from "../lifecycle/load.js";
 import { reconcile } from "../lifecycle/reconcile.js";
 import type { Rule } from "../rule.js";
-import { conditionOf, readerOf } from "../rule.js";
+import { conditionOf, readerOf, ruleInputs } from "../rule.js";
 import type { RuleChanges } from "./targets.js";
 import { Targeting } from "./targets.js";
 import type { Touched } from "./touched.js";
@@ -23,6 +26,8 @@ export interface EvaluationHost {
   now: Micros;
   /** Asks for all of a subject's Signals to be judged again by this time. */
   recheck(subjectId: number, at: Micros): void;
+  /** Hears that a rule could not be judged on these subjects. */
+  onFault(rule: Rule, error: unknown, subjectIds: readonly number[]): void;
 }
 
 /** One pass of the rules over one set of changes. The rules share what they read. */
@@ -40,24 +45,75 @@ class Evaluation {
     this.own = { view, now, calendar: calendarOf(view.settings) };
   }
 
+  /** A rule whose condition throws leaves its Signals as they are, and keeps no other rule and no write from going on. */
   async run(rule: Rule): Promise<RuleResult> {
+    const changes = await this.targeting.changesFor(rule);
+    try {
+      return await this.runOn(rule, changes);
+    } catch (error) {
+      // A fault of the database is no fault of the rule, and has ended the transaction.
+      if (error instanceof SensusError && error.retryable) throw error;
+      this.host.onFault(
+        rule,
+        error,
+        [...changes.subjects, ...changes.series].map(({ subjectId }) => subjectId),
+      );
+      return { rule, targets: [], verdicts: [], covered: new Set() };
+    }
+  }
+
+  private async runOn(rule: Rule, changes: RuleChanges): Promise<RuleResult> {
     const { host, touched, targeting } = this;
     const condition = conditionOf(rule);
-    const changes = await targeting.changesFor(rule);
     if (condition.waitsForDayEnd && !touched.isDue) {
       this.defer(changes);
       return { rule, targets: [], verdicts: [], covered: new Set() };
     }
-    const covered = new Set([...touched.subjectIds, ...changes.subjects.map(({ subjectId }) => subjectId)]);
+    const wholly = changes.subjects.filter(
+      (subject) => !condition.judgeParts || touched.changedSince(subject.subjectId) === undefined,
+    );
+    const covered = new Set([...touched.subjectIds, ...wholly.map(({ subjectId }) => subjectId)]);
     if (changes.subjects.length + changes.series.length === 0) return { rule, targets: [], verdicts: [], covered };
     const context = await this.contextOf(readerOf(rule));
-    const targets = await targeting.targetsOf(rule, changes, context.view);
-    const verdicts = targets.length > 0 ? await condition.judge(rule.condition, targets, context) : [];
+    const { targets, verdicts } = await this.judge(
+      rule,
+      await targeting.targetsOf(rule, changes, context.view),
+      context,
+    );
     for (const [index, { about }] of targets.entries()) {
       const at = verdicts[index]?.recheckAt;
       if (at !== undefined) host.recheck(about.subjectId, at);
     }
     return { rule, targets, verdicts, covered };
+  }
+
+  private async judge(
+    rule: Rule,
+    targets: Target[],
+    context: ConditionContext,
+  ): Promise<Pick<RuleResult, "targets" | "verdicts">> {
+    const { judge, judgeParts } = conditionOf(rule);
+    if (targets.length === 0) return { targets, verdicts: [] };
+    if (!judgeParts)
+      return { targets, verdicts: await required(judge, "a way to judge")(rule.condition, targets, context) };
+    const inputs = required(ruleInputs(rule, context.view), "a condition's inputs");
+    // Sweeps and timers bring many subjects, few of which have any of the rule's events.
+    const concerned = new Set(
+      await subjectsWithClaims(
+        context.view,
+        targets.map(({ about }) => about.subjectId),
+        inputs,
+      ),
+    );
+    const found = { targets: [] as Target[], verdicts: [] as Verdict[] };
+    for (const target of targets.filter(({ about }) => concerned.has(about.subjectId))) {
+      const changedSince = this.touched.changedSince(target.about.subjectId);
+      for (const [part, verdict] of await judgeParts(rule.condition, { ...target, changedSince }, context)) {
+        found.targets.push({ ...target, part });
+        found.verdicts.push(verdict);
+      }
+    }
+    return found;
   }
 
   /** Today's facts count only once the day has ended, but a fact about an earlier day is judged straight after. */

@@ -1,37 +1,61 @@
 import type { View } from "../../access/view.js";
 import type { Reached } from "../../projections/read/scope.js";
-import { reach } from "../../projections/read/scope.js";
+import { reach, reachFromEach } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
 import { byRef, subjectsAt } from "../../projections/read/subjects.js";
 import type { Pack } from "../../protocol/pack.js";
+import { remembered } from "../../util/collections.js";
 
 /** Whether a roll-up can raise its Signal on this subject. A group holds one itself while it has no owner. */
 export function canHold({ hierarchy }: Pack, rollUpTo: string, { type }: Subject): boolean {
   return type === rollUpTo || (rollUpTo === hierarchy.ownerType && type === hierarchy.groupType);
 }
 
-async function subjectsReached(view: View, from: readonly Subject[], way: "up" | "down"): Promise<Subject[]> {
-  const roots = from.map(({ subjectId }) => subjectId);
-  return subjectsAt(view, (await reach(view, roots, way)).keys());
-}
-
 /** The groups below some subjects whose own relations changed. Each may have gained or lost its owner. */
 export async function groupsBelow(view: View, subjects: readonly Subject[]): Promise<Subject[]> {
   const { groupType, itemTypes } = view.pack.hierarchy;
   const roots = subjects.filter(({ type }) => type !== groupType && !itemTypes.includes(type));
-  return (await subjectsReached(view, roots, "down")).filter(({ type }) => type === groupType);
+  const below = await reach(
+    view,
+    roots.map(({ subjectId }) => subjectId),
+    "down",
+  );
+  return (await subjectsAt(view, below.keys())).filter(({ type }) => type === groupType);
 }
 
 /**
- * All that a subject's rolled-up Signal covers. It is undefined if the Signal belongs elsewhere: on the subject's
- * owner, or on a peer that is the same thing under another ref and sorts first.
+ * All that each subject's rolled-up Signal covers. A subject is left out if the Signal belongs elsewhere: on its owner,
+ * or on a peer that reaches it in both directions and sorts first. The walks are shared, since in a ring or a deep
+ * hierarchy each subject's own walk would cover all the others again.
  */
-export async function coveredBy(view: View, rollUpTo: string, holder: Subject): Promise<Reached | undefined> {
-  const above = (await subjectsReached(view, [holder], "up")).filter(({ subjectId }) => subjectId !== holder.subjectId);
-  if (holder.type !== rollUpTo && above.some(({ type }) => type === rollUpTo)) return undefined;
-  const reached = await reach(view, [holder.subjectId], "down");
-  const hasEarlierPeer = above.some(
-    (other) => other.type === holder.type && reached.has(other.subjectId) && byRef(other, holder) < 0,
+export async function coveredBy(
+  view: View,
+  rollUpTo: string,
+  subjects: readonly Subject[],
+): Promise<Map<Subject, Reached>> {
+  if (subjects.length === 0) return new Map();
+  const ids = subjects.map(({ subjectId }) => subjectId);
+  const walkUp = await reachFromEach(view, ids, "up");
+  const known = new Map<number, Reached>();
+  const above = (subjectId: number): Reached => remembered(known, subjectId, () => walkUp(subjectId));
+  const all = new Set<number>();
+  for (const id of ids) if (!all.has(id)) for (const one of above(id).keys()) all.add(one);
+  const candidates = (await subjectsAt(view, all)).sort(byRef);
+
+  const holders = subjects.filter((subject) =>
+    candidates.every((other) => {
+      if (other.type !== subject.type) return other.type !== rollUpTo || !above(subject.subjectId).has(other.subjectId);
+      return (
+        byRef(other, subject) >= 0 ||
+        !above(other.subjectId).has(subject.subjectId) ||
+        !above(subject.subjectId).has(other.subjectId)
+      );
+    }),
   );
-  return hasEarlierPeer ? undefined : reached;
+  const below = await reachFromEach(
+    view,
+    holders.map(({ subjectId }) => subjectId),
+    "down",
+  );
+  return new Map(holders.map((holder) => [holder, below(holder.subjectId)]));
 }

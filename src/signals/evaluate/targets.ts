@@ -3,6 +3,7 @@ import { findMeasure } from "../../measures/definitions.js";
 import type { Series } from "../../measures/series.js";
 import { readSeries } from "../../measures/series.js";
 import { hasDimensions, readStoredSeries, seriesId } from "../../projections/read/samples.js";
+import type { Reached } from "../../projections/read/scope.js";
 import { reach } from "../../projections/read/scope.js";
 import { type Subject, subjectsAt } from "../../projections/read/subjects.js";
 import { SOURCE_TYPE } from "../../protocol/vocabulary.js";
@@ -79,8 +80,12 @@ export class Targeting {
   async targetsOf(rule: Rule, { subjects, series }: RuleChanges, view: View): Promise<Target[]> {
     const { metric, roll_up_to } = rule.applies_to;
     if (!rule.enabled) return [];
-    if (roll_up_to)
-      return (await Promise.all(subjects.map((holder) => this.rolledUp(rule, roll_up_to, holder, view)))).flat();
+    if (roll_up_to) {
+      const covered = await coveredBy(view, roll_up_to, subjects);
+      return (
+        await Promise.all(Array.from(covered, ([about, reached]) => this.rolledUp(rule, about, reached, view)))
+      ).flat();
+    }
     const own = subjects.filter((subject) => appliesToType(rule, subject));
     if (metric === undefined) return own.map((about) => ({ about, members: [about.subjectId], series: [] }));
     const all = [
@@ -109,9 +114,7 @@ export class Targeting {
     return found.filter((series) => appliesToSeries(rule, series));
   }
 
-  private async rolledUp(rule: Rule, rollUpTo: string, about: Subject, view: View): Promise<Target[]> {
-    const reached = await coveredBy(view, rollUpTo, about);
-    if (!reached) return [];
+  private async rolledUp(rule: Rule, about: Subject, reached: Reached, view: View): Promise<Target[]> {
     const typed = rule.applies_to.subject_types?.length ? await subjectsAt(view, reached.keys()) : undefined;
     const members = typed?.filter((member) => appliesToType(rule, member)).map(({ subjectId }) => subjectId) ?? [
       ...reached.keys(),

@@ -3,6 +3,7 @@ import type { Inputs, Slot } from "../../projections/claim.js";
 import type { Subject } from "../../projections/read/subjects.js";
 import { remembered } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
+import { ALL_TIME } from "../../util/time.js";
 
 /** What may have changed since the last verdicts. */
 export class Touched {
@@ -34,6 +35,11 @@ export class Touched {
 
   get isEmpty(): boolean {
     return this.series.size + this.subjectIds.size + this.moved.size + this.named.size === 0;
+  }
+
+  /** The time before which nothing about a subject has changed, or undefined if anything may have. */
+  changedSince(subjectId: number): Micros | undefined {
+    return this.subjectIds.has(subjectId) || this.earliest === ALL_TIME.from ? undefined : this.earliest;
   }
 
   /** Notes that a subject had an event of this type, or a fact about this state field. */

@@ -23,8 +23,12 @@ export interface SignalEntry {
   change?: ValueChange | undefined;
   details?: JsonObject | undefined;
   rule: Rule;
-  /** The ids of the observations that show it. */
+  /** This is set if the verdict gave another severity than the rule's. */
+  severity?: Severity | undefined;
+  /** The ids of the most telling observations that show it, at most `LIMITS.signalEvidence`. */
   evidence: string[];
+  /** How many there were, if more than are kept. */
+  evidence_count?: number | undefined;
   /** The ids of other observations that it gives away, which a reader must be allowed to see too. */
   basis: string[];
   /** This is set on the entry with which an acknowledgement begins or ends. */
@@ -38,6 +42,10 @@ export interface SignalEntry {
 export interface SignalEntryOn {
   entry: SignalEntry;
   subjectId: number;
+}
+
+export function entrySeverity({ severity, rule }: SignalEntry): Severity {
+  return severity ?? rule.severity;
 }
 
 export function factsBehind({ evidence, basis }: SignalEntry): string[] {

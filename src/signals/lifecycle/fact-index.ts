@@ -1,6 +1,6 @@
 import type { View } from "../../access/view.js";
 import type { BoundRows, Sql } from "../../db/sql.js";
-import { ints, sql, texts } from "../../db/sql.js";
+import { exists, ints, sql, texts } from "../../db/sql.js";
 import { entryAt, entryWithId } from "../../log/entries.js";
 import { required } from "../../util/errors.js";
 
@@ -8,6 +8,8 @@ import { required } from "../../util/errors.js";
 export interface EvidenceAccess {
   subjectId: number;
   policy: number;
+  /** This is 1 if a restriction has been set on the subject, which may then have fewer readers than the policy gives. */
+  isRestricted: number;
 }
 
 interface IndexedFact extends EvidenceAccess {
@@ -35,8 +37,11 @@ export class FactIndex {
 
   private async load(view: View, wanted: BoundRows, entries: Sql): Promise<void> {
     if (wanted.rows.length === 0) return;
+    const isRestricted = exists("gated", "q", sql`${view.own("q")} AND q.subject = l.subject AND q.policy = l.policy`);
     const facts = await view.all<IndexedFact>(sql`
-      SELECT l.pos, l.observation_id AS id, l.subject AS "subjectId", l.policy FROM ${wanted} w ${entries}`);
+      SELECT l.pos, l.observation_id AS id, l.subject AS "subjectId", l.policy, CASE WHEN ${isRestricted} THEN 1 ELSE 0 END AS "isRestricted"
+      FROM ${wanted} w ${entries}`);
+
     for (const fact of facts) {
       this.byPosition.set(fact.pos, fact);
       this.byId.set(fact.id, fact);

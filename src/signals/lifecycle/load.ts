@@ -1,8 +1,7 @@
 import type { View } from "../../access/view.js";
 import { BoundRows, ints, lookUp, raw, sql } from "../../db/sql.js";
-import type { Claim } from "../../projections/claim.js";
-import { claimedValue, reportIn, SLOT } from "../../projections/claim.js";
-import { assembleFields, readClaims } from "../../projections/read/entities.js";
+import type { Ending } from "../../projections/read/endings.js";
+import { readEndings } from "../../projections/read/endings.js";
 import { pathOf } from "../../projections/read/scope.js";
 import { distinct } from "../../util/collections.js";
 import type { Target, Verdict } from "../conditions/condition.js";
@@ -45,12 +44,6 @@ export interface SignalInPlay {
   stored: StoredSignal | undefined;
 }
 
-/** What decides the lifecycle of a subject that some source calls deleted. */
-interface Deletion {
-  winner: Claim | undefined;
-  returnedBy: Claim | undefined;
-}
-
 /** All that the next entries are worked out from. */
 export interface SignalRecord {
   inPlay: SignalInPlay[];
@@ -58,12 +51,12 @@ export interface SignalRecord {
   orphans: StoredSignal[];
   /** The newest entry of each open Signal, by its position. */
   openEntries: ReadonlyMap<number, SignalEntry>;
-  deletions: ReadonlyMap<number, Deletion>;
+  endings: ReadonlyMap<number, Ending>;
   facts: FactIndex;
 }
 
-export function seriesKeyOf({ series }: Target): number {
-  return series[0]?.key ?? 0;
+export function seriesKeyOf({ series, part }: Target): number {
+  return part ?? series[0]?.key ?? 0;
 }
 
 /** The facts that a verdict gives away besides its evidence. A roll-up also tells how its evidence reaches its subject. */
@@ -105,18 +98,6 @@ async function readStored(
   return new Map(rows.map((row) => [keyOf(row.subjectId, row.rule_id, row.seriesKey), row]));
 }
 
-async function readDeletions(view: View, subjectIds: readonly number[]): Promise<Map<number, Deletion>> {
-  const claims = await readClaims(view, subjectIds, SLOT.lifecycle, SLOT.reported);
-  const fieldsOf = assembleFields(view, claims);
-  const deleted = claims.filter((claim) => claim.slot === SLOT.lifecycle && claimedValue(claim) === "deleted");
-  return new Map(
-    deleted.map(({ subjectId }) => {
-      const fields = fieldsOf(subjectId);
-      return [subjectId, { winner: fields.ranking("lifecycle")?.[0], returnedBy: fields.returnedBy }];
-    }),
-  );
-}
-
 /** Reads all that `reconcile` needs. Most commits open and end nothing, and for those it is one statement. */
 export async function loadRecord(
   view: View,
@@ -146,27 +127,27 @@ export async function loadRecord(
   const cited = inPlay.flatMap(({ target, verdict }) =>
     verdict ? [...verdict.evidence.map(({ pos }) => pos), ...basisPositions(target, verdict)] : [],
   );
-  const [openEntries, deletions] = await Promise.all([
+  const [openEntries, endings] = await Promise.all([
     signalEntriesAt(
       view,
       [...judged, ...orphans].filter(isOpen).map(({ pos }) => pos),
     ),
-    readDeletions(
+    readEndings(
       view,
       inPlay.map(({ target }) => target.about.subjectId),
     ),
     facts.loadPositions(view, cited),
   ]);
-  const deciders = [...deletions.values()];
+  const deciders = [...endings.values()];
   await Promise.all([
     facts.loadPositions(
       view,
-      deciders.flatMap(({ winner }) => winner?.pos ?? []),
+      deciders.flatMap(({ positions }) => positions),
     ),
     facts.loadIds(view, [
       ...[...openEntries.values()].flatMap(factsBehind),
-      ...deciders.flatMap(({ returnedBy }) => (returnedBy ? reportIn(returnedBy)[0] : [])),
+      ...deciders.flatMap(({ reports }) => reports),
     ]),
   ]);
-  return { inPlay, orphans, openEntries, deletions, facts };
+  return { inPlay, orphans, openEntries, endings, facts };
 }

@@ -1,10 +1,14 @@
+import { LIMITS } from "../../protocol/limits.js";
 import { SEVERITIES } from "../../protocol/signal.js";
 import { distinct } from "../../util/collections.js";
 import { canonicalJson } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { SignalEntry } from "./entry.js";
-import { factsBehind } from "./entry.js";
+import { entrySeverity, factsBehind } from "./entry.js";
 import type { EvidenceAccess } from "./fact-index.js";
+
+/** Long evidence is logged again once this share of it is new or gone, or its number has moved by as much. */
+const NOTABLE_SHARE = 0.1;
 
 type AccessOf = (observationId: string) => EvidenceAccess;
 
@@ -17,16 +21,56 @@ export function keepingAcknowledgement(entry: SignalEntry, { ack }: SignalEntry,
   if (!ack || entry.status === "resolved") return entry;
   const hasLapsed =
     (ack.until ?? Number.POSITIVE_INFINITY) <= now ||
-    SEVERITIES.indexOf(entry.rule.severity) > SEVERITIES.indexOf(ack.severity);
+    SEVERITIES.indexOf(entrySeverity(entry)) > SEVERITIES.indexOf(ack.severity);
   return hasLapsed ? { ...entry, event: "resumed" } : { ...entry, status: "acknowledged", ack };
 }
 
-/** The basis only decides who may read the Signal, so one fact is enough for each access that the evidence lacks. */
-function withShortBasis(entry: SignalEntry, accessOf: AccessOf): SignalEntry {
-  if (entry.basis.length === 0) return entry;
+/**
+ * Keeps the most telling evidence. The rest joins the basis, which only decides who may read the Signal, so one fact is
+ * enough for each access that the kept evidence lacks.
+ */
+function bounded(entry: SignalEntry, accessOf: AccessOf): SignalEntry {
+  const evidence = entry.evidence.slice(0, LIMITS.signalEvidence);
+  const rest = [...entry.evidence.slice(evidence.length), ...entry.basis];
+  if (rest.length === 0) return entry;
   const keyOf = (id: string): string => accessKey(accessOf(id));
-  const seen = new Set(entry.evidence.map(keyOf));
-  return { ...entry, basis: entry.basis.filter((id) => !seen.has(keyOf(id)) && seen.add(keyOf(id))) };
+  const seen = new Set(evidence.map(keyOf));
+  const basis = rest.filter((id) => !seen.has(keyOf(id)) && seen.add(keyOf(id)));
+  return {
+    ...entry,
+    evidence,
+    basis,
+    evidence_count: evidence.length < entry.evidence.length ? entry.evidence.length : undefined,
+  };
+}
+
+/**
+ * Whether a Signal with long evidence may go on saying what it last said. It may not if a fact that it shows no longer
+ * counts, or if the new facts could be hidden from someone who may read the old ones.
+ */
+function hasBarelyChanged(open: SignalEntry, wanted: SignalEntry, accessOf: AccessOf): boolean {
+  const [before, now] = [open.evidence_count, wanted.evidence.length];
+  if (before === undefined || open.status !== wanted.status || entrySeverity(open) !== entrySeverity(wanted))
+    return false;
+  const isNear = (a = 0, b = 0): boolean => Math.abs(a - b) <= NOTABLE_SHARE * Math.abs(a);
+  if (!isNear(before, now) || !isNear(open.change?.current, wanted.change?.current)) return false;
+  if (canonicalJson([open.rule, open.details?.since]) !== canonicalJson([wanted.rule, wanted.details?.since]))
+    return false;
+
+  const [had, has] = [factsBehind(open), new Set(factsBehind(wanted))];
+  if (!open.evidence.every((id) => has.has(id))) return false;
+  const [known, policies] = [
+    new Set(had.map((id) => accessKey(accessOf(id)))),
+    new Set(had.map((id) => accessOf(id).policy)),
+  ];
+  const current = Array.from(has, accessOf);
+  const [keys, added] = [new Set(current.map(accessKey)), current.filter((access) => !known.has(accessKey(access)))];
+  return (
+    new Set(current.map(({ policy }) => policy)).size === policies.size &&
+    added.every(({ policy, isRestricted }) => policies.has(policy) && !isRestricted) &&
+    new Set(added.map(accessKey)).size <= NOTABLE_SHARE * known.size &&
+    had.every((id) => keys.has(accessKey(accessOf(id))) || !accessOf(id).isRestricted)
+  );
 }
 
 function saySame(a: SignalEntry, b: SignalEntry): boolean {
@@ -47,14 +91,15 @@ export function nextEntry(
   wanted: SignalEntry,
   accessOf: AccessOf,
 ): SignalEntry | undefined {
-  if (!open) return wanted.status === "resolved" ? undefined : withShortBasis(wanted, accessOf);
+  if (!open) return wanted.status === "resolved" ? undefined : bounded(wanted, accessOf);
+  if (hasBarelyChanged(open, wanted, accessOf)) return undefined;
   // The end of a Signal tells that there was one, so it is only for those who could see it open.
   const basis = wanted.status === "resolved" ? [...wanted.basis, ...factsBehind(open)] : wanted.basis;
-  const entry = withShortBasis({ ...wanted, basis }, accessOf);
+  const entry = bounded({ ...wanted, basis }, accessOf);
   if (saySame(open, entry)) return undefined;
   const revision =
     open.status === entry.status &&
-    open.rule.severity === entry.rule.severity &&
+    entrySeverity(open) === entrySeverity(entry) &&
     audienceOf(open, accessOf) === audienceOf(entry, accessOf);
   return { ...entry, revision };
 }

@@ -6,7 +6,7 @@ import type { ProjectionWriter } from "../../projections/write/writer.js";
 import { SEVERITIES } from "../../protocol/signal.js";
 import type { Micros } from "../../util/time.js";
 import type { SignalEntry, SignalEntryOn } from "./entry.js";
-import { factsBehind } from "./entry.js";
+import { entrySeverity, factsBehind } from "./entry.js";
 
 export interface PlacedSignalEntry extends SignalEntryOn {
   pos: number;
@@ -22,7 +22,7 @@ export function projectSignalEntries(
   const transitions = entries.filter(({ entry }) => !entry.revision);
   const lastTransition = new Map(transitions.map(({ entry, pos }) => [entry.signal_id, pos]));
   const latest = new Map(entries.map((placed) => [placed.entry.signal_id, placed]));
-  const rank = ({ rule }: SignalEntry): number => SEVERITIES.indexOf(rule.severity);
+  const rank = (entry: SignalEntry): number => SEVERITIES.indexOf(entrySeverity(entry));
   const signals = Array.from(latest.values(), ({ entry, subjectId, receivedAt, pos }) => {
     const { signal_id, rule, series: seriesKey, status, title, episode } = entry;
     const judged = [rule.signal_type, status, rank(entry), title, rule.confidence];

@@ -1,10 +1,10 @@
-import { claimedValue, reportIn } from "../../projections/claim.js";
 import { plainRef } from "../../protocol/refs.js";
 import { distinct } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { digest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { Rule } from "../rule.js";
+import { conditionOf } from "../rule.js";
 import type { SignalEntry, SignalEntryOn } from "./entry.js";
 import type { SignalInPlay, SignalRecord } from "./load.js";
 import { basisPositions, seriesKeyOf } from "./load.js";
@@ -47,16 +47,16 @@ function identityOf({ rule, target, stored }: SignalInPlay): Identity {
 }
 
 /** How a Signal should stand by its verdict, before what is recorded of it is taken into account. */
-function wantedEntry(signal: SignalInPlay, { deletions, facts }: SignalRecord): SignalEntry {
+function wantedEntry(signal: SignalInPlay, { endings, facts }: SignalRecord): SignalEntry {
   const { rule, target, verdict } = signal;
   const identity = identityOf(signal);
-  const { winner, returnedBy } = deletions.get(target.about.subjectId) ?? {};
+  const { cause, isDeleted, positions = [], reports = [] } = endings.get(target.about.subjectId) ?? {};
   // A fact that overrules a deletion is cited too. Otherwise an open Signal would tell those who see only the deletion
   // that the subject is back.
-  const deciding = [...(winner ? [facts.idAt(winner.pos)] : []), ...(returnedBy ? [reportIn(returnedBy)[0]] : [])];
-  if (claimedValue(winner) === "deleted") return ended(identity, rule, "Its subject was deleted.", deciding);
+  const deciding = [...positions.map(facts.idAt), ...reports];
+  if (cause && (isDeleted || !conditionOf(rule).outlastsArchiving)) return ended(identity, rule, cause, deciding);
   if (!verdict) return ended(identity, rule, "There is too little left to judge.");
-  const { holds, finding, remark, change, details } = verdict;
+  const { holds, finding, remark, change, details, severity } = verdict;
   return {
     ...identity,
     revision: false,
@@ -66,6 +66,7 @@ function wantedEntry(signal: SignalInPlay, { deletions, facts }: SignalRecord): 
     change,
     details,
     rule,
+    severity: severity === rule.severity ? undefined : severity,
     evidence: distinct(verdict.evidence.map(({ pos }) => pos)).map(facts.idAt),
     basis: [...distinct(basisPositions(target, verdict)).map(facts.idAt), ...deciding],
   };

@@ -1,6 +1,7 @@
 import type { View } from "../../access/view.js";
 import { type Claim, SLOT, type Slot } from "../../projections/claim.js";
 import { heardOfSince } from "../../projections/read/candidates.js";
+import { coveredFrom, coveredPart } from "../../projections/read/coverage.js";
 import { readFields } from "../../projections/read/entities.js";
 import { TODAY } from "../../projections/read/history.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
@@ -10,7 +11,8 @@ import { countEvents } from "../../projections/read/timeline.js";
 import type { ObserveAnswer } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
 import { compareKeys, type Key } from "../../util/collections.js";
-import { DAY, type Window } from "../../util/time.js";
+import type { Micros } from "../../util/time.js";
+import { ALL_TIME, DAY, formatTime, type Window } from "../../util/time.js";
 import { type Section, textKey } from "../page.js";
 import { changeItem, type MetricChange, metricChanges } from "../present/changes.js";
 import { Citations, stateItem, winners } from "../present/entity.js";
@@ -25,6 +27,8 @@ export interface Focus {
   window: Window | undefined;
   /** With `since`, this is the last position of the log that is not news. */
   afterPos: number | undefined;
+  /** With `since`, an event that happened before this time is late. */
+  lateBefore: Micros | undefined;
 }
 
 const SUBJECTS_PER_READ = 100;
@@ -91,15 +95,22 @@ export function changesSection({ view, page }: ToolContext<ObserveAnswer>, focus
   return page.section("changes", async (after) => (await page.take(changes(after), ({ key }) => key)).show(changeItem));
 }
 
-export function activitySection(
+/** The activity, and what the answer's head must say about its coverage. */
+export async function readActivity(
   { view, page, now }: ToolContext<ObserveAnswer>,
-  { extent, window, afterPos }: Focus,
-): Promise<Section[]> {
-  const lastDay = afterPos === undefined ? { from: now - DAY, to: now + DAY } : undefined;
-  return page.section("activity", async (after) => {
-    const span = window ?? lastDay;
-    const within = extent && (await membersOf(view, extent, span && heardOfSince(view, span.from)));
-    const counts = await countEvents(view, { within, afterPos, window: span });
-    return page.slice(counts, ({ type }) => [type], after).show();
+  { extent, window, afterPos, lateBefore }: Focus,
+): Promise<{ head: Pick<ObserveAnswer, "covered_from" | "activity">; sections: Section[] }> {
+  const asked = window ?? (afterPos === undefined ? { from: now - DAY, to: now + DAY } : undefined);
+  const within = extent && (await membersOf(view, extent, asked && heardOfSince(view, asked.from)));
+  const from = await coveredFrom(view, within, { slot: SLOT.event }, asked?.from ?? lateBefore ?? now);
+  const covered = coveredPart(asked ?? ALL_TIME, from);
+  const head = { covered_from: from === undefined ? undefined : formatTime(from) };
+  if (!covered) return { head: { ...head, activity: null }, sections: [] };
+  const sections = await page.section("activity", async (after) => {
+    const counts = await countEvents(view, { within, afterPos, window: covered }, window ? undefined : lateBefore);
+    return page
+      .slice(counts, ({ type }) => [type], after)
+      .show(({ type, count, late }) => ({ type, count, late: late || undefined }));
   });
+  return { head, sections };
 }

@@ -1,6 +1,9 @@
+import type { Subject } from "../../projections/read/subjects.js";
 import type { BriefingItem, ObserveAnswer } from "../../protocol/answers/observe.js";
+import { refKey } from "../../protocol/refs.js";
 import type { SignalRow } from "../../signals/read.js";
 import { compareKeys, groupBy, type Key } from "../../util/collections.js";
+import { digest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
@@ -13,17 +16,25 @@ const FOLD_ABOVE = 5;
 const EXAMPLES = 3;
 const BACKLOG_EXAMPLES = 2;
 
-async function fold({ view, now }: ToolContext<ObserveAnswer>, rows: readonly SignalRow[]): Promise<Pile[]> {
+async function fold(
+  { view, now }: ToolContext<ObserveAnswer>,
+  rows: readonly SignalRow[],
+  scope: Subject | undefined,
+): Promise<Pile[]> {
   const sorted = rows.toSorted((a, b) => compareKeys(worstFirst(a), worstFirst(b)));
   const piles = Array.from(
     groupBy(sorted, (row) => `${row.status} ${row.severity} ${row.rule_id}`).values(),
     (all): Pile[] | Promise<Pile[]> => {
-      if (isBacklog(view, all[0]) && all[0].status !== "resolved") return pileByOwner(view, all, now);
+      if (isBacklog(view, all[0]) && all[0].status !== "resolved") return pileByOwner(view, all, now, scope);
       const isMany = all.length > (isBacklog(view, all[0]) ? 1 : FOLD_ABOVE);
       return isMany ? [{ all, active: all, extra: {} }] : all.map((row) => ({ all: [row], active: [row], extra: {} }));
     },
   );
-  return (await Promise.all(piles)).flat();
+  // A Signal that is alone in each of its owners' piles is shown by itself, and so only once.
+  const shown = new Set<SignalRow>();
+  return (await Promise.all(piles))
+    .flat()
+    .filter((pile) => !isSingle(pile) || (!shown.has(pile.all[0]) && shown.add(pile.all[0])));
 }
 
 function isSingle({ all, active }: Pile): boolean {
@@ -36,13 +47,18 @@ function isSingle({ all, active }: Pile): boolean {
  */
 function pileKey(pile: Pile): Key {
   const [first] = pile.all;
-  return worstFirst(isSingle(pile) ? first : { ...first, signal_id: `~${pile.extra.owner ? first.signal_id : ""}` });
+  return worstFirst(
+    isSingle(pile)
+      ? first
+      : { ...first, signal_id: `~${pile.extra.owner ? first.signal_id + digest(refKey(pile.extra.owner), 4) : ""}` },
+  );
 }
 
 export function signalSection(
   context: ToolContext<ObserveAnswer>,
   path: "signals" | "resolved",
   rows: readonly SignalRow[],
+  scope?: Subject,
 ): Promise<Section[]> {
   const { view, page } = context;
   const examplesOf = ({ all: [first], active }: Pile): SignalRow[] => {
@@ -50,7 +66,7 @@ export function signalSection(
     return first.status === "resolved" ? [] : active.slice(0, BACKLOG_EXAMPLES);
   };
   return page.section(path, async (after) => {
-    const slice = page.slice(await fold(context, rows), pileKey, after);
+    const slice = page.slice(await fold(context, rows, scope), pileKey, after);
     const summarise = await summariser(
       view,
       slice.items.flatMap((pile) => [pile.all[0], ...examplesOf(pile)]),

@@ -13,13 +13,17 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { plainRef } from "../../protocol/refs.js";
 import { invalidArgument } from "../../protocol/schema.js";
+import { DAY, parseSpan } from "../../util/time.js";
 import { entityArgument, namesArgument, readInstant, readWindow, windowArgument } from "../arguments.js";
 import { briefEntity, Citations, describingClaims } from "../present/entity.js";
 import { defineTool } from "../tool.js";
 import { readBriefing } from "./briefing.js";
-import { activitySection, changesSection, type Focus, stateSection } from "./details.js";
+import { changesSection, type Focus, readActivity, stateSection } from "./details.js";
 import { graphSections } from "./graph.js";
 import { signalSection, staleSection } from "./signals.js";
+
+const NOTHING_TO_SEE =
+  "Sensus has nothing to look at: no source has delivered a fact that you may see. This is not calm. Check the database, the credential and the connections.";
 
 interface Scope {
   root: Subject;
@@ -77,7 +81,7 @@ export const observe = defineTool({
       args.scope === undefined
         ? undefined
         : await readRoot(view, args.scope, args.expand && { ...args.expand, relations });
-    const { quiet, signals, resolved, stale, openCount } = await readBriefing(view, scope?.extent, since);
+    const { quiet, isBlind, signals, resolved, stale, openCount } = await readBriefing(view, scope?.extent, since);
 
     const news = resolved.length > 0 ? await signalSection(context, "resolved", resolved) : [];
     const counts = since === undefined ? {} : { open_signals: openCount };
@@ -90,22 +94,32 @@ export const observe = defineTool({
       extent: scope?.extent,
       window,
       afterPos: since === undefined ? undefined : await positionAt(view, since),
+      // A span means what happened within it. After a watermark, what happened shortly before may only just have arrived.
+      lateBefore: since === undefined || parseSpan(args.since ?? "") !== undefined ? since : since - DAY,
     };
     const entity = async ({ root, fields }: Scope): Promise<EntitySummary> =>
       briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
+    const activity = include.includes("activity") ? await readActivity(context, focus) : undefined;
     const sections = await Promise.all([
       stale.length > 0 ? staleSection(context, stale, since) : [],
-      include.includes("signals") ? signalSection(context, "signals", signals) : [],
+      include.includes("signals") ? signalSection(context, "signals", signals, scope?.root) : [],
       news,
       scope?.fields.exists ? page.one("entity", () => entity(scope)) : [],
       include.includes("changes") ? changesSection(context, focus) : [],
-      include.includes("activity") ? activitySection(context, focus) : [],
+      activity?.sections ?? [],
       include.includes("state") ? stateSection(context, focus) : [],
       scope?.graph ? graphSections(context, scope.graph.nodes, relations) : [],
     ]);
     const graph = scope?.graph && { truncated: scope.graph.truncated };
     return {
-      head: { quiet, ...counts, scope: scope && plainRef(scope.root), graph },
+      head: {
+        quiet,
+        note: isBlind ? NOTHING_TO_SEE : undefined,
+        ...counts,
+        scope: scope && plainRef(scope.root),
+        ...activity?.head,
+        graph,
+      },
       sections: sections.flat(),
       truncated: graph?.truncated,
     };

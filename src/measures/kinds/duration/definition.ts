@@ -14,6 +14,7 @@ export const durationSchema = z
     unit: z.enum(["second", "minute", "hour", "day"]).default("hour"),
     clock: clockSchema,
     least_change: spanText.optional(),
+    people_only: z.boolean().optional(),
     start: events,
     stop: events,
     cancel: events,

@@ -90,11 +90,13 @@ export async function readOpenIntervals(
   const claims = (await readClaims(view, subjectIds, inputs.slot, inputs.slot)).filter(({ name }) =>
     inputs.names.includes(name),
   );
+  // A claim does not say who acted, so an event that a bot may have sent cannot be trusted to have ended an interval.
+  const doubtful = view.readSettings.directives.bots.size > 0 ? view.pack.peopleOnlyEvents : [];
   const from = new Map<number, Micros>();
   for (const [subjectId, own] of groupBy(claims, (claim) => claim.subjectId)) {
     const lastEnd = Math.max(
       ALL_TIME.from,
-      ...own.flatMap(({ name, at }) => (in_state || start.includes(name) ? [] : [at])),
+      ...own.flatMap(({ name, at }) => (in_state || start.includes(name) || doubtful.includes(name) ? [] : [at])),
     );
     const mayRun = (claim: Claim): boolean =>
       in_state

@@ -1,14 +1,17 @@
 import type { View } from "../../../access/view.js";
+import { Values } from "../../../measures/aggregation.js";
 import { calendarOf } from "../../../measures/calendar.js";
-import { readSeries } from "../../../measures/series.js";
+import { readSeries, samplesIn, seriesCoveredFrom } from "../../../measures/series.js";
 import { heardOfSince } from "../../../projections/read/candidates.js";
+import { coveredPart } from "../../../projections/read/coverage.js";
 import { scopeMembers } from "../../../projections/read/scope.js";
-import type { MetricSummary } from "../../../protocol/pack.js";
+import type { MetricLevel, MetricSummary } from "../../../protocol/pack.js";
 import { rounded } from "../../../util/numbers.js";
 import type { Micros } from "../../../util/time.js";
+import { formatTime } from "../../../util/time.js";
 import { readHistories } from "./history.js";
 import { findShift, HISTORY_DAYS, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
-import { castVotes, medianOf, type Reading } from "./votes.js";
+import { castVotes, type Reading } from "./votes.js";
 import { HIGHEST_THRESHOLD } from "./z-threshold.js";
 
 const RECENT_DAYS = 10;
@@ -43,26 +46,31 @@ export async function summariseMetric(
   const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
   const found = await readSeries(view, await scopeMembers(view, subjectId, lately), metric);
   const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
-  const [history] = await readHistories([{ series: found.filter((series) => series.unit === unit) }], {
-    view,
-    now,
-    calendar,
-  });
-  const readings = history?.(today) ?? [];
+  const series = found.filter((one) => one.unit === unit);
+  const [history] = await readHistories([{ series }], { view, now, calendar });
   const split = (history && findShift(history, today, 1)?.onset) ?? today - RECENT_DAYS;
-  const [recent, usual] = [readings.filter(({ day }) => day >= split), readings.filter(({ day }) => day < split)];
+  const usual = (history?.(today) ?? []).filter(({ day }) => day < split);
   const days = split - usual.reduce((first, { day }) => Math.min(first, day), split);
-  const factor = hasBaseline(usual, split)
+  const detectableFactor = hasBaseline(usual, split)
     ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_THRESHOLD + MARGIN_Z)
     : undefined;
-  const median = (some: readonly Reading[]): number | undefined =>
-    some.length > 0 ? rounded(medianOf(some).value) : undefined;
-  return {
-    recent: median(recent),
-    usual: median(usual),
-    unit,
-    recentCount: recent.length,
-    usualCount: usual.length,
-    detectableFactor: factor,
+
+  // The medians are read as `compare` reads them, so that it gives the same numbers for the same windows.
+  const [start, border] = [calendar.startOfDay(today - HISTORY_DAYS, now), calendar.startOfDay(split, now)];
+  const covered = await seriesCoveredFrom(view, series, start);
+  const [recent, earlier] = [new Values(), new Values()];
+  for await (const samples of samplesIn(view, series, { from: covered ?? start, to: now }, now))
+    for (const sample of samples) ((sample.datedAt ?? sample.at) < border ? earlier : recent).add(sample);
+  const level = (values: Values, from: Micros, to: Micros): MetricLevel => {
+    const { value, isLowerBound } = values.aggregate("p50");
+    const window = coveredPart({ from, to }, covered);
+    return {
+      median: value === null ? undefined : rounded(value),
+      isLowerBound,
+      count: values.count,
+      open: values.open,
+      window: window && `${formatTime(window.from)}..${formatTime(window.to)}`,
+    };
   };
+  return { recent: level(recent, border, now), usual: level(earlier, start, border), unit, detectableFactor };
 }
