@@ -11,12 +11,15 @@ export interface RestrictionInForce extends AccessRestriction {
   setOn: number;
   /** The key of the container that the restriction's own fact names, whose `readers` apply to the restriction too. */
   within: string | undefined;
+  at: Micros;
 }
 
 /** What the facts in force say about how other facts are read. */
 export interface Directives {
   /** The digests by which the history knows the actors that are bots. */
   bots: ReadonlySet<number>;
+  /** For each actor whose status was ever stated, by the same digest, the date of the latest statement. */
+  botsStatedAt: ReadonlyMap<number, Micros>;
   /** For each source that has said so, by its id, the time from which its history is whole. */
   completeSince: ReadonlyMap<string, Micros>;
 }
@@ -30,7 +33,7 @@ export class ReadSettings {
     readonly pack: Pack,
     readonly settings: StoredSettings = {},
     readonly restrictions: readonly RestrictionInForce[] = [],
-    readonly directives: Directives = { bots: new Set(), completeSince: new Map() },
+    readonly directives: Directives = { bots: new Set(), botsStatedAt: new Map(), completeSince: new Map() },
   ) {}
 
   /** Returns a function that says whether this reader passes a policy. */

@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
+import { versionOf } from "../protocol/checkpoint.js";
 import { type ErrorBody, SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type Observation, PROTOCOL, type SourceRef } from "../protocol/observation.js";
 import type { Sync, SyncStart } from "../protocol/sync.js";
 import { canonicalJson, digest } from "../util/json.js";
+import type { Micros } from "../util/time.js";
 import { type Clock, formatTime, systemClock } from "../util/time.js";
 import { Server, type ServerOptions } from "./server.js";
-import type { Sink } from "./sink.js";
+import type { Result, Sink } from "./sink.js";
 
 type Supplied = "spec_version" | "tenant_id" | "observed_at" | "source" | "observation_id";
 
@@ -25,13 +27,23 @@ export interface Tally {
   rejected: { observation_id: string; error: Pick<ErrorBody, "code" | "message"> }[];
 }
 
+export interface GuardedWrite {
+  drafts: readonly Draft[];
+  /** Null deletes a value. */
+  checkpoints: Iterable<readonly [key: string, value: unknown]>;
+  /** The checkpoints from which the rest was worked out, with undefined for one that was missing. */
+  read: Iterable<readonly [key: string, value: unknown]>;
+  /** The present time, if the source has dated facts by a clock that was ahead. They are moved to this time. */
+  redateTo?: Micros | undefined;
+}
+
 type Items<Item> = Iterable<Item> | AsyncIterable<Item>;
 
-const BATCH_BYTES = LIMITS.bodyBytes / 2;
+export const BATCH_BYTES = LIMITS.bodyBytes / 2;
 /**
  * A JSON value takes at least a byte, so batching checkpoints by this size bounds the number of values in a request.
  */
-const CHECKPOINT_BYTES = LIMITS.jsonValues;
+export const CHECKPOINT_BYTES = LIMITS.jsonValues;
 
 async function* inBatches<Item>(items: Items<Item>, most: number, mostBytes = BATCH_BYTES): AsyncGenerator<Item[]> {
   const batch: Item[] = [];
@@ -43,6 +55,15 @@ async function* inBatches<Item>(items: Items<Item>, most: number, mostBytes = BA
     yield batch.splice(0);
   }
   if (batch.length > 0) yield batch;
+}
+
+function count(tally: Tally, batch: readonly Observation[], results: readonly Result[]): Tally {
+  for (const [index, result] of results.entries()) {
+    if (result.status === "rejected")
+      tally.rejected.push({ observation_id: batch[index]?.observation_id ?? "", error: result.error });
+    else tally[result.status === "accepted" ? "accepted" : "duplicates"]++;
+  }
+  return tally;
 }
 
 /** Sends one source's facts: in batches, with retries, and under ids that make sending again harmless. */
@@ -125,6 +146,24 @@ export class Producer {
       await this.sink.writeCheckpoints({ source: this.source, checkpoints });
   }
 
+  /**
+   * Stores one request's worth of facts and checkpoints in one commit, provided that the checkpoints in `read` still
+   * have those values. Otherwise it stores and returns nothing: recall them and work it out again. It throws, and
+   * stores nothing, if a fact is invalid.
+   */
+  async commit({ drafts, checkpoints, read, redateTo }: GuardedWrite): Promise<Tally | undefined> {
+    const observations: Observation[] = [];
+    for await (const observation of this.complete(drafts)) observations.push(observation);
+    const results = await this.sink.commit({
+      source: this.source,
+      observations,
+      checkpoints: Array.from(checkpoints, ([key, value]) => ({ key, value })),
+      expect: Array.from(read, ([key, value]) => ({ key, version: versionOf(value) })),
+      redate_to: redateTo === undefined ? undefined : formatTime(redateTo),
+    });
+    return results && count({ accepted: 0, duplicates: 0, rejected: [] }, observations, results);
+  }
+
   private async *complete(drafts: Items<Draft>, ids?: Set<string>): AsyncGenerator<Observation> {
     const { source, sink } = this;
     const observed_at = formatTime(this.clock());
@@ -148,13 +187,8 @@ export class Producer {
 
   private async submit(observations: AsyncIterable<Observation>, syncId?: string): Promise<Tally> {
     const tally: Tally = { accepted: 0, duplicates: 0, rejected: [] };
-    for await (const batch of inBatches(observations, LIMITS.batchObservations)) {
-      for (const [index, result] of (await this.sink.ingest(batch, syncId)).entries()) {
-        if (result.status === "rejected")
-          tally.rejected.push({ observation_id: batch[index]?.observation_id ?? "", error: result.error });
-        else tally[result.status === "accepted" ? "accepted" : "duplicates"]++;
-      }
-    }
+    for await (const batch of inBatches(observations, LIMITS.batchObservations))
+      count(tally, batch, await this.sink.ingest(batch, syncId));
     return tally;
   }
 }

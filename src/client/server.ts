@@ -1,4 +1,4 @@
-import type { CheckpointPage, CheckpointRead, CheckpointWrite } from "../protocol/checkpoint.js";
+import type { CheckpointPage, CheckpointRead, CheckpointWrite, GuardedCommit } from "../protocol/checkpoint.js";
 import { type ErrorBody, SensusError } from "../protocol/errors.js";
 import { DEFAULT_TENANT, type Observation } from "../protocol/observation.js";
 import type { Sync, SyncEndInput, SyncStartInput } from "../protocol/sync.js";
@@ -83,5 +83,9 @@ export class Server implements Sink {
 
   writeCheckpoints(write: CheckpointWrite): Promise<unknown> {
     return this.call("POST", "/v1/checkpoints", write);
+  }
+
+  async commit(commit: GuardedCommit): Promise<Result[] | undefined> {
+    return (await this.call<{ results?: Result[] }>("POST", "/v1/commits", commit)).results;
   }
 }

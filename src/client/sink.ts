@@ -1,4 +1,4 @@
-import type { CheckpointPage, CheckpointRead, CheckpointWrite } from "../protocol/checkpoint.js";
+import type { CheckpointPage, CheckpointRead, CheckpointWrite, GuardedCommit } from "../protocol/checkpoint.js";
 import type { ErrorBody } from "../protocol/errors.js";
 import type { Observation } from "../protocol/observation.js";
 import type { Sync, SyncEndInput, SyncStartInput } from "../protocol/sync.js";
@@ -17,4 +17,6 @@ export interface Sink {
   abortSync(id: string): Promise<unknown>;
   readCheckpoints(query: CheckpointRead): Promise<CheckpointPage>;
   writeCheckpoints(write: CheckpointWrite): Promise<unknown>;
+  /** Stores facts and checkpoints together. It stores and returns nothing if an expected checkpoint has changed. */
+  commit(commit: GuardedCommit): Promise<Result[] | undefined>;
 }

@@ -30,6 +30,8 @@ const rejectionSchema = z.strictObject({
   error: errorSchema,
 });
 
+const results = z.array(z.discriminatedUnion("status", [receiptSchema, rejectionSchema]));
+
 const names = z.array(z.string()).readonly();
 
 /** The schemas of the routes' replies. Those of the tools' answers are in `protocol/answers`. */
@@ -40,8 +42,9 @@ export const REPLIES = {
   batch: z.strictObject({
     accepted: z.int(),
     rejected: z.int(),
-    results: z.array(z.discriminatedUnion("status", [receiptSchema, rejectionSchema])),
+    results,
   }),
+  commit: z.strictObject({ committed: z.boolean(), results: results.optional() }),
   observation: z.strictObject({ observation: receivedObservationSchema }),
   rule: z.strictObject({ rule: ruleSchema }),
   rules: z.strictObject({

@@ -4,7 +4,7 @@ import type { Settings } from "../measures/definitions.js";
 import { settingsSchema } from "../measures/definitions.js";
 import { withBuiltIns } from "../packs/index.js";
 import { metaSchema } from "../protocol/answers/common.js";
-import { checkpointReadSchema, checkpointWriteSchema } from "../protocol/checkpoint.js";
+import { checkpointReadSchema, checkpointWriteSchema, guardedCommitSchema } from "../protocol/checkpoint.js";
 import { erasureSchema } from "../protocol/erasure.js";
 import { LIMITS } from "../protocol/limits.js";
 import { observationSchema } from "../protocol/observation.js";
@@ -16,6 +16,7 @@ import type { Runtime } from "../runtime/runtime.js";
 import { describeRule, ruleSchema } from "../signals/rule.js";
 import { tokenCounter } from "../tools/tokens.js";
 import { required } from "../util/errors.js";
+import type { Replies } from "./replies.js";
 import { REPLIES } from "./replies.js";
 
 export interface Call<Body = unknown> {
@@ -69,6 +70,12 @@ async function ingest({ runtime, caller, syncId, count }: Call, observations: un
   return results;
 }
 
+function withErrorBodies(results: readonly IngestResult[], requestId: string): Replies["batch"]["results"] {
+  return results.map((result) =>
+    result.status === "rejected" ? { ...result, error: result.error.toBody(requestId) } : result,
+  );
+}
+
 /** This lists every route of the API. The server, its role checks and the OpenAPI document are all made from it. */
 export const ROUTES: readonly Route[] = [
   route("POST /v1/observations", {
@@ -91,9 +98,7 @@ export const ROUTES: readonly Route[] = [
     reply: REPLIES.batch,
     async handle(call) {
       const { observations } = parseShape(batchEnvelope, call.body, "INVALID_ARGUMENT");
-      const results = (await ingest(call, observations)).map((result) =>
-        result.status === "rejected" ? { ...result, error: result.error.toBody(call.requestId) } : result,
-      );
+      const results = withErrorBodies(await ingest(call, observations), call.requestId);
       const rejected = results.filter(({ status }) => status === "rejected").length;
       return { accepted: results.length - rejected, rejected, results };
     },
@@ -220,6 +225,17 @@ export const ROUTES: readonly Route[] = [
     body: checkpointReadSchema,
     reply: REPLIES.checkpoints,
     handle: ({ runtime, caller, body }) => runtime.readCheckpoints(caller, body),
+  }),
+  route("POST /v1/commits", {
+    summary: "Store observations and checkpoints together, unless a checkpoint has changed",
+    role: "write",
+    body: guardedCommitSchema,
+    reply: REPLIES.commit,
+    async handle({ runtime, caller, body, requestId, count }) {
+      const results = await runtime.commit(caller, body);
+      count(results ?? []);
+      return { committed: results !== undefined, results: results && withErrorBodies(results, requestId) };
+    },
   }),
   route("POST /v1/erasures", {
     summary: "Erase a subject or an observation",

@@ -1,6 +1,9 @@
 import { z } from "zod";
+import { canonicalJson, digest } from "../util/json.js";
+import type { Micros } from "../util/time.js";
+import type { AccessRestriction } from "./control.js";
 import { LIMITS } from "./limits.js";
-import { sourceRefSchema } from "./observation.js";
+import { observationSchema, sourceRefSchema } from "./observation.js";
 import { textUpTo } from "./schema.js";
 
 const key = textUpTo(LIMITS.checkpointKeyBytes);
@@ -13,10 +16,64 @@ const value = z
     `is larger than ${LIMITS.observationBytes} bytes`,
   );
 
+/**
+ * Keys with these prefixes are not stored. Reading one asks the log, so that a producer need not keep its own copy of
+ * what it has said, which could disagree with the log.
+ */
+export const LOG_KEYS = {
+  /** A subject's type, a space and its id follow. The value is a `StatedAccess`. */
+  access: "sensus.access/",
+  /** An actor's type, a space and its id follow. The value is a `StatedBot`. */
+  bot: "sensus.bot/",
+  /** A fact's id follows. The value is the id of the correction that withdrew it. */
+  correction: "sensus.correction/",
+} as const;
+
+export function isLogKey(name: string): boolean {
+  return Object.values(LOG_KEYS).some((prefix) => name.startsWith(prefix));
+}
+
+/** The source's access change that is in force on a subject. `within` is the key of the container that it names. */
+export interface StatedAccess extends Pick<AccessRestriction, "access" | "readers"> {
+  within?: string | undefined;
+  at: Micros;
+}
+
+export interface StatedBot {
+  is_bot: boolean;
+  at: Micros;
+}
+
+/** A checkpoint's version is a digest of its value, and null if it has none. */
+export function versionOf(stored: unknown): string | null {
+  return stored === undefined || stored === null ? null : digest(canonicalJson(stored), 32);
+}
+
+const storedKey = key.refine((name) => !isLogKey(name), "is read from the log, and cannot be written");
+
 export const checkpointWriteSchema = z.strictObject({
   source: sourceRefSchema,
-  checkpoints: z.array(z.strictObject({ key, value })).max(LIMITS.checkpoints),
+  checkpoints: z.array(z.strictObject({ key: storedKey, value })).max(LIMITS.checkpoints),
 });
+
+/** A guarded commit without its observations, which are checked one by one. */
+export const commitGuardSchema = checkpointWriteSchema.extend({
+  expect: z
+    .array(z.strictObject({ key, version: z.string().nullable() }))
+    .max(LIMITS.expectedCheckpoints)
+    .describe("Nothing is stored unless each of these checkpoints still has this version"),
+  redate_to: z.iso
+    .datetime({ offset: true })
+    .optional()
+    .describe("The present time. The source's entities, relations and access changes that are dated later move to it"),
+});
+
+export const guardedCommitSchema = commitGuardSchema.extend({
+  observations: z.array(observationSchema).max(LIMITS.batchObservations),
+});
+
+export type CommitGuard = z.output<typeof commitGuardSchema>;
+export type GuardedCommit = CommitGuard & { observations: readonly unknown[] };
 
 export const checkpointReadSchema = z
   .strictObject({
@@ -32,7 +89,7 @@ export type CheckpointRead = z.output<typeof checkpointReadSchema>;
 
 /**
  * What a producer remembers between runs. Checkpoints are in the same database as the facts, so a backup holds both.
- * They are written in a separate commit, so after a crash or a race they can lag behind the facts.
+ * A guarded commit stores both at once, so that they cannot disagree after a crash or a race.
  */
 export type Checkpoint = CheckpointWrite["checkpoints"][number];
 

@@ -39,6 +39,7 @@ export const LIMITS = {
 
   vendorTextCharacters: 500,
   checkpoints: 1000,
+  expectedCheckpoints: 10_000,
   checkpointKeyBytes: KiB,
 
   rulesPerTenant: 1000,

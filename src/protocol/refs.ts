@@ -31,7 +31,12 @@ export function refKey({ type, id }: EntityRef): string {
  * erased.
  */
 export function subjectKey(ref: EntityRef): string {
-  return digest(`subject ${refKey(ref)}`, 24);
+  return subjectKeyOf(refKey(ref));
+}
+
+/** Gives the `subjectKey` of the entity that has this `refKey`. */
+export function subjectKeyOf(key: string): string {
+  return digest(`subject ${key}`, 24);
 }
 
 /**

@@ -1,16 +1,18 @@
 import { z } from "zod";
 import type { Outcome, Submission } from "../commands/append.js";
 import { appendFacts } from "../commands/append.js";
+import { commitGuarded } from "../commands/guarded-commit.js";
 import { type Caller, requireRole, requireSource, requireTenant, sourceRefusal } from "../identity/caller.js";
+import { commitGuardSchema } from "../protocol/checkpoint.js";
 import { SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
 import { LIMITS } from "../protocol/limits.js";
-import { nameText, parse } from "../protocol/schema.js";
+import { invalidArgument, nameText, parse, parseShape } from "../protocol/schema.js";
 import type { Store } from "../store/store.js";
 import { remembered } from "../util/collections.js";
 import { required } from "../util/errors.js";
 import { isObject } from "../util/json.js";
-import { formatTime } from "../util/time.js";
+import { formatTime, MINUTE, parseTime } from "../util/time.js";
 
 export type IngestResult =
   | { observation_id: string; status: "accepted" | "duplicate"; received_at: string; generated_signals: string[] }
@@ -35,13 +37,13 @@ function idOf(input: unknown, index: number): string {
   return typeof id === "string" && id !== "" && id.length <= LIMITS.idBytes ? id : `batch-index:${index}`;
 }
 
-/** Returns one result for each input, in order, once the accepted facts are on disk. */
-export async function ingest(
+/** Checks a request's observations. `admitted` has one item for each, and `submissions` those that may be stored. */
+function admitAll(
   store: Store,
   caller: Caller,
   inputs: readonly unknown[],
   syncId?: string,
-): Promise<IngestResult[]> {
+): { admitted: (Fact | SensusError)[]; submissions: Submission[] } {
   requireRole(caller, "write");
   if (inputs.length > LIMITS.batchObservations) {
     throw new SensusError(
@@ -62,12 +64,44 @@ export async function ingest(
     syncId,
     refusalFor,
   }));
-  const appended = facts.length > 0 ? await store.share(caller.tenant, appendFacts, submissions) : [];
+  return { admitted, submissions };
+}
+
+/** Returns one result for each input, in order, once the accepted facts are on disk. */
+export async function ingest(
+  store: Store,
+  caller: Caller,
+  inputs: readonly unknown[],
+  syncId?: string,
+): Promise<IngestResult[]> {
+  const { admitted, submissions } = admitAll(store, caller, inputs, syncId);
+  const appended = submissions.length > 0 ? await store.share(caller.tenant, appendFacts, submissions) : [];
   let next = 0;
   const outcomes = admitted.map(
     (item): Outcome => (item instanceof SensusError ? item : required(appended[next++], "an outcome")),
   );
+  return toResults(inputs, outcomes);
+}
 
+const observationList = z.looseObject({ observations: z.custom<unknown[]>(Array.isArray, "must be a list") });
+
+/** Stores facts and checkpoints together. An invalid fact refuses all of it, or a checkpoint would claim it was said. */
+export async function ingestGuarded(store: Store, caller: Caller, input: unknown): Promise<IngestResult[] | undefined> {
+  const { observations, ...rest } = parseShape(observationList, input, "INVALID_ARGUMENT");
+  const { admitted, submissions } = admitAll(store, caller, observations);
+  const { redate_to, ...guard } = parse(commitGuardSchema, rest);
+  requireSource(caller, guard.source);
+  const refusal = admitted.find((item) => item instanceof SensusError);
+  if (refusal) throw refusal;
+  const redateTo = redate_to === undefined ? undefined : parseTime(redate_to);
+  if (redateTo !== undefined && Math.abs(redateTo - store.clock()) > LIMITS.futureSkewMinutes * MINUTE)
+    throw invalidArgument("redate_to", `is not the server's ${formatTime(store.clock())}; check the producer's clock`);
+  const body = JSON.stringify(guard.checkpoints) + submissions.map((fact) => fact.body).join("");
+  const [outcomes] = await store.share(caller.tenant, commitGuarded, [{ ...guard, submissions, redateTo, body }]);
+  return outcomes && toResults(observations, outcomes);
+}
+
+function toResults(inputs: readonly unknown[], outcomes: readonly Outcome[]): IngestResult[] {
   const times = new Map<number, string>();
   return outcomes.map((outcome, index) => {
     const observation_id = idOf(inputs[index], index);

@@ -27,6 +27,7 @@ import { settingsOf, settingsSchema } from "../measures/definitions.js";
 import type { Answer } from "../protocol/answers/common.js";
 import type { ReceivedObservation } from "../protocol/answers/fact.js";
 import type { AnswerTo } from "../protocol/answers/index.js";
+import type { GuardedCommit } from "../protocol/checkpoint.js";
 import {
   type CheckpointPage,
   type CheckpointRead,
@@ -62,7 +63,7 @@ import type { JsonObject } from "../util/json.js";
 import { type Clock, type Micros, systemClock } from "../util/time.js";
 import { type AuditLine, readAudit, recordAudit } from "./audit.js";
 import { DEFAULT_READ_TIMEOUT_MS } from "./environment.js";
-import { type IngestResult, ingest } from "./ingest.js";
+import { type IngestResult, ingest, ingestGuarded } from "./ingest.js";
 import { ReadTurns } from "./reads.js";
 
 const SCRUB_WAIT_MS = 5000;
@@ -116,6 +117,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
       abortSync: (id) => this.abortSync(caller, id),
       readCheckpoints: (query) => this.readCheckpoints(caller, query),
       writeCheckpoints: (write) => this.writeCheckpoints(caller, write),
+      commit: (commit) => this.commit(caller, commit),
     };
   }
 
@@ -244,6 +246,11 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     const write = parse(checkpointWriteSchema, input);
     requireSource(caller, write.source);
     await this.write(caller, "write", async (commit) => writeCheckpoints(commit, write));
+  }
+
+  /** Stores facts and checkpoints together. It stores and returns nothing if an expected checkpoint has changed. */
+  commit(caller: Caller, input: GuardedCommit): Promise<IngestResult[] | undefined> {
+    return ingestGuarded(this.store, caller, input);
   }
 
   async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {

@@ -60,6 +60,7 @@ const table = (signal: string): Row[] => [
   ["DELETE /v1/signals/:id/ack", "triage", `/v1/signals/${signal}/ack`],
   ["POST /v1/heartbeats", "write", undefined, { source: GITLAB, expect_every: "1h" }],
   ["POST /v1/checkpoints", "write", undefined, { source: GITLAB, checkpoints: [{ key: "a", value: 1 }] }],
+  ["POST /v1/commits", "write", undefined, { source: GITLAB, observations: [], checkpoints: [], expect: [] }],
   ["POST /v1/checkpoints/read", "write", undefined, { source: GITLAB }],
   ...TOOLS.flatMap(({ name }): Row[] => [
     ["POST /v1/tools/:id", "read", `/v1/tools/${name}`, ARGUMENTS[name]],

@@ -65,7 +65,7 @@ class Eraser implements Erased {
       );
     }
     if (subjectId) this.forget(subjectId, standIn);
-    forgetCheckpoints(this.commit, ref);
+    await forgetCheckpoints(this.commit, ref);
   }
 
   /** A subject's id may itself be sensitive, so it is forgotten once no fact with content refers to it. */

@@ -15,13 +15,17 @@ async function loadDirectives(view: View): Promise<Directives> {
   const claims = await view.all<Claim>(
     sql`SELECT ${CLAIM_COLUMNS} FROM claims_by_value c WHERE ${view.live("c")} AND c.slot = ${SLOT.directive}`,
   );
-  const [bots, completeSince] = [new Set<number>(), new Map<string, Micros>()];
+  const [bots, botsStatedAt, completeSince] = [new Set<number>(), new Map<number, Micros>(), new Map<string, Micros>()];
   for (const claim of claims.sort(newestFirst).reverse()) {
     const directive = claimedValue(claim) as Directive;
     if ("source" in directive) completeSince.set(directive.source, directive.completeSince);
-    else bots[directive.isBot ? "add" : "delete"](detailOf(refKey(directive.actor)));
+    else {
+      const actor = detailOf(refKey(directive.actor));
+      bots[directive.isBot ? "add" : "delete"](actor);
+      botsStatedAt.set(actor, claim.at);
+    }
   }
-  return { bots, completeSince };
+  return { bots, botsStatedAt, completeSince };
 }
 
 /**
@@ -43,6 +47,7 @@ export async function loadReadSettings(view: View): Promise<ReadSettings> {
       ...(claimedValue(claim) as AccessRestriction),
       source: view.policy(claim.policy).source,
       setOn: claim.subjectId,
+      at: claim.at,
       within: view.policy(claim.policy).container,
     }),
   );
