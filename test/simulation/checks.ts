@@ -16,8 +16,8 @@ export const READERS = [
 /** A shift needs weeks of history, which shift.test.ts gives it. Stale sources have a check of their own. */
 const UNMODELLED = ["metric.shift", "sensus.source_stale"];
 
-export function nameOf({ detection, subject, change }: any) {
-  return `${detection.definition.rule_id} ${keyOf(subject)} ${change?.unit}`;
+export function nameOf({ detection, subject, change, details }: any) {
+  return `${detection.definition.rule_id} ${keyOf(subject)} ${details?.check ? `size ${details.check.size}` : change?.unit}`;
 }
 
 const ALL = { max_tokens: 20_000, limit: 200 };

@@ -23,6 +23,8 @@ export class Model {
   facts: any[] = [];
   rules = new Map<string, any>();
   settings: any = {};
+  /** The clock has been ahead, so the runtime's times of receipt are no longer the model's. */
+  receiptsAhead = false;
   syncs = new Map<string, any>();
   private presence: any[] = [];
   private pos = 0;

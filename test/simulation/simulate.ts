@@ -87,7 +87,10 @@ class Simulation {
         2,
         () => () =>
           event(subject, pick(["asked", "asked", "answered", "dropped"]), {
-            details: { actor: pick([undefined, pick(SUBJECTS)]), attributes: { size: below(2) } },
+            details: {
+              actor: pick([undefined, pick(SUBJECTS)]),
+              attributes: { size: below(2), result: pick(["failure", "failure", "success", "cancelled"]) },
+            },
             ...this.envelope(),
           }),
       ),
@@ -187,6 +190,10 @@ class Simulation {
         },
         rolledUp(),
       ],
+      ...times(2, () => [
+        { kind: "failing", event: "asked", check_by: ["size"], in_a_row: for_samples, for: span, clock: "wall" },
+        {},
+      ]),
       [{ kind: "absence", event: "answered", for: span }, rolledUp()],
       [{ kind: "overdue", measure: "turnaround", for: span }, rolledUp()],
     ]) as [object, object];
@@ -247,7 +254,22 @@ class Simulation {
     }
   }
 
-  step() {
+  /** The clock is a month ahead for a moment, in which timers fire and a source may be heard, and is then put right. */
+  private async jumpClock() {
+    const { world } = this;
+    const month = 30 * 24 * 3600;
+    world.wait(month);
+    await world.runtime.settle("default");
+    this.watch.update(this.now);
+    for (const sync of this.model.syncs.values()) if (sync.status === "open") sync.status = "aborted";
+    const source = this.random.pick(SOURCES);
+    await world.runtime.heartbeat(AGENT, { source, expect_every: "5m" });
+    world.wait(-month);
+    this.sources.beat(source, this.now, 5);
+    this.model.receiptsAhead = true;
+  }
+
+  step(mayJump: boolean) {
     const { pick, below } = this.random;
     const moves: [number, () => Promise<unknown>][] = [
       [40, () => this.send(times(1 + below(4), () => this.anyFact()))],
@@ -267,6 +289,7 @@ class Simulation {
       [3, () => this.world.restart()],
       [3, () => this.world.rebuild()],
       [1, () => this.sleepADay()],
+      [mayJump ? 8 : 0, () => this.jumpClock()],
     ];
     return pick(moves.flatMap(([weight, move]) => times(weight, () => move)))();
   }
@@ -286,14 +309,16 @@ export async function simulate(world: World, seed: number, steps: number) {
     world.wait(60);
     try {
       await passTime();
-      await simulation.step();
+      // Times of receipt stay ahead after a jump, which leaves little of the past to check, so jumps come late.
+      await simulation.step(step > 0.8 * steps);
       await passTime();
       await simulation.checkSources();
       past.push(simulation.now + MINUTE_MS / 2);
       const moment = () => (random.chance(0.3) ? Number.POSITIVE_INFINITY : random.pick(past.slice(-30)));
       for (const caller of READERS) {
         await checkToday(world, simulation.watch, caller);
-        await checkPast(world, simulation.model, caller, random.pick(SUBJECTS), { at: moment(), knownAt: moment() });
+        if (!simulation.model.receiptsAhead)
+          await checkPast(world, simulation.model, caller, random.pick(SUBJECTS), { at: moment(), knownAt: moment() });
       }
     } catch (error) {
       throw Object.assign(error as Error, { message: `Seed ${seed}, step ${step}: ${(error as Error).message}` });

@@ -10,6 +10,8 @@ const SPIKE = {
   condition: { kind: "spike" },
 };
 
+const OUTLAST_ARCHIVING = ["threshold", "relative_change", "event_count"];
+
 const spanOf = (text: string) => Number.parseInt(text, 10) * 60_000;
 
 interface Holding {
@@ -34,10 +36,15 @@ export class Watch {
     const keys = unique(
       this.model.facts.flatMap(({ key, data }) => [key, ...(data.target ? [keyOf(data.target)] : [])]),
     );
-    const standing = keys.filter((key) => !this.isDeleted(key, undefined));
+    const standing = keys.filter((key) => this.lifecycle(key, undefined) !== "deleted");
     this.holding = [SPIKE, ...this.model.rules.values()]
       .filter(({ enabled }) => enabled)
-      .flatMap((rule) => standing.flatMap((key) => this.judge(rule, key, now)));
+
+      .flatMap((rule) =>
+        standing
+          .filter((key) => OUTLAST_ARCHIVING.includes(rule.condition.kind) || !this.hasEnded(key, undefined))
+          .flatMap((key) => this.judge(rule, key, now)),
+      );
     for (const [name, { severity, until }] of this.acks) {
       const signal = this.holding.find((one) => one.name === name);
       if (!signal || until <= now || (severity === "warning" && signal.severity === "critical")) this.acks.delete(name);
@@ -54,8 +61,41 @@ export class Watch {
     }));
   }
 
-  private isDeleted(key: string, reader: Reader) {
-    return this.model.fields(key, reader, NOW).get("lifecycle")?.[0].value === "deleted";
+  private lifecycle(key: string, reader: Reader) {
+    return this.model.fields(key, reader, NOW).get("lifecycle")?.[0].value;
+  }
+
+  private parentsOf(key: string, reader: Reader) {
+    const edges = this.model.standing(
+      reader,
+      NOW,
+      (fact) => fact.key === key && fact.data.relation === "software.belongs_to",
+    );
+    const nameOf = ({ data }: any) => `${keyOf(data.target)} ${data.target.of}`;
+    return edges
+      .filter(
+        (edge) =>
+          edge.data.status === "active" &&
+          edge === last(edges.filter((one) => nameOf(one) === nameOf(edge) && sourceOf(one) === sourceOf(edge))),
+      )
+      .map(({ data }) => keyOf(data.target));
+  }
+
+  private hasEnded(key: string, reader: Reader) {
+    const isOver = (one: string) => ["archived", "deleted"].includes(this.lifecycle(one, reader));
+    const parents = key.startsWith("software.change") ? this.parentsOf(key, reader) : [];
+    return isOver(key) || (parents.length > 0 && parents.every(isOver));
+  }
+
+  /** Each size of the event is a check, which `result` fails or passes. */
+  private redChecks(events: any[], { in_a_row, for: span }: any, now: number) {
+    return [0, 1].filter((size) => {
+      const runs = events.filter(({ data }) => data.attributes.size === size).sort(laterInSource);
+      const failures = runs
+        .slice(runs.findLastIndex(({ data }) => data.attributes.result === "success") + 1)
+        .filter(({ data }) => data.attributes.result === "failure");
+      return failures.length >= in_a_row || failures[0]?.at + spanOf(span) <= now;
+    });
   }
 
   private covered(key: string) {
@@ -83,7 +123,12 @@ export class Watch {
       );
     if (reader && (!key.startsWith(applies_to.roll_up_to) || hasEarlierPeer())) return [];
     const found = (unit?: string, current?: number) => [
-      { name: `${rule_id} ${key} ${unit}`, severity, current, members },
+      {
+        name: `${rule_id} ${key} ${unit}`,
+        severity,
+        current,
+        members: [...members, ...this.parentsOf(key, undefined)],
+      },
     ];
 
     if (applies_to.metric === "turnaround") {
@@ -102,6 +147,8 @@ export class Watch {
       });
     }
     const events = facts.filter(({ data }) => data.type !== undefined && data.type === condition.event);
+    if (condition.kind === "failing")
+      return this.redChecks(events, condition, now).flatMap((size) => found(`size ${size}`));
     const since = (member: string) =>
       condition.kind === "overdue"
         ? this.model.runs(member, reader).find(({ isOpen }) => isOpen)?.at
@@ -114,7 +161,7 @@ export class Watch {
       absence: () => events.length > 0 && events.every(({ at }) => at + spanOf(condition.for) <= now),
       running: () =>
         members.some(
-          (member) => since(member) + spanOf(condition.for) <= now && !(reader && this.isDeleted(member, reader)),
+          (member) => since(member) + spanOf(condition.for) <= now && !(reader && this.hasEnded(member, reader)),
         ),
     };
     return (holds[condition.kind as "absence"] ?? holds.running)() ? found() : [];

@@ -81,3 +81,11 @@ export function correction(target: any, { details, ...options }: any = {}) {
 
 export const accessChanged = (subject: object, access: object | null, options?: object) =>
   event(subject, "sensus.access_changed", { details: { attributes: { access } }, ...options });
+
+export const person = (id: string) => ({ type: "person", id });
+
+/** Options that date a fact, as "05-28T09:00" in 2026. The fake clock starts on Wednesday, 06-03T09:00. */
+export const dated = (time: string) => ({ occurred_at: `2026-${time}:00Z` });
+
+export const botStatus = (subject: object, is_bot: boolean, options?: object) =>
+  event(subject, "sensus.bot_status", { details: { attributes: { is_bot } }, ...options });

@@ -36,6 +36,20 @@ export class World {
     this.now += seconds * 1_000_000;
   }
 
+  /** Sets the clock, as "06-08T08:00" in 2026, and lets the timers fire. */
+  async goTo(time: string) {
+    this.now = Date.parse(`2026-${time}:00Z`) * 1000;
+    await this.runtime.settle("default");
+  }
+
+  /** The titles of the open Signals, each after its severity. */
+  async openTitles(caller: Caller = AGENT) {
+    const where = [{ field: "status", op: "eq", value: "open" }];
+    return (await this.items("query", { resource: "signal", where }, caller))
+      .map(({ severity, title }) => `${severity} ${title}`)
+      .sort();
+  }
+
   /** Sends one batch, a second after whatever came before. */
   offer(facts: unknown[], caller: Caller = AGENT, syncId?: string): Promise<any[]> {
     this.wait(1);

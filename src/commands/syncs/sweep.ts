@@ -13,6 +13,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import { plainRef } from "../../protocol/refs.js";
 import { isMassDeletion, type Sync } from "../../protocol/sync.js";
 import { type Commit, newFact } from "../../store/commit.js";
+import { CLOCK_TOLERANCE } from "../../store/recovery.js";
 import { compareText, groupBy } from "../../util/collections.js";
 import { runtimeFact } from "../runtime-fact.js";
 import type { StoredSync } from "./read.js";
@@ -75,12 +76,19 @@ function deletionFact(commit: Commit, entity: Subject, sync: Sync): Fact {
       title: "No source reports it any more",
     },
   ];
-  return runtimeFact(commit, RECONCILER, {
-    kind: "entity.observed",
-    subject: plainRef(entity),
-    evidence,
-    data: { lifecycle: "deleted" },
-  });
+  // Times of receipt stay ahead after the clock has been, and the deletion must not seem to lie in the future.
+  const at = commit.receivedAt > commit.now + CLOCK_TOLERANCE ? commit.now : commit.receivedAt;
+  return runtimeFact(
+    commit,
+    RECONCILER,
+    {
+      kind: "entity.observed",
+      subject: plainRef(entity),
+      evidence,
+      data: { lifecycle: "deleted" },
+    },
+    at,
+  );
 }
 
 /** Records what a finished snapshot lacks, deletes what no other source reports, and gives the number deleted. */
