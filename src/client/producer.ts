@@ -118,7 +118,7 @@ export class Producer {
   }
 
   /** Reports that the source will be heard from again within `expectEvery`, and with `error` that it is failing. */
-  async heartbeat(expectEvery: string, error?: string, completeSince?: string): Promise<void> {
+  async heartbeat(expectEvery: string | undefined, error?: string, completeSince?: string): Promise<void> {
     await this.sink.heartbeat({ source: this.source, expect_every: expectEvery, error, complete_since: completeSince });
   }
 

@@ -71,8 +71,8 @@ export async function takeHeartbeat(
     throw invalidArgument("complete_since", "must not be in the future");
   recordHeard(commit, id);
   const before = await readHealth(commit.view, await watchSource(commit, id));
-  const health: Health = { expect_every, error: error || undefined };
-  if (before?.expect_every !== health.expect_every || before.error !== health.error)
+  const health: Health | undefined = expect_every ? { expect_every, error: error || undefined } : undefined;
+  if (health && (before?.expect_every !== health.expect_every || before.error !== health.error))
     await stateAbout(commit, id, HEALTH_EVENT, health);
   if (complete_since && completeSince !== commit.view.readSettings.directives.completeSince.get(id))
     await stateAbout(commit, id, COVERAGE_CHANGED, { complete_since });

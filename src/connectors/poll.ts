@@ -1,5 +1,5 @@
 import { required } from "../util/errors.js";
-import { MINUTE, parseSpan, SECOND } from "../util/time.js";
+import { formatTime, MINUTE, parseSpan, SECOND } from "../util/time.js";
 import { type PollFailure, type PollOptions, PollRun } from "./common/poll-run.js";
 import { connectorOf } from "./connection.js";
 import type { Connection } from "./connector.js";
@@ -41,7 +41,13 @@ export async function pollOnce(
   options: PollOptions & { isOnce?: boolean | undefined },
 ): Promise<PollRun> {
   const poll = required(connectorOf(connection).poll, "a connector that polls");
-  const run = poll.createRun?.(options, connection) ?? new PollRun(options);
+  const heartbeat = ({ failures, completeSince }: PollRun): Promise<void> =>
+    options.producer.heartbeat(
+      expectation(connection, Boolean(options.isOnce)),
+      summarise(failures),
+      completeSince === undefined ? undefined : formatTime(completeSince),
+    );
+  const run = poll.createRun?.({ ...options, heartbeat }, connection) ?? new PollRun({ ...options, heartbeat });
   await run.attempt(undefined, async () => {
     if (connection.token_env && !options.token)
       throw new Error(`${connection.token_env} is not set where sensus connect runs`);
@@ -49,7 +55,6 @@ export async function pollOnce(
       throw new Error(`${connection.token_env} holds characters that no token has`);
     await poll.read(run, connection);
   });
-  if (!options.patience?.signal?.aborted)
-    await options.producer.heartbeat(expectation(connection, Boolean(options.isOnce)), summarise(run.failures));
+  if (!options.patience?.signal?.aborted) await heartbeat(run);
   return run;
 }

@@ -33,6 +33,10 @@ export function groupBy<Item, GroupKey>(
   return groups;
 }
 
+export function partition<Item>(items: readonly Item[], test: (item: Item) => boolean): [Item[], Item[]] {
+  return [items.filter(test), items.filter((item) => !test(item))];
+}
+
 export function distinct<Item>(items: Iterable<Item>): Item[] {
   return [...new Set(items)];
 }

@@ -46,6 +46,7 @@ onBothDatabases((newDatabase) => {
     expect(await events(world)).toEqual([
       "09:00 change_opened",
       "10:00 review_requested",
+      "10:30 author_replied",
       "15:00 review_completed",
       "15:10 review_completed",
       "17:00 change_merged",

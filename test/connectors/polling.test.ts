@@ -39,8 +39,8 @@ onBothDatabases((newDatabase) => {
   ] as const)("%s", ([, Vendor, sign]) => {
     const isListing = (url: URL) => /\/(merge_requests|pulls)$/.test(url.pathname);
 
-    test("a backfill takes 90 days and all that is open, over pages without totals; then only what changed", async () => {
-      const old = on("mon 09:00") - 200 * DAY_MS;
+    test("a backfill takes 200 days and all that is open, over pages without totals; then only what changed", async () => {
+      const old = on("mon 09:00") - 300 * DAY_MS;
       const repo = repository(42, "acme/api", {
         changes: [
           ...changes(7),

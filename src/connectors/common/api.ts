@@ -26,6 +26,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is Sourc
   return error instanceof SourceError && !error.isGeneral && statuses.includes(error.status ?? 0);
 }
 
+/** Gives undefined in place of a reply that the source refuses or does not have. */
+export function ifShown<Value>(reply: Promise<Value>): Promise<Value | undefined> {
+  return reply.catch((error: unknown) => (hasStatus(error, 403, 404, 410) ? undefined : Promise.reject(error)));
+}
+
 export function tokenRefused(): SourceError {
   return new SourceError("The token was refused: it is wrong, expired or revoked", 401, true);
 }

@@ -2,6 +2,7 @@ import type { Producer } from "../../client/producer.js";
 import { isMassDeletion } from "../../protocol/sync.js";
 import { messageOf } from "../../util/errors.js";
 import { plural } from "../../util/numbers.js";
+import type { Micros } from "../../util/time.js";
 import type { Connection } from "../connector.js";
 import { type SourceContext, SourceError } from "./api.js";
 import type { Delivered } from "./batch.js";
@@ -15,6 +16,8 @@ export interface PollOptions extends SourceContext {
   /** Believe a listing that has lost most of what it had. */
   allowDeletions?: boolean | undefined;
   onProgress?: ((run: PollRun) => void) | undefined;
+  /** Sends a heartbeat that says how the run stands. One is sent at the end of every poll. */
+  heartbeat?: ((run: PollRun) => Promise<void>) | undefined;
 }
 
 /**
@@ -35,6 +38,8 @@ export interface PollFailure {
 export class PollRun {
   readonly counts = { requests: 0, facts: 0, items: 0 };
   readonly failures: PollFailure[] = [];
+  /** From this time on, the history of all that the connection follows is whole. The heartbeat says so. */
+  completeSince: Micros | undefined;
   private stopped = false;
 
   constructor(readonly options: PollOptions) {}

@@ -10,23 +10,11 @@ import {
   issueReport,
   numberedRef,
   reviewEvents,
-  runReport,
 } from "../kit/forge.js";
 import type { ProjectReport } from "../kit/report.js";
 import { sameAs } from "../kit/report.js";
-import {
-  citePull,
-  commented,
-  lastStep,
-  STEPS,
-  submitted,
-  toAccount,
-  toChange,
-  toDeployment,
-  toIssue,
-  toPipeline,
-  toProject,
-} from "./mapping.js";
+import { runReport } from "../kit/runs.js";
+import { citePull, commented, lastStep, STEPS, submitted, toAccount, toChange, toIssue, toProject } from "./mapping.js";
 import {
   commentHook,
   deploymentHook,
@@ -36,6 +24,7 @@ import {
   repositoryHook,
   runHook,
 } from "./payload.js";
+import { toDeployment, toPipeline } from "./runs.js";
 
 function stepIn({ action, pull_request: pull, sender }: GitHubPullHook, change: ForgeChange): ChangeStep | undefined {
   if (action === "opened") return { action: "open", at: pull.created_at };
@@ -47,9 +36,10 @@ function stepIn({ action, pull_request: pull, sender }: GitHubPullHook, change: 
 function fromPull(payload: unknown, connection: string): ProjectReport {
   const hook = read(pullHook, payload);
   const change = toChange(toProject(connection, hook.repository), hook.pull_request);
-  return hook.review
-    ? changeReportFromHook(change, undefined, submitted(hook.review))
-    : changeReportFromHook(change, stepIn(hook, change));
+  if (hook.review) return changeReportFromHook(change, undefined, { reviews: submitted(hook.review) });
+  const commit = hook.action === "synchronize" && hook.after;
+  const pushes = commit ? [{ commit, at: change.updatedAt, actor: toAccount(hook.sender) }] : [];
+  return changeReportFromHook(change, stepIn(hook, change), { pushes });
 }
 
 const MAPPINGS: Record<string, (payload: unknown, connection: string) => ProjectReport | undefined> = {
@@ -70,7 +60,8 @@ const MAPPINGS: Record<string, (payload: unknown, connection: string) => Project
 
   issues(payload, connection) {
     const { action, repository, issue: given, changes } = read(issueHook, payload);
-    const issue = toIssue(toProject(connection, repository), given);
+    const isAssignment = action === "assigned" || action === "unassigned";
+    const issue = { ...toIssue(toProject(connection, repository), given), isAssignment };
     if (action === "deleted") return issueReport({ ...issue, ended: "deleted" });
     if (!changes?.new_repository || !changes.new_issue) return issueReport(issue);
     const successor = numberedRef(
@@ -83,15 +74,15 @@ const MAPPINGS: Record<string, (payload: unknown, connection: string) => Project
   },
 
   workflow_run(payload, connection) {
-    const { repository, workflow_run } = read(runHook, payload);
+    const { repository, workflow_run, workflow } = read(runHook, payload);
     const project = toProject(connection, repository);
-    return runReport(project, toPipeline(project, repository, workflow_run));
+    return runReport(project, [toPipeline(project, repository, workflow_run, workflow?.name)]);
   },
 
   deployment_status(payload, connection) {
     const { repository, deployment, deployment_status } = read(deploymentHook, payload);
     const project = toProject(connection, repository);
-    return runReport(project, toDeployment(project, deployment, deployment_status));
+    return runReport(project, [toDeployment(project, deployment, deployment_status)]);
   },
 
   repository(payload, connection) {

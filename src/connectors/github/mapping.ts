@@ -1,44 +1,36 @@
-import { TYPE } from "../../packs/software/vocabulary.js";
+import { type ReviewVerdict, TYPE } from "../../packs/software/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { CitedEntity } from "../common/evidence.js";
 import { cite } from "../common/evidence.js";
 import { read, textIn } from "../common/payload.js";
 import {
+  type ChangePush,
   type ChangeReview,
   type ChangeStep,
   changeReportFromHistory,
   type ForgeChange,
   type ForgeIssue,
-  type ForgeRun,
   numberedRef,
-  type RunResult,
   repositoryRef,
 } from "../kit/forge.js";
 import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
 import {
   comment,
+  forcedPush,
   type GitHubComment,
-  type GitHubDeployment,
-  type GitHubDeploymentStatus,
   type GitHubIssue,
   type GitHubPull,
   type GitHubRepository,
   type GitHubReview,
   type GitHubUser,
-  type GitHubWorkflowRun,
   review,
+  timelineCommit,
   timelineEvent,
 } from "./payload.js";
 
-const RESULTS: Record<string, RunResult> = {
-  success: "success",
-  failure: "failure",
-  error: "failure",
-  timed_out: "failure",
-  startup_failure: "failure",
-  cancelled: "cancelled",
-};
+/** A review that was dismissed no longer shows its verdict. */
+const VERDICTS: Record<string, ReviewVerdict> = { approved: "approved", changes_requested: "changes_requested" };
 
 /** The steps of a pull request, under the names that GitHub gives them in hooks and in timelines. */
 export const STEPS: Record<string, ChangeStep["action"]> = {
@@ -56,7 +48,7 @@ export function toAccount(user: GitHubUser): VendorAccount | undefined {
 }
 
 /** Gives the arguments with which GitHub's MCP server identifies a repository. */
-function inRepository(path: string): { owner: string | undefined; repo: string | undefined } {
+export function inRepository(path: string): { owner: string | undefined; repo: string | undefined } {
   const [owner, repo] = path.split("/");
   return { owner, repo };
 }
@@ -100,12 +92,13 @@ export function toChange(project: Project, pull: GitHubPull): ForgeChange {
   };
 }
 
-export function submitted({ id, user, submitted_at }: GitHubReview): ChangeReview[] {
-  return submitted_at ? [{ occasion: `review/${id}`, at: submitted_at, actor: toAccount(user) }] : [];
+export function submitted({ id, user, submitted_at, state }: GitHubReview): ChangeReview[] {
+  const verdict = ownValue(VERDICTS, state?.toLowerCase() ?? "") ?? "commented";
+  return submitted_at ? [{ occasion: `review/${id}`, at: submitted_at, actor: toAccount(user), verdict }] : [];
 }
 
 export function commented({ id, user, created_at }: GitHubComment): ChangeReview {
-  return { occasion: `comment/${id}`, at: created_at, actor: toAccount(user) };
+  return { occasion: `comment/${id}`, at: created_at, actor: toAccount(user), verdict: "commented" };
 }
 
 /** Gives the step that merged or closed the pull request, or nothing if it is open. */
@@ -116,6 +109,28 @@ export function lastStep(pull: GitHubPull, { state }: ForgeChange, actor: GitHub
     at: pull.merged_at ?? pull.closed_at ?? pull.updated_at,
     actor: toAccount(actor),
   };
+}
+
+/**
+ * A timeline lists commits and not pushes, so the last of each series stands for one. A commit names no account, and we
+ * take it to be the author's unless a bot made it.
+ */
+function pushesIn(timeline: readonly unknown[], { author, createdAt, updatedAt }: ForgeChange): ChangePush[] {
+  const forced = timeline
+    .filter((row) => textIn(row, "event") === "head_ref_force_pushed")
+    .map((row) => read(forcedPush, row))
+    .flatMap(({ commit_id: commit, created_at: at, actor }) => (commit ? { commit, at, actor: toAccount(actor) } : []));
+  const commits = timeline
+    .filter(
+      (row, index) => textIn(row, "event") === "committed" && textIn(timeline[index + 1], "event") !== "committed",
+    )
+    .map((row) => read(timelineCommit, row))
+    .flatMap(({ sha: commit, author: writer, committer }) => {
+      const isByBot = [writer, committer].some((one) => one?.name?.endsWith("[bot]"));
+      if (!commit || !committer || committer.date <= createdAt || isByBot) return [];
+      return { commit, at: Math.min(committer.date, updatedAt), actor: author };
+    });
+  return [...forced, ...commits.filter(({ commit }) => !forced.some((push) => push.commit === commit))];
 }
 
 export function pullReport(
@@ -143,7 +158,7 @@ export function pullReport(
     change,
     at,
     last?.action === "merge" ? [last, ...steps] : [...steps, ...(last ? [last] : [])],
-    reviews,
+    { reviews, pushes: pushesIn(timeline, change) },
   );
 }
 
@@ -164,40 +179,5 @@ export function toIssue(project: Project, issue: GitHubIssue): ForgeIssue {
     status: state === "closed" ? (issue.state_reason ?? state) : state,
     assignee: issue.assignee?.login ?? null,
     links: [],
-  };
-}
-
-/** Only the default branch's own runs have a result. A fork's pull request may come from a branch of that name. */
-export function toPipeline(project: Project, { default_branch }: GitHubRepository, run: GitHubWorkflowRun): ForgeRun {
-  const { id, head_branch: branch } = run;
-  return {
-    kind: "pipeline",
-    id: `${id}.${run.run_attempt ?? 1}`,
-    result:
-      branch === default_branch && !run.event?.startsWith("pull_request")
-        ? ownValue(RESULTS, run.conclusion ?? "")
-        : undefined,
-    finishedAt: run.updated_at,
-    attributes: { branch, workflow: run.name || undefined },
-    evidence: cite(project.ref, run.html_url, "github.workflow_run.read", { ...inRepository(project.path), run_id: id })
-      .evidence,
-  };
-}
-
-export function toDeployment(
-  project: Project,
-  { id, environment }: GitHubDeployment,
-  status: GitHubDeploymentStatus,
-): ForgeRun {
-  return {
-    kind: "deployment",
-    id,
-    result: ownValue(RESULTS, status.state),
-    finishedAt: status.created_at,
-    attributes: { environment: environment ?? undefined },
-    evidence: cite(project.ref, `${project.evidence.ref}/deployments#${id}`, "github.deployment.read", {
-      ...inRepository(project.path),
-      deployment_id: id,
-    }).evidence,
   };
 }

@@ -14,6 +14,13 @@ export const repository = z.object({
   default_branch: text.nullish(),
 });
 
+/** Some hooks write `created_at` as a number, so these fields are read only from the API. */
+export const listedRepository = repository.extend({
+  created_at: time.nullish(),
+  has_pull_requests: z.boolean().nullish(),
+  has_issues: z.boolean().nullish(),
+});
+
 const numbered = {
   number: z.int(),
   title: text,
@@ -45,17 +52,37 @@ export const issue = z.object({
 });
 
 /** A review that has not been submitted yet has no `submitted_at`. */
-export const review = z.object({ id: z.int(), user, submitted_at: time.nullish() });
+export const review = z.object({ id: z.int(), user, submitted_at: time.nullish(), state: z.string().nullish() });
 
 export const comment = z.object({ id: z.int(), user, created_at: time });
 
 export const timelineEvent = z.object({ actor: user, created_at: time });
 
+export const forcedPush = timelineEvent.extend({ commit_id: text.nullish() });
+
+export const timelineCommit = z.object({
+  sha: text.nullish(),
+  author: z.object({ name: text.nullish() }).nullish(),
+  committer: z.object({ name: text.nullish(), date: time }).nullish(),
+});
+
+const workflow = z.object({ id: z.int(), name: text, path: text.nullish(), state: z.string().nullish() });
+
+export const workflowList = z.object({ workflows: z.array(workflow).optional() }).transform((page) => page.workflows);
+
+export const environmentList = z
+  .object({ environments: z.array(z.object({ name: text })).optional() })
+  .transform((page) => page.environments);
+
 export const workflowRun = z.object({
   id: z.int(),
   run_attempt: z.int().nullish(),
   name: text.nullish(),
-  event: z.string().nullish(),
+  workflow_id: z.int().nullish(),
+  path: text.nullish(),
+  event: text.nullish(),
+  head_sha: text.nullish(),
+  run_started_at: time.nullish(),
   head_branch: text.nullish(),
   conclusion: z.string().nullish(),
   html_url: text.nullish(),
@@ -63,15 +90,26 @@ export const workflowRun = z.object({
   updated_at: time,
 });
 
-export const deployment = z.object({ id: z.int(), environment: text.nullish(), created_at: time, updated_at: time });
+export const deployment = z.object({
+  id: z.int(),
+  environment: text.nullish(),
+  transient_environment: z.boolean().nullish(),
+  sha: text.nullish(),
+  created_at: time,
+  updated_at: time,
+});
 
 export const deploymentStatus = z.object({ state: z.string(), created_at: time });
 
 const hook = { action: z.string().nullish(), repository, sender: user };
 
-export const pullHook = z.object({ ...hook, pull_request: pull, review: review.optional() });
+export const pullHook = z.object({ ...hook, pull_request: pull, review: review.optional(), after: text.nullish() });
 export const commentHook = z.object({ ...hook, issue, comment });
-export const runHook = z.object({ ...hook, workflow_run: workflowRun });
+export const runHook = z.object({
+  ...hook,
+  workflow_run: workflowRun,
+  workflow: z.object({ name: text.nullish() }).nullish(),
+});
 export const deploymentHook = z.object({ ...hook, deployment, deployment_status: deploymentStatus });
 export const repositoryHook = z.object({ ...hook, repository: repository.extend({ updated_at: time }) });
 

@@ -1,24 +1,18 @@
-import { z } from "zod";
 import type { Reply } from "../../client/retry.js";
 import { TYPE } from "../../packs/software/vocabulary.js";
 import { isObject } from "../../util/json.js";
-import { DAY, formatTime, type Micros } from "../../util/time.js";
-import { Api, hasStatus, type QueryParameters, type SourceContext, SourceError } from "../common/api.js";
-import { list, parseVendorTime, read, textIn } from "../common/payload.js";
-import { issueReport, runReport } from "../kit/forge.js";
+import { Api, hasStatus, type SourceContext } from "../common/api.js";
+import { read } from "../common/payload.js";
+import { issueReport, numberedRef } from "../kit/forge.js";
 import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
+import { ItemGone, switchedOff } from "../kit/poll/feed.js";
 import type { ProjectConnection } from "../kit/settings.js";
-import { pullReport, toChange, toDeployment, toIssue, toPipeline, toProject } from "./mapping.js";
-import { deployment, deploymentStatus, issue, pull, repository, workflowRun } from "./payload.js";
+import { newest, timeOf } from "./listing.js";
+import { pullReport, toChange, toIssue, toProject } from "./mapping.js";
+import { issue, listedRepository, pull, repository } from "./payload.js";
+import { deploymentFeed, pipelineFeed } from "./run-feeds.js";
 
 const SECONDARY_WAIT_MS = 60_000;
-/** GitHub returns at most this many runs for one filtered query. */
-const RUNS_LISTED = 1000;
-/** Runs and deployments are listed by when they began, which may be this long before they end. */
-const LONGEST_RUN = DAY;
-
-const runList = z.object({ workflow_runs: list });
-const statuses = z.array(deploymentStatus);
 
 function throttleOf({ status, headers, text }: Reply): number | undefined {
   if (status !== 403 && status !== 429) return undefined;
@@ -29,47 +23,8 @@ function throttleOf({ status, headers, text }: Reply): number | undefined {
   return isLimit ? SECONDARY_WAIT_MS : undefined;
 }
 
-/** A row with no readable time counts as new, so that reading it reports the fault. */
-function timeOf(row: unknown, field: string): Micros {
-  return parseVendorTime(textIn(row, field)) ?? Number.POSITIVE_INFINITY;
-}
-
-/**
- * Yields the rows that were updated since the last poll, newest first.
- *
- * We filter by time here and not in the query. A `since` parameter would change the URL at every poll and defeat the
- * ETag, and a 304 costs no quota. GitHub ends a filtered list of runs after `RUNS_LISTED` rows, so when we reach that
- * end we ask again for the runs created up to the last one that we saw.
- */
-async function* newest(
-  api: Api,
-  path: string,
-  query: QueryParameters,
-  listing: FeedRequest,
-  sortedBy: "updated_at" | "created_at",
-): AsyncGenerator<unknown[]> {
-  const oldest = listing.since - (sortedBy === "created_at" ? LONGEST_RUN : 0);
-  const etag = listing.etag;
-  listing.etag = undefined;
-  for (let before: Micros | undefined, count = 0; ; count = 0) {
-    const created = before === undefined ? undefined : `<=${formatTime(before).replace(".000", "")}`;
-    let last = Number.NEGATIVE_INFINITY;
-    for await (const page of api.pages(path, { ...query, created, per_page: 100 }, created ? undefined : etag)) {
-      listing.etag ??= page.etag;
-      if (page.body === undefined) return;
-      const rows = Array.isArray(page.body) ? page.body : read(runList, page.body).workflow_runs;
-      yield rows.filter((row) => timeOf(row, "updated_at") >= listing.since);
-      count += rows.length;
-      last = timeOf(rows.at(-1), sortedBy);
-      if (last < oldest) return;
-    }
-    if (!query.branch || count < RUNS_LISTED || last >= (before ?? Number.POSITIVE_INFINITY)) return;
-    before = last;
-  }
-}
-
 function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
-  const repo = read(repository, row);
+  const repo = read(listedRepository, row);
   const project = toProject(connection, repo);
   const base = pathOf(project.path);
   async function* items(path: string, listing: FeedRequest): AsyncGenerator<unknown[]> {
@@ -106,45 +61,26 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
     tracks: {
       type: TYPE.workItem,
       async find(number) {
-        const found = await api.get(`${base}/issues/${number}`);
-        // GitHub redirects a transferred issue to its successor. We treat the old one as gone; the new repository's
-        // listing brings the new one.
-        const home = read(issue, found).repository_url;
-        if (home && !home.toLowerCase().endsWith(base.toLowerCase())) throw new SourceError("It was transferred", 410);
-        return found;
+        const found = await api
+          .get(`${base}/issues/${number}`)
+          .catch((error: unknown) => Promise.reject(hasStatus(error, 410) ? new ItemGone() : error));
+        // GitHub redirects a transferred issue to its successor, which the new repository's listing brings.
+        const successor = read(issue, found);
+        const home = successor.repository_url?.split("/").slice(-2).join("/") ?? project.path;
+        if (home.toLowerCase() === project.path.toLowerCase()) return found;
+        const movedTo = toProject(connection, read(repository, await api.get(pathOf(home))));
+        throw new ItemGone(numberedRef(TYPE.workItem, movedTo, "#", successor.number));
       },
       canHide: false,
     },
   };
-  const pipelines: Feed = {
-    name: "pipelines",
-    pages: (listing) =>
-      newest(
-        api,
-        `${base}/actions/runs`,
-        { branch: repo.default_branch ?? "main", exclude_pull_requests: true },
-        listing,
-        "created_at",
-      ),
-    entry: (listed) => ({
-      report: (at) => runReport(project, toPipeline(project, repo, read(workflowRun, listed)), at),
-    }),
-  };
-  const deployments: Feed = {
-    name: "deployments",
-    pages: (listing) => newest(api, `${base}/deployments`, {}, listing, "created_at"),
-    entry: (listed) => ({
-      async report(at) {
-        const deployed = read(deployment, listed);
-        const all = read(statuses, await api.all(`${base}/deployments/${deployed.id}/statuses`)).sort(
-          (a, b) => a.created_at - b.created_at,
-        );
-        const events = all.flatMap((status) => runReport(project, toDeployment(project, deployed, status), at) ?? []);
-        return events[0] && { ...events[0], events: events.flatMap((report) => report.events ?? []) };
-      },
-    }),
-  };
-  return { project, feeds: [changes, issues, pipelines, deployments] };
+  const feeds = [
+    repo.has_pull_requests === false ? switchedOff("changes", TYPE.change) : changes,
+    repo.has_issues === false ? switchedOff("issues", TYPE.workItem) : issues,
+    pipelineFeed(api, base, project, repo),
+    deploymentFeed(api, base, project),
+  ];
+  return { project, createdAt: repo.created_at, feeds };
 }
 
 function pathOf(name: string): string {

@@ -12,20 +12,10 @@ import {
   type ForgeChange,
   issueReport,
   reviewEvents,
-  runReport,
 } from "../kit/forge.js";
 import type { ProjectReport } from "../kit/report.js";
-import {
-  comment,
-  isDraftTitle,
-  toAccount,
-  toChange,
-  toDeployment,
-  toIssue,
-  toPipeline,
-  toProject,
-  verdict,
-} from "./mapping.js";
+import { runReport } from "../kit/runs.js";
+import { comment, isDraftTitle, pushed, toAccount, toChange, toIssue, toProject, verdict } from "./mapping.js";
 import {
   deploymentHook,
   type GitLabMergeRequestHook,
@@ -36,6 +26,7 @@ import {
   pipelineHook,
   projectHook,
 } from "./payload.js";
+import { toDeployment, toPipeline } from "./runs.js";
 
 function stepIn(
   { user, changes, object_attributes: request }: GitLabMergeRequestHook,
@@ -72,6 +63,7 @@ function reviewsIn({ user, changes, object_attributes: request }: GitLabMergeReq
     {
       ...verdict(approves ? "approved" : "rejected", actor, request.actioned_at ?? request.updated_at),
       isTimeGuessed: true,
+      isUndated: !request.actioned_at,
     },
   ];
 }
@@ -88,10 +80,19 @@ function fromNote(
     toAccount(user, note.author_id),
   );
   const reviews = note.system || !isWriter ? [] : [written];
-  if (!written.isRestricted) return changeReportFromHook(change, undefined, reviews);
+  if (!written.isRestricted) return changeReportFromHook(change, undefined, { reviews });
   // We report only the review. An update to the change itself would show ordinary readers when an internal note was
   // written.
   return { project: change.project, at: change.updatedAt, about: change, events: reviewEvents(change.author, reviews) };
+}
+
+function fromDeployment(connection: string, payload: unknown): ProjectReport | undefined {
+  const hook = read(deploymentHook, payload);
+  const { deployment_id: id, status, status_changed_at: created_at, environment: name } = hook;
+  const project = toProject(connection, hook.project, hook.project.id);
+  // Only the commit's address has the whole hash, which is what a poll gives.
+  const sha = /\/([0-9a-f]{40,64})$/.exec(hook.commit_url ?? "")?.[1] ?? hook.short_sha;
+  return runReport(project, [toDeployment(project, { id, status, environment: { name }, created_at, sha })]);
 }
 
 function fromProject(connection: string, payload: unknown): ProjectReport {
@@ -139,7 +140,9 @@ export const gitlabHooks: ProjectHooks = {
           ...request,
           author,
         });
-        return changeReportFromHook(change, stepIn(hook, change), reviewsIn(hook));
+        const commit = request.oldrev && request.last_commit?.id;
+        const pushes = commit ? [pushed(commit, toAccount(user), request.updated_at)] : [];
+        return changeReportFromHook(change, stepIn(hook, change), { reviews: reviewsIn(hook), pushes });
       }
       case "note": {
         const isOnChange = textIn(payload.object_attributes, "noteable_type") === "MergeRequest";
@@ -149,36 +152,32 @@ export const gitlabHooks: ProjectHooks = {
           : undefined;
       }
       case "issue": {
-        const { event_type, project: given, object_attributes: issue, assignees, assignee } = read(issueHook, payload);
+        const {
+          event_type,
+          project: given,
+          object_attributes: issue,
+          assignees,
+          assignee,
+          changes,
+        } = read(issueHook, payload);
         const isMarked = event_type === "confidential_issue" || headers["x-gitlab-event"] === "Confidential Issue Hook";
         const project = toProject(name, given, given.id ?? issue.project_id);
-        return issueReport(
-          toIssue(name, project, {
+        return issueReport({
+          ...toIssue(name, project, {
             ...issue,
             assignees: assignees ?? (assignee && [assignee]),
             confidential: isMarked || issue.confidential,
           }),
-        );
+          isAssignment: changes?.assignees !== undefined,
+        });
       }
       case "pipeline": {
         const { project: given, object_attributes: pipeline } = read(pipelineHook, payload);
         const project = toProject(name, given, given.id);
-        return runReport(project, toPipeline(project, given, pipeline));
+        return runReport(project, [toPipeline(project, given, pipeline)]);
       }
-      case "deployment": {
-        const {
-          project: given,
-          deployment_id: id,
-          status,
-          status_changed_at,
-          environment,
-        } = read(deploymentHook, payload);
-        const project = toProject(name, given, given.id);
-        return runReport(
-          project,
-          toDeployment(project, { id, status, environment: { name: environment }, created_at: status_changed_at }),
-        );
-      }
+      case "deployment":
+        return fromDeployment(name, payload);
       default:
         return undefined;
     }

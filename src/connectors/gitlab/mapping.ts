@@ -5,24 +5,21 @@ import type { Micros } from "../../util/time.js";
 import { cite } from "../common/evidence.js";
 import { wholeSeconds } from "../common/payload.js";
 import {
+  type ChangePush,
   type ChangeReview,
   type ChangeStep,
   changeReportFromHistory,
   type ForgeChange,
   type ForgeIssue,
-  type ForgeRun,
   numberedRef,
-  type RunResult,
   repositoryRef,
 } from "../kit/forge.js";
 import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
 import { sameAs } from "../kit/report.js";
 import type {
-  GitLabDeployment,
   GitLabIssue,
   GitLabMergeRequest,
   GitLabNote,
-  GitLabPipeline,
   GitLabProject,
   GitLabStateEvent,
   GitLabUser,
@@ -34,11 +31,15 @@ const LEVELS: Record<string, Project["visibility"]> = {
   public: "public",
   internal: "internal",
 };
-const RESULTS: Record<string, RunResult> = { success: "success", failed: "failure", canceled: "cancelled" };
 const STATE_STEPS: Record<string, ChangeStep["action"]> = { closed: "close", reopened: "reopen", opened: "reopen" };
 
 /** The names that GitLab gives to the accounts behind access tokens and service accounts. */
 const BOT_NAME = /^((project|group)_\d+_bot|service_account_)/;
+/** GitLab's own accounts. It adds a number to such a name if a person already has it. */
+const BUILT_IN_BOT =
+  /^(GitLabDuo|GitLab-(Security|Admin|Llm)-Bot|(support|alert|automation|migration|visual-review|suggested-reviewers)-bot|gitlab_security_policy_project_\d+_bot\w*)\d*$/i;
+/** A note about a push shows this much of a hash, so we cut a hook's to match. */
+const NOTED_HASH = 8;
 const DRAFT_TITLE = /^\s*(draft:|\[draft\]|\(draft\))/i;
 
 const NOTED_STEPS: [RegExp, ChangeStep["action"]][] = [
@@ -57,7 +58,9 @@ export function toAccount(
   id: number | null | undefined = user?.id,
 ): VendorAccount | undefined {
   if (id == null) return undefined;
-  return user ? { id, login: user.username, name: user.name, isBot: user.bot || BOT_NAME.test(user.username) } : { id };
+  if (!user) return { id };
+  const { username: login, name, bot } = user;
+  return { id, login, name, isBot: bot || BOT_NAME.test(login) || BUILT_IN_BOT.test(login) };
 }
 
 /**
@@ -112,7 +115,23 @@ export function toChange(project: Project, request: GitLabMergeRequest): ForgeCh
  * identify it.
  */
 export function verdict(kind: "approved" | "rejected", actor: VendorAccount | undefined, at: Micros): ChangeReview {
-  return { occasion: `${kind}/${actor?.id}/${wholeSeconds(at)}`, at, actor };
+  return {
+    occasion: `${kind}/${actor?.id}/${wholeSeconds(at)}`,
+    at,
+    actor,
+    verdict: kind === "approved" ? kind : "changes_requested",
+  };
+}
+
+export function pushed(commit: string, actor: VendorAccount | undefined, at: Micros): ChangePush {
+  return { commit: commit.slice(0, NOTED_HASH), at, actor };
+}
+
+/** The note lists the commits oldest first, and those from the target branch as a range. */
+function pushIn({ system, body, author, created_at }: GitLabNote): ChangePush[] {
+  if (!system || !body || !/^added \d+ (new )?commits?/i.test(body)) return [];
+  const commit = [...body.matchAll(/(?:<li>|^\* )(?:[0-9a-f]+\.{2,3})?([0-9a-f]{7,40}) - /gm)].at(-1)?.[1];
+  return commit ? [pushed(commit, toAccount(author), created_at)] : [];
 }
 
 export function comment(note: Omit<GitLabNote, "author">, actor: VendorAccount | undefined): ChangeReview {
@@ -120,6 +139,7 @@ export function comment(note: Omit<GitLabNote, "author">, actor: VendorAccount |
     occasion: `note/${note.id}`,
     at: note.created_at,
     actor,
+    verdict: "commented",
     isRestricted: Boolean(note.internal || note.confidential),
   };
 }
@@ -160,7 +180,10 @@ export function mergeRequestReport(
       request.merged_by,
     ),
   ];
-  return changeReportFromHistory(toChange(project, request), at, steps, notes.flatMap(reviewIn));
+  return changeReportFromHistory(toChange(project, request), at, steps, {
+    reviews: notes.flatMap(reviewIn),
+    pushes: notes.flatMap(pushIn),
+  });
 }
 
 export function toIssue(connection: string, project: Project, issue: GitLabIssue): ForgeIssue {
@@ -182,37 +205,5 @@ export function toIssue(connection: string, project: Project, issue: GitLabIssue
     isRestricted: issue.confidential ?? undefined,
     ended: moved_to_id ? "archived" : undefined,
     links: [sameAs(ref, byId(issue.id)), ...(moved_to_id ? [sameAs(byId(moved_to_id), ref)] : [])],
-  };
-}
-
-/** Only the default branch's own pipelines have a result: a failure elsewhere is someone's work in progress. */
-export function toPipeline(project: Project, { default_branch }: GitLabProject, pipeline: GitLabPipeline): ForgeRun {
-  const { id, ref: branch, source } = pipeline;
-  return {
-    kind: "pipeline",
-    id,
-    result: branch === default_branch && source !== "parent_pipeline" ? ownValue(RESULTS, pipeline.status) : undefined,
-    finishedAt: pipeline.finished_at ?? pipeline.updated_at ?? pipeline.created_at,
-    attributes: { branch },
-    evidence: cite(
-      project.ref,
-      pipeline.web_url ?? pipeline.url ?? `${project.evidence.ref}/-/pipelines/${id}`,
-      "gitlab.pipeline.read",
-      { project: project.path, pipeline_id: id },
-    ).evidence,
-  };
-}
-
-export function toDeployment(project: Project, { id, status, environment, ...times }: GitLabDeployment): ForgeRun {
-  return {
-    kind: "deployment",
-    id,
-    result: ownValue(RESULTS, status ?? ""),
-    finishedAt: times.finished_at ?? times.updated_at ?? times.created_at,
-    attributes: { environment: environment?.name },
-    evidence: cite(project.ref, `${project.evidence.ref}/-/environments#deployment-${id}`, "gitlab.deployment.read", {
-      project: project.path,
-      deployment_id: id,
-    }).evidence,
   };
 }

@@ -28,7 +28,7 @@ export const project = z.object({
   public_jobs: z.boolean().nullish(),
 });
 
-export const listedProject = project.extend({ id: z.int() });
+export const listedProject = project.extend({ id: z.int(), created_at: time.nullish() });
 
 const numbered = {
   iid: z.int(),
@@ -85,7 +85,10 @@ export const pipeline = z.object({
   id: z.int(),
   status: z.string(),
   ref: text.nullish(),
-  source: z.string().nullish(),
+  source: text.nullish(),
+  tag: z.boolean().nullish(),
+  sha: text.nullish(),
+  duration: z.number().nullish(),
   url: text.nullish(),
   web_url: text.nullish(),
   created_at: time,
@@ -97,15 +100,23 @@ export const deployment = z.object({
   id: z.int(),
   status: z.string().nullish(),
   environment: z.object({ name: text }).nullish(),
+  sha: text.nullish(),
   created_at: time,
   updated_at: time.nullish(),
   finished_at: time.nullish(),
 });
 
+export const environment = z.object({ name: text, state: z.string().nullish(), updated_at: time.nullish() });
+
 export const mergeRequestHook = z.object({
   user: user.nullish(),
   project,
-  object_attributes: mergeRequest.extend({ action: z.string().nullish(), actioned_at: time.nullish() }),
+  object_attributes: mergeRequest.extend({
+    action: z.string().nullish(),
+    actioned_at: time.nullish(),
+    oldrev: text.nullish(),
+    last_commit: z.object({ id: text }).nullish(),
+  }),
   changes: z
     .object({
       draft: changeOf(z.boolean()),
@@ -134,6 +145,7 @@ export const issueHook = z.object({
   object_attributes: issue,
   assignees: z.array(user).nullish(),
   assignee: user.nullish(),
+  changes: z.object({ assignees: z.unknown().optional() }).nullish(),
 });
 
 export const pipelineHook = z.object({ project: listedProject, object_attributes: pipeline });
@@ -144,6 +156,8 @@ export const deploymentHook = z.object({
   status: z.string(),
   status_changed_at: time,
   environment: text,
+  short_sha: text.nullish(),
+  commit_url: z.string().nullish(),
 });
 
 export const projectHook = z.object({

@@ -1,18 +1,22 @@
 import { z } from "zod";
-import { TYPE } from "../../packs/software/vocabulary.js";
+import { RUN_EVENT, TYPE } from "../../packs/software/vocabulary.js";
 import { formatTime } from "../../util/time.js";
-import { Api, hasStatus, type QueryParameters, type SourceContext } from "../common/api.js";
+import { Api, hasStatus, ifShown, type QueryParameters, type SourceContext } from "../common/api.js";
 import { read } from "../common/payload.js";
-import { issueReport, runReport } from "../kit/forge.js";
+import { issueReport } from "../kit/forge.js";
 import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
+import { switchedOff } from "../kit/poll/feed.js";
+import { runReport } from "../kit/runs.js";
 import type { ProjectConnection } from "../kit/settings.js";
-import { mergeRequestReport, toChange, toDeployment, toIssue, toPipeline, toProject } from "./mapping.js";
-import { deployment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
+import { mergeRequestReport, toChange, toIssue, toProject } from "./mapping.js";
+import { deployment, environment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
+import { toDeployment, toPipeline } from "./runs.js";
 
 /** How long to wait after a 429, because the project, group and user APIs do not say. */
 const THROTTLE_MS = 15_000;
 
 const notes = z.array(note);
+const environments = z.array(environment);
 const stateEvents = z.array(stateEvent);
 
 function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
@@ -64,24 +68,40 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
     name: "pipelines",
     pages: (listing) => updated("pipelines", listing, { ref: details.default_branch ?? undefined }),
     entry: (listed) => ({
-      report: (at) => runReport(project, toPipeline(project, details, read(pipeline, listed)), at),
+      async report(at) {
+        const row = read(pipeline, listed);
+        const run = toPipeline(project, details, row);
+        // A listing lacks the time at which a pipeline ended, and only that tells a retry from what a hook has reported.
+        const whole = run.result && run.isCheck ? await ifShown(api.get(`${base}/pipelines/${row.id}`)) : undefined;
+        return runReport(project, [whole ? toPipeline(project, details, read(pipeline, whole)) : run], at);
+      },
     }),
   };
   const deployments: Feed = {
     name: "deployments",
     pages: (listing) => updated("deployments", listing),
-    entry: (listed) => ({ report: (at) => runReport(project, toDeployment(project, read(deployment, listed)), at) }),
+    entry: (listed) => ({ report: (at) => runReport(project, [toDeployment(project, read(deployment, listed))], at) }),
+    checks: {
+      type: RUN_EVENT.deployment,
+      async isRemoved({ check: { environment: name }, at }) {
+        const rows = await ifShown(api.all(`${base}/environments`, { name }));
+        if (!rows) return false;
+        const found = read(environments, rows).find((one) => one.name === name);
+        // An environment that was stopped before the failure is one that someone has tried to start again.
+        return !found || (found.state === "stopped" && (found.updated_at ?? 0) > at);
+      },
+    },
   };
   // We skip the feeds of features that are switched off, because GitLab answers 403 for them.
   const isOn = (...levels: unknown[]): boolean => !levels.includes("disabled");
   const { repository_access_level: code, builds_access_level: builds } = details;
   const feeds = [
-    isOn(code, details.merge_requests_access_level) ? changes : [],
-    isOn(details.issues_access_level) ? issues : [],
+    isOn(code, details.merge_requests_access_level) ? changes : switchedOff("changes", TYPE.change),
+    isOn(details.issues_access_level) ? issues : switchedOff("issues", TYPE.workItem),
     isOn(code, builds) && details.default_branch ? pipelines : [],
     isOn(code, builds, details.environments_access_level) ? deployments : [],
   ];
-  return { project, feeds: feeds.flat() };
+  return { project, createdAt: details.created_at, feeds: feeds.flat() };
 }
 
 export function gitlabClient(context: SourceContext, { name, url = "" }: ProjectConnection): VendorClient {

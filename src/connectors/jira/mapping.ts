@@ -16,6 +16,11 @@ function stageOf(status: JiraStatus | undefined): string | undefined {
   return ownValue(STAGES, status?.statusCategory?.key ?? "");
 }
 
+/** Cloud gives a level to the types that hold other issues, whatever they are called. Data Center gives only a name. */
+function isEpic(type: JiraIssue["fields"]["issuetype"]): boolean {
+  return type?.hierarchyLevel == null ? /^(epic|initiative)$/i.test(type?.name ?? "") : type.hierarchyLevel > 0;
+}
+
 function browse({ url }: JiraConnection, key: string, self?: string | null): string | undefined {
   const origin = url ?? self?.replace(/\/rest\/.*$/, "");
   return origin && `${origin}/browse/${encodeURIComponent(key)}`;
@@ -66,7 +71,9 @@ function statesOf(
   ): void => {
     const stage = stageOf(id === fields.status.id ? fields.status : statuses.get(id ?? ""));
     if (label) states.push({ field: STATE.status, value: label, at, occasion: occasion && `${occasion}/status` });
-    if (stage)
+    // A status that was since deleted has no category, but moving to it still ended the stage before. A hook comes with
+    // no list of statuses, and so cannot tell.
+    if (stage || (occasion && statuses.size > 0))
       states.push({ field: STATE.lifecycleStage, value: stage, at, occasion: occasion && `${occasion}/stage` });
   };
   const changesOf = (field: string): (JiraHistory["items"][number] & Pick<JiraHistory, "id" | "created">)[] =>
@@ -100,8 +107,14 @@ function statesOf(
   for (const [field, value] of Object.entries(current)) {
     const last = states.findLast((state) => state.field === field);
     const isMissing = last ? last.value !== value : value !== undefined || (!isWhole && fields.assignee === null);
-    if (isMissing) states.push({ field, value, at: Math.max(updatedAt, last?.at ?? 0) });
+    const at = Math.max(updatedAt, last?.at ?? 0);
+    const undated = field === STATE.assignee && !last ? { notBefore: createdAt } : undefined;
+    if (isMissing) states.push({ field, value, at, undated });
   }
+
+  const retyped = changesOf("issuetype").at(-1);
+  const level = isEpic(fields.issuetype) ? "epic" : undefined;
+  if (level || retyped) states.push({ field: STATE.workLevel, value: level, at: retyped?.created ?? createdAt });
   return states;
 }
 

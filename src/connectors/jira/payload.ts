@@ -46,7 +46,7 @@ export const issue = z.object({
     summary: text,
     project,
     status,
-    issuetype: z.object({ name: text }).nullish(),
+    issuetype: z.object({ name: text, hierarchyLevel: z.number().nullish() }).nullish(),
     priority: z.object({ name: text }).nullish(),
     assignee: z.object({ displayName: text.nullish(), name: text.nullish() }).nullish(),
     /**

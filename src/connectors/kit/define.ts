@@ -4,6 +4,7 @@ import type { EntityRef } from "../../protocol/observation.js";
 import type { SourceContext } from "../common/api.js";
 import { describeFound } from "../common/poll-run.js";
 import type { Connector, ConnectorHook } from "../connector.js";
+import { coverFromFirstHook } from "./poll/coverage.js";
 import type { VendorClient } from "./poll/feed.js";
 import { pollProjects } from "./poll/projects.js";
 import { ProjectPollRun } from "./poll/run.js";
@@ -43,7 +44,9 @@ export function defineProjectConnector<Own extends ProjectConnection>({
       async receive({ payload, headers }, connection, producer) {
         const report = hooks.toReport(payload, connection, headers);
         const delivered = report && (await recorderFor(connection, producer).record([report], false));
-        return delivered?.isFollowed ? delivered : undefined;
+        if (!delivered?.isFollowed) return undefined;
+        if (!connection.token_env) await coverFromFirstHook(producer);
+        return delivered;
       },
     },
     poll: {

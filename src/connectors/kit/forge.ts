@@ -1,5 +1,5 @@
-import type { ChangeEvent, ChangeStatus } from "../../packs/software/vocabulary.js";
-import { CHANGE_EVENTS, RELATION, RUN_EVENT, STATE, TYPE } from "../../packs/software/vocabulary.js";
+import type { ChangeEvent, ChangeStatus, ReviewVerdict } from "../../packs/software/vocabulary.js";
+import { CHANGE_EVENT, CHANGE_EVENTS, RELATION, STATE, TYPE } from "../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
@@ -10,7 +10,7 @@ import { issueKeyAlias } from "./aliases.js";
 import type { Project, ProjectReport, ReportedItem, SourceEvent, StateChange, VendorAccount } from "./report.js";
 import { belongsTo } from "./report.js";
 
-// This file maps what all forges have in common to reports: changes, their reviews, issues, pipelines and deployments.
+// This file maps what all forges have in common to reports: changes, their reviews, and issues.
 
 interface Numbered extends CitedEntity {
   project: Project;
@@ -41,7 +41,21 @@ export interface ChangeReview {
   at: Micros;
   actor: VendorAccount | undefined;
   isRestricted?: boolean | undefined;
+  verdict: ReviewVerdict;
   isTimeGuessed?: boolean | undefined;
+  isUndated?: boolean | undefined;
+}
+
+export interface ChangePush {
+  commit: string;
+  at: Micros;
+  actor: VendorAccount | undefined;
+}
+
+/** What people did to a change, besides the steps of its status. */
+export interface ChangeActivity {
+  reviews?: readonly ChangeReview[];
+  pushes?: readonly ChangePush[];
 }
 
 export interface ForgeIssue extends Numbered {
@@ -50,14 +64,15 @@ export interface ForgeIssue extends Numbered {
   status: string;
   /** This is null if no one is assigned, and undefined if the delivery does not say. */
   assignee: string | null | undefined;
+  /** True if this delivery is about a change of the assignee, which therefore happened at `updatedAt`. */
+  isAssignment?: boolean | undefined;
   isRestricted?: boolean | undefined;
   ended?: ReportedItem["ended"];
   links: RelationLink[];
 }
 
-export type RunResult = "success" | "failure" | "cancelled";
-
 const ISSUE_KEYS_KEPT = 10;
+const SHORTEST_HASH = 7;
 
 /**
  * These order facts that have the same time: a status comes after the events that led to it, and "merged" comes last.
@@ -91,13 +106,26 @@ function eventsOf({ action, at, actor }: ChangeStep, status: ChangeStatus, { aut
   return status === "open" ? recurring("software.review_requested", "ready", author) : [];
 }
 
-/** Only the response of a person other than the author counts as a review. */
+/** Only the response of a person other than the author counts as a review. The author's own comment is a reply. */
 export function reviewEvents(author: VendorAccount | undefined, reviews: readonly ChangeReview[]): SourceEvent[] {
-  return reviews
-    .filter(({ actor }) => actor?.id !== author?.id && !actor?.isBot)
-    .map((review) => ({
-      ...review,
-      ...changeEvent("software.review_completed", review.occasion, review.at, review.actor),
+  return reviews.flatMap(({ verdict, ...review }): SourceEvent[] => {
+    const { occasion, at, actor } = review;
+    if (actor?.isBot) return [];
+    if (actor?.id !== author?.id)
+      return [{ ...review, ...changeEvent(CHANGE_EVENT.reviewed, occasion, at, actor), attributes: { verdict } }];
+    return actor && verdict === "commented"
+      ? [{ ...review, ...changeEvent(CHANGE_EVENT.replied, occasion, at, actor) }]
+      : [];
+  });
+}
+
+/** The commit names a push, because a poll may know only the start of its hash and when it was made. */
+function pushEvents(pushes: readonly ChangePush[]): SourceEvent[] {
+  return pushes
+    .filter(({ actor }) => !actor?.isBot)
+    .map(({ commit, at, actor }) => ({
+      ...changeEvent(CHANGE_EVENT.pushed, `pushed/${commit.slice(0, SHORTEST_HASH)}`, at, actor),
+      attributes: { commit },
     }));
 }
 
@@ -113,7 +141,12 @@ function issueKeysIn({ title, sourceBranch }: ForgeChange): string[] {
   return distinct((keys ?? []).flatMap((key) => [key, key.replace(/^.*_/, "")])).slice(0, ISSUE_KEYS_KEPT);
 }
 
-function changeReport(change: ForgeChange, at: Micros, events: SourceEvent[], states: StateChange[]): ProjectReport {
+function changeReport(
+  change: ForgeChange,
+  at: Micros,
+  { steps, events, states }: { steps: readonly ChangeStep[]; events: SourceEvent[]; states: StateChange[] },
+  { reviews = [], pushes = [] }: ChangeActivity,
+): ProjectReport {
   const { project, ref, evidence, title, number, createdAt, updatedAt } = change;
   const attributes = {
     key: `${project.path}${change.sign}${number}`,
@@ -140,7 +173,13 @@ function changeReport(change: ForgeChange, at: Micros, events: SourceEvent[], st
       links,
       locator: String(number),
     },
-    events: [changeEvent("software.change_opened", "opened", createdAt, change.author), ...events],
+    events: [
+      changeEvent("software.change_opened", "opened", createdAt, change.author),
+      ...events,
+      ...reviewEvents(change.author, reviews),
+      ...pushEvents(pushes),
+    ],
+    handovers: steps.filter(({ action }) => action === "reopen" || action === "ready"),
     states:
       states.at(-1)?.value === status
         ? states
@@ -155,7 +194,7 @@ function changeReport(change: ForgeChange, at: Micros, events: SourceEvent[], st
 export function changeReportFromHook(
   change: ForgeChange,
   step: ChangeStep | undefined,
-  reviews: readonly ChangeReview[] = [],
+  activity: ChangeActivity = {},
 ): ProjectReport {
   const status = statusOf(change);
   const events = step
@@ -164,12 +203,9 @@ export function changeReportFromHook(
         isTimeGuessed: step.action !== "open" && step.action !== "merge",
       }))
     : [];
-  return changeReport(
-    change,
-    change.updatedAt,
-    [...events, ...reviewEvents(change.author, reviews)],
-    step ? [statusAt(step.at, status)] : [],
-  );
+  const steps = step ? [step] : [];
+  const states = steps.map(({ at }) => statusAt(at, status));
+  return changeReport(change, change.updatedAt, { steps, events, states }, activity);
 }
 
 /** Makes a report by replaying a change's whole history. `later` holds the steps after its opening. */
@@ -177,7 +213,7 @@ export function changeReportFromHistory(
   change: ForgeChange,
   at: Micros,
   later: readonly ChangeStep[],
-  reviews: readonly ChangeReview[],
+  activity: ChangeActivity,
 ): ProjectReport {
   const steps = later.toSorted((a, b) => a.at - b.at);
   const firstToggle = steps.find(({ action }) => action === "ready" || action === "draft");
@@ -195,11 +231,12 @@ export function changeReportFromHistory(
     states.push(statusAt(step.at, statusOf({ state, isDraft })));
     if (state === "merged") break;
   }
-  return changeReport(change, at, [...events, ...reviewEvents(change.author, reviews)], states);
+  return changeReport(change, at, { steps, events, states }, activity);
 }
 
 export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): ProjectReport {
   const { project, ref, evidence, title, number, createdAt, updatedAt, isOpen, assignee, isRestricted, ended } = issue;
+  const undated = issue.isAssignment ? undefined : { notBefore: createdAt };
   const since = isOpen ? updatedAt : (issue.closedAt ?? updatedAt);
   const links = [...(ended === "archived" ? [] : [belongsTo(ref, project.ref)]), ...issue.links];
   return {
@@ -223,34 +260,9 @@ export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): Pr
       { field: STATE.status, value: issue.status, at: since },
       ...(assignee === undefined
         ? []
-        : [{ field: STATE.assignee, value: assignee === null ? undefined : `@${assignee}`, at: updatedAt }]),
+        : [{ field: STATE.assignee, value: assignee === null ? undefined : `@${assignee}`, at: updatedAt, undated }]),
     ],
   };
-}
-
-export interface ForgeRun {
-  kind: keyof typeof RUN_EVENT;
-  id: string | number;
-  result: RunResult | undefined;
-  finishedAt: Micros;
-  attributes: Record<string, unknown>;
-  evidence: CitedEntity["evidence"];
-}
-
-/** Reports a pipeline or a deployment. It returns nothing for one that has no result. */
-export function runReport(
-  project: Project,
-  { kind, id, result, finishedAt, attributes, evidence }: ForgeRun,
-  at: Micros = finishedAt,
-): ProjectReport | undefined {
-  if (!result) return undefined;
-  const event = {
-    type: RUN_EVENT[kind],
-    occasion: `${kind}/${id}/${result}`,
-    at: finishedAt,
-    attributes: { result, ...attributes },
-  };
-  return { project, at, about: { ref: project.ref, evidence }, events: [event] };
 }
 
 export function repositoryRef(connection: string, number: number): EntityRef {

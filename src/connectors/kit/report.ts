@@ -67,6 +67,20 @@ export interface SourceEvent extends Timed {
   isRestricted?: boolean | undefined;
   /** True if the hook did not say when the event happened. A later poll may then correct the time. */
   isTimeGuessed?: boolean | undefined;
+  /** True if `at` is only the item's last update, which the event may not have moved. */
+  isUndated?: boolean | undefined;
+  /** The run whose result this is. */
+  run?: { id: number; check: CheckIdentity };
+}
+
+/** The attributes that make runs one check. A run that was started by hand has no trigger, so any pass clears it. */
+export type CheckIdentity = Partial<
+  Record<"workflow" | "trigger" | "workflow_file" | "environment", string | undefined>
+>;
+
+/** An event that is taken back, if it was ever stored. */
+export interface Withdrawal extends Pick<SourceEvent, "occasion" | "at"> {
+  disposition: "invalid" | "superseded";
 }
 
 export interface StateChange extends Timed {
@@ -74,6 +88,8 @@ export interface StateChange extends Timed {
   value: string | undefined;
   /** This becomes part of the fact's id. If it is left out, the id is a digest of the fact's content. */
   occasion?: string | undefined;
+  /** This is set if the delivery shows the value as of `at`, but not since when it has held. */
+  undated?: { notBefore: Micros } | undefined;
 }
 
 export interface ProjectReport {
@@ -85,6 +101,9 @@ export interface ProjectReport {
   item?: ReportedItem;
   events?: SourceEvent[];
   states?: StateChange[];
+  withdrawn?: Withdrawal[];
+  /** Who reopened the change or marked it ready, and when. */
+  handovers?: Pick<SourceEvent, "actor" | "at">[];
 }
 
 export function belongsTo(subject: EntityRef, target: EntityRef): RelationLink {

@@ -13,7 +13,7 @@ const principals = z.array(nameText);
 export const projectSettings = {
   ...pollSettings,
   ...hookSettings,
-  backfill: spanText.default("90d"),
+  backfill: spanText.default("200d"),
   projects: names.optional(),
   /** Who may read what the source keeps private. */
   readers: principals.default([...DEFAULT_READER.principals]),
@@ -51,7 +51,7 @@ export function forgeTemplate(
     `  token_env: ${prefix}_TOKEN   # ${token}`,
     `  # webhook_secret_env: ${prefix}_HOOK_SECRET   # lets sensus serve take hooks at /hooks/${type}`,
     "  # groups: [acme]   # or projects: [acme/payments-api]; default: all that the token is a member of",
-    "  # backfill: 90d",
+    "  # backfill: 200d",
     "  # readers: [role:agent]   # who may read private projects",
     "  # bots: [ci-helper]   # accounts whose comments are no review",
     "  # owners:   # teams, if there is no catalog",

@@ -22,6 +22,7 @@ export const SOFTWARE_RULES: readonly RuleInput[] = [
       kind: "state_duration",
       field: STATE.lifecycleStage,
       in: ["in_progress"],
+      unless: { field: STATE.workLevel, in: ["epic"] },
       for: "10d",
       clock: "working",
     },
@@ -29,7 +30,12 @@ export const SOFTWARE_RULES: readonly RuleInput[] = [
   builtIn(SIGNAL.pipelineFailing, {
     name: "Pipeline failing",
     severity: "warning",
-    condition: { kind: "failing", event: RUN_EVENT.pipeline, check_by: ["workflow", "trigger"], cite: ["commit"] },
+    condition: {
+      kind: "failing",
+      event: RUN_EVENT.pipeline,
+      check_by: ["workflow", "trigger", "workflow_file"],
+      cite: ["commit"],
+    },
   }),
   builtIn(SIGNAL.deploymentFailing, {
     name: "Deployment failing",

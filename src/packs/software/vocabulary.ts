@@ -36,6 +36,8 @@ export const STATE = {
   lifecycleStage: "software.lifecycle_stage",
   status: "software.status",
   assignee: "software.assignee",
+  /** This is `epic` on a work item that holds others, and unset on the rest. */
+  workLevel: "software.work_level",
 } as const;
 
 export const RUN_EVENT = {
@@ -47,14 +49,24 @@ export const REVIEW_WAIT = "software.review_wait_time";
 
 export type ChangeStatus = "draft" | "open" | "merged" | "closed";
 
+export const CHANGE_EVENT = {
+  reviewed: "software.review_completed",
+  pushed: "software.change_pushed",
+  replied: "software.author_replied",
+} as const;
+
+export type ReviewVerdict = "approved" | "changes_requested" | "commented";
+
 /** Events that share an instant count in this order. */
 export const CHANGE_EVENTS = [
   "software.change_opened",
   "software.review_requested",
-  "software.review_completed",
+  CHANGE_EVENT.reviewed,
   "software.change_drafted",
   "software.change_closed",
   "software.change_merged",
+  CHANGE_EVENT.pushed,
+  CHANGE_EVENT.replied,
 ] as const;
 
 export type ChangeEvent = (typeof CHANGE_EVENTS)[number];

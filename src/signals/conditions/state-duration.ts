@@ -14,14 +14,23 @@ export const stateDuration = defineCondition({
     kind: z.literal("state_duration"),
     field: nameText,
     in: stateValues,
+    /** A subject is left out while it is in this other state. */
+    unless: z.strictObject({ field: nameText, in: stateValues }).optional(),
     for: spanText,
     clock: clockSchema,
   }),
   judges: "subjects",
-  inputs: ({ field }) => ({ slot: SLOT.state, names: [field] }),
-  describe: ({ field, in: values, for: span, clock }) => `${field} stays ${listed(values)} for ${spanOn(span, clock)}`,
-  judge({ field, in: values, for: span, clock }, targets, context) {
+  inputs: ({ field, unless }) => ({ slot: SLOT.state, names: unless ? [field, unless.field] : [field] }),
+  describe: ({ field, in: values, unless, for: span, clock }) =>
+    `${field} stays ${listed(values)} for ${spanOn(span, clock)}${unless ? `, unless ${unless.field} is ${listed(unless.in)}` : ""}`,
+  async judge({ field, in: values, unless, for: span, clock }, targets, context) {
     const timer = timerOf({ in_state: { field, in: values } }, clock);
-    return judgeRunning({ timer, span, what: `${field} ${listed(values)}` }, targets, context);
+    const all = targets.flatMap(({ members }) => members);
+    const exempt = unless && (await timerOf({ in_state: unless }, clock).readRunning(context.view, all));
+    const judged = targets.map((target) => ({
+      ...target,
+      members: target.members.filter((one) => !exempt?.has(one)),
+    }));
+    return judgeRunning({ timer, span, what: `${field} ${listed(values)}` }, judged, context);
   },
 });

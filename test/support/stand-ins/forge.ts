@@ -1,3 +1,5 @@
+import { hash } from "node:crypto";
+
 // Repositories in no vendor's terms, which the GitLab and the GitHub stand-in both serve.
 
 export const person = (id: number, login: string, isBot = false) => ({ id, login, isBot });
@@ -9,7 +11,18 @@ export const MARKED_BOT = person(9, "project_42_bot", true);
 export const PLAIN_BOT = person(10, "ci-helper");
 
 export interface Action {
-  action: "ready" | "draft" | "close" | "reopen" | "merge" | "comment" | "approve" | "add reviewer" | "retitle";
+  action:
+    | "ready"
+    | "draft"
+    | "close"
+    | "reopen"
+    | "merge"
+    | "comment"
+    | "approve"
+    | "add reviewer"
+    | "retitle"
+    | "push"
+    | "reject";
   at: number;
   by?: Person;
   title?: string;
@@ -33,6 +46,8 @@ export interface Issue {
   closedAt?: number;
   title?: string;
   assignee?: Person;
+  /** The repository and number to which GitHub transferred it. */
+  transferredTo?: [path: string, number: number];
   confidential?: boolean;
   movedTo?: number;
 }
@@ -42,7 +57,38 @@ export interface Run {
   at: number;
   ok: boolean;
   branch?: string;
+  workflow?: string;
+  /** The workflow's file, if not its name in lower case. */
+  file?: string;
+  runName?: string;
+  trigger?: "push" | "schedule" | "manual" | "dynamic" | "change";
+  environment?: string;
+  /** Later attempts under the same id. */
+  retries?: { at: number; ok: boolean }[];
+  /** Further fields of the vendor's own. */
+  extra?: object;
 }
+
+export type Attempt = Run & { attempt: number; createdAt: number };
+
+export function attemptsOf(run: Run): Attempt[] {
+  return [run, ...(run.retries ?? [])].map(({ at, ok }, n) => ({
+    ...run,
+    at,
+    ok,
+    attempt: n + 1,
+    createdAt: run.at - 60_000,
+  }));
+}
+
+export const lastAttempt = (run: Run) => attemptsOf(run).at(-1) as Attempt;
+export const commitOf = (n: number) => hash("sha1", String(n));
+
+/** The environments that were deployed to and still exist. */
+export const environmentsOf = ({ deployments, removed }: Repository) =>
+  [...new Set(deployments.map(({ environment = "production" }) => environment))]
+    .filter((name) => !removed.includes(name))
+    .map((name) => ({ name, state: "available" }));
 
 export function repository(id: number, path: string, fields: object = {}) {
   return {
@@ -56,6 +102,8 @@ export function repository(id: number, path: string, fields: object = {}) {
     issues: [] as Issue[],
     pipelines: [] as Run[],
     deployments: [] as Run[],
+    /** The workflows and environments that are gone. */
+    removed: [] as string[],
     ...fields,
   };
 }

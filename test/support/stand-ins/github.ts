@@ -1,11 +1,16 @@
 import { hash } from "node:crypto";
 import {
+  type Attempt,
   AUTHOR,
+  attemptsOf,
   type Change,
+  commitOf,
   type Delivery,
+  environmentsOf,
   findRepository,
   type Issue,
   issueUpdatedAt,
+  lastAttempt,
   type Person,
   type Repository,
   type Run,
@@ -27,7 +32,16 @@ const NAMES: Record<string, string[]> = {
   approve: ["reviewed", "submitted"],
   "add reviewer": ["review_requested", "review_requested"],
   retitle: ["renamed", "edited"],
+  push: ["committed", "synchronize"],
+  reject: ["reviewed", "submitted"],
 };
+const EVENTS: Record<string, string> = { manual: "workflow_dispatch", change: "pull_request" };
+const VERDICTS: Record<string, string> = { approve: "approved", reject: "changes_requested" };
+
+function workflowOf({ workflow = "CI", file = `${workflow.toLowerCase()}.yml` }: Run) {
+  const id = Number.parseInt(hash("sha1", file).slice(0, 8), 16);
+  return { id, name: workflow, path: `.github/workflows/${file}`, state: "active" };
+}
 
 /** As an Enterprise Server. */
 export class GitHub extends StandIn {
@@ -49,9 +63,9 @@ export class GitHub extends StandIn {
             issue: { ...pull_request, pull_request: {} },
             comment: own,
           });
-        return action === "approve"
+        return VERDICTS[action]
           ? this.hook(repo, "pull_request_review", { ...common, pull_request, review: own })
-          : this.hook(repo, "pull_request", { ...common, pull_request });
+          : this.hook(repo, "pull_request", { ...common, pull_request, after: commitOf(own.id) });
       }),
     ];
   }
@@ -62,10 +76,14 @@ export class GitHub extends StandIn {
 
   runHooks(repo: Repository): Delivery[] {
     return [
-      ...repo.pipelines.map((run) => this.hook(repo, "workflow_run", { workflow_run: this.run(run) })),
-      ...repo.deployments.map((run) =>
-        this.hook(repo, "deployment_status", { deployment: this.run(run), deployment_status: this.status(run) }),
-      ),
+      ...repo.pipelines
+        .flatMap(attemptsOf)
+        .map((run) => this.hook(repo, "workflow_run", { workflow_run: this.run(run), workflow: workflowOf(run) })),
+      ...repo.deployments
+        .flatMap(attemptsOf)
+        .map((run) =>
+          this.hook(repo, "deployment_status", { deployment: this.run(run), deployment_status: this.status(run) }),
+        ),
     ];
   }
 
@@ -114,9 +132,22 @@ export class GitHub extends StandIn {
     const [, kind, number, part] = rest.split("/");
     const newest = (rows: any[], field: string) => rows.sort((a, b) => b[field].localeCompare(a[field]));
     if (!kind) return { body: this.repository(repo) };
+    if (kind === "environments") return { body: { environments: environmentsOf(repo) } };
+    if (number === "workflows") {
+      const byId = new Map(repo.pipelines.map(workflowOf).map((one) => [one.id, one]));
+      return { body: { workflows: [...byId.values()].filter(({ name }) => !repo.removed.includes(name)) } };
+    }
+    if (kind === "actions" && part) {
+      const attempts = repo.pipelines.filter(({ id }) => String(id) === part).flatMap(attemptsOf);
+      const run = attempts.at(Number(rest.split("/")[5] ?? 0) - 1);
+      return run ? { body: this.run(run) } : NOT_FOUND;
+    }
+    if (kind === "pulls" && (repo.extra as any).has_pull_requests === false) return NOT_FOUND;
+    const moved = kind === "issues" && repo.issues.find((one) => String(one.number) === number)?.transferredTo;
+    if (moved) return { status: 301, headers: { location: `${this.url}/api/v3/repos/${moved[0]}/issues/${moved[1]}` } };
     if (kind === "actions") {
       const runs = repo.pipelines
-        .map((run) => this.run(run))
+        .map((run) => this.run(lastAttempt(run)))
         .filter((run) => run.head_branch === query.branch && `<=${run.created_at}` <= (query.created ?? "~"));
       const { headers, body } = page(newest(runs, "created_at").slice(0, 1000));
       return { headers, body: { workflow_runs: body } };
@@ -125,9 +156,12 @@ export class GitHub extends StandIn {
       const run = repo.deployments.find((one) => String(one.id) === number);
       return page(
         run
-          ? [{ state: "inactive", created_at: time(run.at + 1000) }, this.status(run)]
+          ? [
+              { state: "inactive", created_at: time(lastAttempt(run).at + 1000) },
+              ...attemptsOf(run).reverse().map(this.status),
+            ]
           : newest(
-              repo.deployments.map((one) => this.run(one)),
+              repo.deployments.map((one) => this.run(lastAttempt(one))),
               "created_at",
             ),
       );
@@ -136,7 +170,13 @@ export class GitHub extends StandIn {
       const change = repo.changes.find((one) => String(one.number) === number) as Change;
       const events = change.log.map((_, index) => this.event(change, index));
       return page([
-        { event: "committed", message: PRIVATE_TEXT },
+        {
+          event: "committed",
+          message: PRIVATE_TEXT,
+          sha: commitOf(0),
+          committer: { date: time(change.createdAt - 60_000) },
+        },
+        { event: "labeled" },
         ...events.flatMap((one) => (one.event === "merged" ? [one, { ...one, event: "closed" }] : one)),
       ]);
     }
@@ -145,11 +185,15 @@ export class GitHub extends StandIn {
       kind === "pulls"
         ? pulls
         : [
-            ...repo.issues.map((issue) => this.issue(repo, issue)),
+            ...repo.issues.filter(({ transferredTo }) => !transferredTo).map((issue) => this.issue(repo, issue)),
             ...pulls.map((pull) => ({ ...pull, pull_request: {} })),
           ];
     if (number)
-      return rows.filter((row) => String(row.number) === number).map((body) => ({ body }))[0] ?? { status: 410 };
+      return (
+        rows.filter((row) => String(row.number) === number).map((body) => ({ body }))[0] ?? {
+          status: kind === "pulls" ? 404 : 410,
+        }
+      );
     return page(
       newest(
         rows.filter(({ state }) => query.state === "all" || state === "open"),
@@ -161,8 +205,10 @@ export class GitHub extends StandIn {
   private event(change: Change, index: number) {
     const { action, at, by } = change.log[index] as Change["log"][number];
     const fields = { event: NAMES[action]?.[0], id: change.number * 100 + index, user: user(by), body: PRIVATE_TEXT };
-    return action === "approve"
-      ? { ...fields, submitted_at: time(at) }
+    const committer = { name: user(by).login, date: time(at) };
+    if (action === "push") return { event: fields.event, id: fields.id, sha: commitOf(fields.id), committer };
+    return VERDICTS[action]
+      ? { ...fields, submitted_at: time(at), state: VERDICTS[action] }
       : { ...fields, actor: user(by), created_at: time(at) };
   }
 
@@ -196,15 +242,25 @@ export class GitHub extends StandIn {
     };
   }
 
-  private run({ id, at, ok, branch = "main" }: Run) {
+  private run(run: Attempt) {
+    const { id, at, ok, branch = "main", trigger = "push", environment = "production", attempt, createdAt } = run;
+    const workflow = workflowOf(run);
     return {
       id,
+      name: run.runName ?? workflow.name,
+      workflow_id: workflow.id,
+      path: workflow.path,
+      run_attempt: attempt,
       head_branch: branch,
-      event: "push",
-      environment: "production",
+      head_sha: commitOf(id),
+      sha: commitOf(id),
+      event: EVENTS[trigger] ?? trigger,
+      environment,
       conclusion: ok ? "success" : "failure",
-      created_at: time(at - 60_000),
+      created_at: time(createdAt),
+      run_started_at: time(at - 60_000),
       updated_at: time(at),
+      ...run.extra,
     };
   }
 

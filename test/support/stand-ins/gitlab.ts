@@ -1,13 +1,17 @@
 import {
+  type Attempt,
   AUTHOR,
+  attemptsOf,
   type Change,
+  commitOf,
   type Delivery,
+  environmentsOf,
   findRepository,
   type Issue,
   issueUpdatedAt,
+  lastAttempt,
   type Person,
   type Repository,
-  type Run,
   stateOf,
 } from "./forge.js";
 import { iso, linked, NOT_FOUND, PRIVATE_TEXT, type Reply, type Request, StandIn } from "./server.js";
@@ -27,7 +31,10 @@ const PHRASES: Record<string, string> = {
   approve: "approved this merge request",
   "add reviewer": "requested review from @colleague",
   retitle: "changed title",
+  reject: "requested changes",
 };
+const SOURCES: Record<string, string> = { manual: "web", change: "merge_request_event" };
+const pushNote = (id: number) => `added 1 commit\n\n<ul><li>${commitOf(id).slice(0, 8)} - ${PRIVATE_TEXT}</li></ul>`;
 const STATES: Record<string, string> = { close: "closed", reopen: "reopened", merge: "merged" };
 const HOOK_ACTIONS: Record<string, string> = { close: "close", reopen: "reopen", merge: "merge", approve: "approved" };
 
@@ -66,11 +73,19 @@ export class GitLab extends StandIn {
           };
           return of(by, { object_kind: "note", merge_request: request(index + 1, {}), object_attributes: note });
         }
-        const changes = action === "ready" || action === "draft" ? { draft: { previous: action === "ready" } } : {};
+        const changes = {
+          draft: action === "ready" || action === "draft" ? { previous: action === "ready" } : undefined,
+          reviewers:
+            action === "reject" ? { previous: [], current: [{ ...user(by), state: "requested_changes" }] } : undefined,
+        };
+        const push = action === "push" && {
+          oldrev: commitOf(0),
+          last_commit: { id: commitOf(change.number * 100 + index) },
+        };
         return of(by, {
           object_kind: "merge_request",
           changes,
-          object_attributes: request(index + 1, { action: HOOK_ACTIONS[action] ?? "update" }),
+          object_attributes: request(index + 1, { action: HOOK_ACTIONS[action] ?? "update", ...push }),
         });
       }),
     ];
@@ -87,21 +102,24 @@ export class GitLab extends StandIn {
   runHooks(repo: Repository): Delivery[] {
     const project = this.hookProject(repo);
     return [
-      ...repo.pipelines.map((run) => ({
+      ...repo.pipelines.flatMap(attemptsOf).map((run) => ({
         object_kind: "pipeline",
         object_attributes: {
           ...this.run(run),
           updated_at: undefined,
           finished_at: hookTime(run.at),
+          duration: 60,
           variables: [{ key: "KEY", value: PRIVATE_TEXT }],
         },
       })),
-      ...repo.deployments.map((run) => ({
+      ...repo.deployments.map(lastAttempt).map((run) => ({
         object_kind: "deployment",
         deployment_id: run.id,
         status: this.run(run).status,
         status_changed_at: hookTime(run.at),
-        environment: "production",
+        environment: run.environment ?? "production",
+        short_sha: commitOf(run.id).slice(0, 8),
+        commit_url: `${project.web_url}/-/commit/${commitOf(run.id)}`,
       })),
     ].map((body) => ({ headers: {}, body: { ...body, project } }));
   }
@@ -120,6 +138,10 @@ export class GitLab extends StandIn {
     if (!repo) return NOT_FOUND;
     if (!kind) return { body: this.project(repo) };
 
+    if (kind === "environments") return page(environmentsOf(repo).filter((one) => one.name === query.name));
+    const pipeline = kind === "pipelines" && repo.pipelines.map(lastAttempt).find(({ id }) => String(id) === number);
+    if (pipeline) return { body: { ...this.run(pipeline), finished_at: iso(pipeline.at), duration: 60 } };
+
     const change = kind === "merge_requests" && repo.changes.find((one) => String(one.number) === number);
     if (change && part) {
       const rows = change.log.map(({ action, at, by, internal }, index) => ({
@@ -133,7 +155,11 @@ export class GitLab extends StandIn {
         part === "notes"
           ? rows
               .filter(({ action }) => !STATES[action])
-              .map((row) => ({ ...row, system: row.action !== "comment", body: PHRASES[row.action] ?? PRIVATE_TEXT }))
+              .map((row) => ({
+                ...row,
+                system: row.action !== "comment",
+                body: row.action === "push" ? pushNote(row.id) : (PHRASES[row.action] ?? PRIVATE_TEXT),
+              }))
           : rows
               .filter(({ action }) => STATES[action])
               .map((row) => ({ ...row, state: STATES[row.action], user: row.author })),
@@ -142,8 +168,13 @@ export class GitLab extends StandIn {
     const lists: Record<string, () => any[]> = {
       merge_requests: () => repo.changes.map((one) => this.mergeRequest(repo, one, iso)),
       issues: () => repo.issues.map((one) => this.issue(repo, one, iso)),
-      pipelines: () => repo.pipelines.map((run) => this.run(run)),
-      deployments: () => repo.deployments.map((run) => ({ ...this.run(run), environment: { name: "production" } })),
+      // A pipeline's row is updated a moment after it ends.
+      pipelines: () =>
+        repo.pipelines.map(lastAttempt).map((run) => ({ ...this.run(run), updated_at: iso(run.at + 900) })),
+      deployments: () =>
+        repo.deployments
+          .map(lastAttempt)
+          .map((run) => ({ ...this.run(run), environment: { name: run.environment ?? "production" } })),
     };
     const rows = lists[kind]?.() ?? [];
     if (number) return rows.filter(({ iid }) => String(iid) === number).map((body) => ({ body }))[0] ?? NOT_FOUND;
@@ -221,7 +252,16 @@ export class GitLab extends StandIn {
     };
   }
 
-  private run({ id, at, ok, branch = "main" }: Run) {
-    return { id, ref: branch, status: ok ? "success" : "failed", created_at: iso(at - 60_000), updated_at: iso(at) };
+  private run({ id, at, ok, branch = "main", trigger = "push", createdAt, extra }: Attempt) {
+    return {
+      id,
+      ref: branch,
+      sha: commitOf(id),
+      source: SOURCES[trigger] ?? trigger,
+      status: ok ? "success" : "failed",
+      created_at: iso(createdAt),
+      updated_at: iso(at),
+      ...extra,
+    };
   }
 }

@@ -11,6 +11,7 @@ const STATUSES = [
   { id: "2", name: "In Arbeit", statusCategory: { key: "indeterminate" } },
   { id: "3", name: "Prüfung", statusCategory: { key: "indeterminate" } },
   { id: "4", name: "Fertig", statusCategory: { key: "done" } },
+  { id: "5", name: "Geparkt", statusCategory: { key: "new" } },
 ];
 
 export interface JiraIssue {
@@ -19,6 +20,7 @@ export interface JiraIssue {
   createdAt: number;
   summary?: string;
   security?: boolean;
+  type?: { name: string; hierarchyLevel?: number };
   log: { at: number; status?: string; assignee?: string | null; key?: string }[];
 }
 
@@ -31,6 +33,7 @@ function stateOf({ key, createdAt, log }: JiraIssue, count = log.length) {
 
 export class Jira extends StandIn {
   pageSize = 100;
+  deletedStatuses: string[] = [];
 
   constructor(
     public projects: string[],
@@ -71,7 +74,7 @@ export class Jira extends StandIn {
     const offsetPage = (name: string, all: unknown[]) => ({ body: { [name]: window(all).rows, total: all.length } });
     const projects = this.projects.map((key) => this.project(key));
     if (path === "/myself") return { body: { timeZone: "America/Los_Angeles" } };
-    if (path === "/status") return { body: STATUSES };
+    if (path === "/status") return { body: STATUSES.filter(({ name }) => !this.deletedStatuses.includes(name)) };
     if (path === "/project") return { body: projects };
     if (path === "/project/search" && this.isCloud) return offsetPage("values", projects);
     if (path === "/search") return this.isCloud ? { status: 410 } : offsetPage("issues", this.search(query.jql ?? ""));
@@ -121,6 +124,7 @@ export class Jira extends StandIn {
       description: PRIVATE_TEXT,
       project: this.project(key),
       status: statusNamed(status),
+      issuetype: issue.type,
       assignee: assignee && { displayName: assignee, emailAddress: PRIVATE_TEXT },
       security: issue.security ? { id: "1", name: "Staff" } : null,
       created: time(issue.createdAt),

@@ -1,5 +1,6 @@
 import type { EntityRef } from "../../../protocol/observation.js";
 import type { Micros } from "../../../util/time.js";
+import type { CheckResult } from "../memory/checks.js";
 import type { Project, ProjectReport } from "../report.js";
 import type { FEEDS } from "../settings.js";
 
@@ -34,11 +35,36 @@ export interface Feed {
    * says that an item which is not found may have been made confidential instead.
    */
   tracks?: { type: string; find(locator: string): Promise<unknown>; canHide: boolean };
+  /** A feed of runs gives their event's type, and answers questions about a check that is red. */
+  checks?: {
+    type: string;
+    /** Says whether its workflow or environment is known to be gone. */
+    isRemoved?(failure: CheckResult): Promise<boolean>;
+    /** Gives the row of the failed run if it was repeated, for a vendor whose listing would show that late. */
+    findRepeat?(failure: CheckResult): Promise<unknown>;
+  };
+}
+
+/** The vendor says that an item has gone for good, which a token's missing rights cannot cause. */
+export class ItemGone extends Error {
+  constructor(readonly successor?: EntityRef) {
+    super("It is gone");
+  }
+}
+
+/** The feed of a feature that a project has switched off. It costs no request, and its open items stop waiting. */
+export function switchedOff(name: Feed["name"], type: string): Feed {
+  const gone = (): never => {
+    throw new ItemGone();
+  };
+  return { name, async *pages() {}, entry: gone, tracks: { type, find: gone, canHide: false } };
 }
 
 /** A project, with the feeds that can be polled in it. */
 export interface ProjectFeeds {
   project: Project;
+  /** A project has no history from before this time. */
+  createdAt?: Micros | null | undefined;
   feeds: Feed[];
 }
 

@@ -1,29 +1,44 @@
 import pLimit from "p-limit";
 import { SensusError } from "../../../protocol/errors.js";
+import type { EntityRef } from "../../../protocol/observation.js";
+import { isMassDeletion } from "../../../protocol/sync.js";
 import { required } from "../../../util/errors.js";
 import { DAY, MINUTE, type Micros, parseSpan } from "../../../util/time.js";
-import { hasStatus } from "../../common/api.js";
+import { hasStatus, SourceError } from "../../common/api.js";
+import { checksKey, type KnownChecks, removalOf } from "../memory/checks.js";
 import { itemKey, type KnownItem } from "../record/items.js";
 import { type KnownProject, projectKey } from "../record/projects.js";
 import type { Recorder } from "../record/recorder.js";
 import type { Project, ProjectReport } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
+import { Coverage, CURSORS, completeSinceOf, type FeedCursor } from "./coverage.js";
 import { ProjectDiscovery } from "./discovery.js";
 import type { Feed, FeedEntry, FeedRequest, ProjectFeeds, VendorClient } from "./feed.js";
+import { ItemGone } from "./feed.js";
 import type { ProjectPollRun } from "./run.js";
 
-const CURSORS = "cursor/";
 /** Each poll reaches this far back before the last one, to allow for clocks that differ and search indexes that lag. */
 const OVERLAP = 10 * MINUTE;
 const RECONCILE_EVERY = DAY;
 const PROJECTS_AT_ONCE = 4;
+/** A project with fewer rows than this is added in a moment, which is not worth withholding every team's numbers for. */
+const LONG_BACKFILL_ROWS = 100;
 
-interface Cursor {
-  polledAt: Micros;
-  reconciledAt: Micros;
-  backfill: string;
-  etag?: string | undefined;
+function cursorKey({ ref }: Project, { name }: Feed): string {
+  return `${CURSORS}${ref.id}/${name}`;
+}
+
+/** Says how far back a reconciliation lists. It never leaves a gap since the last poll. */
+function reachOf(feed: Feed, cursor: FeedCursor | undefined, horizon: Micros, isBackfill: boolean): Micros {
+  if (!cursor) return horizon - OVERLAP;
+  if (feed.tracks) return Math.min(cursor.polledAt - OVERLAP, horizon - (isBackfill ? OVERLAP : 0));
+  // Release 0.1.0 did not note where its runs begin. All must be described again, so we allow for its having run as
+  // long again as it backfilled.
+  const storedSince =
+    cursor.completeSince === undefined ? cursor.polledAt - 2 * (parseSpan(cursor.backfill) ?? 0) : horizon;
+  const sinceLast = Math.min(cursor.polledAt - RECONCILE_EVERY, cursor.reconciledAt);
+  return (isBackfill ? Math.min(sinceLast, horizon, storedSince) : sinceLast) - OVERLAP;
 }
 
 /** Runs all tasks and passes the successful results to `keep`. It then throws the first failure, if there was one. */
@@ -49,45 +64,66 @@ class ProjectPoll {
     private readonly connection: ProjectConnection,
     private readonly recorder: Recorder,
     private readonly discovery: ProjectDiscovery,
-    private readonly cursors: ReadonlyMap<string, Cursor>,
+    private readonly cursors: Map<string, FeedCursor>,
+    private readonly coverage: Coverage,
   ) {}
 
-  async pollProject({ project, feeds }: ProjectFeeds): Promise<void> {
-    const { run, connection, discovery } = this;
+  async pollProject({ project, feeds, createdAt }: ProjectFeeds): Promise<void> {
+    const { run, connection, discovery, coverage } = this;
     const { backfill } = connection;
     const horizon = discovery.at - (parseSpan(backfill) ?? 0);
-    const advanced: [string, Cursor][] = [];
-    for (const feed of feeds.filter(({ name }) => !connection.skip?.includes(name))) {
-      const key = `${CURSORS}${project.ref.id}/${feed.name}`;
+    // All of a young project's history is read, so it takes nothing from the coverage of the others.
+    const reached = Math.min(horizon, (createdAt && createdAt >= horizon && coverage.backfilledSince) || horizon);
+    const advanced: [string, FeedCursor][] = [];
+    for (const feed of feeds) {
+      const key = cursorKey(project, feed);
       const cursor = this.cursors.get(key);
-      const isBackfilled = cursor?.backfill === backfill;
+      const isFormerRelease = cursor !== undefined && cursor.completeSince === undefined;
+      const isBackfill = cursor?.backfill !== backfill || isFormerRelease;
       const isFull =
-        !isBackfilled ||
+        isBackfill ||
         run.options.reconcile ||
         run.options.allowDeletions ||
         discovery.at - cursor.reconciledAt >= RECONCILE_EVERY;
       if (!isFull && project.lifecycle === "archived") continue;
-      const polledAt = (isBackfilled ? cursor.polledAt : horizon) - OVERLAP;
       const listing: FeedRequest = isFull
-        ? { isFull, since: Math.min(polledAt, feed.tracks ? horizon : polledAt - RECONCILE_EVERY) }
-        : { isFull: false, since: polledAt, etag: cursor.etag };
-      if (await run.attempt(discovery.partOf(project, feed.name), () => this.pollFeed(project, feed, listing))) {
-        const reconciledAt = isFull ? discovery.at : cursor.reconciledAt;
-        advanced.push([key, { polledAt: discovery.at, reconciledAt, backfill, etag: listing.etag }]);
-      }
+        ? { isFull, since: reachOf(feed, cursor, horizon, isBackfill) }
+        : { isFull: false, since: cursor.polledAt - OVERLAP, etag: cursor.etag };
+      const read = (): Promise<void> =>
+        this.pollFeed(project, feed, listing, { isFirst: !cursor, isReadAgain: isFormerRelease }).catch(
+          (error: unknown) => {
+            const isOwnFault = !run.isStopped && !(error instanceof SourceError && error.isGeneral);
+            if (isOwnFault) coverage.noteFailure(key, hasStatus(error, 403, 404, 410));
+            throw error;
+          },
+        );
+      if (!(await run.attempt(discovery.partOf(project, feed.name), read))) continue;
+      const before = cursor ? completeSinceOf(cursor) : reached;
+      const completeSince = isBackfill ? Math.min(before, reached) : before;
+      const reconciledAt = isFull ? discovery.at : cursor.reconciledAt;
+      advanced.push([key, { polledAt: discovery.at, reconciledAt, backfill, etag: listing.etag, completeSince }]);
     }
     await run.options.producer.remember(advanced);
+    for (const [key, cursor] of advanced) this.cursors.set(key, cursor);
     run.counts.projectsDone++;
   }
 
-  private async pollFeed(project: Project, feed: Feed, listing: FeedRequest): Promise<void> {
+  private async pollFeed(
+    project: Project,
+    feed: Feed,
+    listing: FeedRequest,
+    { isFirst, isReadAgain }: { isFirst: boolean; isReadAgain: boolean },
+  ): Promise<void> {
     const listed = new Set<string>();
     const faults: unknown[] = [];
+    let rowsRead = 0;
     for await (const rows of feed.pages(listing)) {
+      rowsRead += rows.length;
+      if (isFirst && rowsRead >= LONG_BACKFILL_ROWS) await this.coverage.announce();
       // An unreadable row fails the feed only at the end, so that the other rows are still recorded.
       await keepSuccesses(
         rows.map((row) => () => feed.entry(row)),
-        (entries) => this.take(entries, listed),
+        (entries) => this.take(entries, listed, isReadAgain),
       ).catch((error: unknown) => {
         if (hasStatus(error, 403, 404, 410, 500) || (error instanceof SensusError && !error.retryable))
           faults.push(error);
@@ -96,17 +132,38 @@ class ProjectPoll {
     }
     if (faults.length > 0) throw faults[0];
     if (listing.isFull && feed.tracks) await this.sweep(project, feed, listing.since, listed);
+    if (feed.checks) await this.followRedChecks(project, feed);
+  }
+
+  /** Asks about each red check, since no listing shows that one is gone. A project whose checks pass costs nothing. */
+  private async followRedChecks(project: Project, feed: Feed): Promise<void> {
+    const { type, isRemoved, findRepeat } = required(feed.checks, "a feed of runs");
+    const { at } = this.discovery;
+    const key = checksKey(project);
+    const known = (await this.run.options.producer.recall<KnownChecks>([key])).get(key);
+    const entries: FeedEntry[] = [];
+    for (const failure of known?.failures.filter((one) => one.type === type) ?? []) {
+      if (await isRemoved?.(failure)) {
+        entries.push({
+          report: () => ({ project, at, about: project, events: [removalOf(failure, Math.max(at, failure.at))] }),
+        });
+        continue;
+      }
+      const repeat = await findRepeat?.(failure);
+      if (repeat) entries.push(feed.entry(repeat));
+    }
+    if (entries.length > 0) await this.take(entries, new Set());
   }
 
   /** Records the entries that have changed. Because the others are skipped, an interrupted backfill resumes cheaply. */
-  private async take(entries: readonly FeedEntry[], listed: Set<string>): Promise<void> {
+  private async take(entries: readonly FeedEntry[], listed: Set<string>, isReadAgain = false): Promise<void> {
     const { run, discovery } = this;
     const keys = entries.flatMap(({ item }) => (item ? itemKey(item.ref) : []));
     const known = await run.options.producer.recall<KnownItem>(keys);
     for (const key of keys) listed.add(key);
     const changed = entries.filter(({ item }) => {
       const before = item && known.get(itemKey(item.ref));
-      return !before?.isSettled || before.updatedAt !== item?.updatedAt;
+      return isReadAgain || !before?.isSettled || before.updatedAt !== item?.updatedAt;
     });
     await keepSuccesses(
       changed.map((entry) => () => entry.report(discovery.at)),
@@ -130,6 +187,7 @@ class ProjectPoll {
         item.ref.type === type && (item.isOpen || item.updatedAt > since + OVERLAP) && !listed.has(itemKey(item.ref)),
     );
     const missing: (KnownItem & { mayBeHidden: boolean })[] = [];
+    const gone: (KnownItem & { successor: EntityRef | undefined })[] = [];
     const findOne = async (item: KnownItem): Promise<FeedEntry[]> => {
       try {
         const entry = feed.entry(await find(item.locator));
@@ -139,8 +197,10 @@ class ProjectPoll {
         if (isFollowed && entry.item?.ref.id === item.ref.id) return [entry];
         missing.push({ ...item, mayBeHidden: canHide });
       } catch (error) {
-        if (!hasStatus(error, 403, 404, 410)) throw error;
-        missing.push({ ...item, mayBeHidden: canHide && error.status !== 410 });
+        if (error instanceof ItemGone) gone.push({ ...item, successor: error.successor });
+        else if (hasStatus(error, 403, 404, 410))
+          missing.push({ ...item, mayBeHidden: canHide && error.status !== 410 });
+        else throw error;
       }
       return [];
     };
@@ -148,8 +208,12 @@ class ProjectPoll {
       unlisted.map((item) => () => findOne(item)),
       (entries) => this.take(entries.flat(), new Set()),
     );
-    this.run.guardDeletions(feed.name, missing.length, listed.size);
-    if (missing.length > 0) this.run.count(await this.recorder.recordMissing(await this.known(project), missing));
+    // A quiet project may well lose its only change or its few issues, which leaves its listing empty.
+    const isOrdinary =
+      missing.length === 1 || (feed.name === "issues" && !isMassDeletion(missing.length, missing.length));
+    if (!isOrdinary) this.run.guardDeletions(feed.name, missing.length, listed.size);
+    const all = [...missing, ...gone];
+    if (all.length > 0) this.run.count(await this.recorder.recordMissing(await this.known(project), all));
   }
 
   private async known(project: Project): Promise<KnownProject> {
@@ -172,10 +236,19 @@ export async function pollProjects(
   const { producer } = run.options;
   run.counts.reviewsWithdrawn = await recorder.withdrawBots();
   const discovery = await ProjectDiscovery.take(run, connection, client, recorder);
-  const poll = new ProjectPoll(run, connection, recorder, discovery, await producer.recall({ prefix: CURSORS }));
-  run.counts.projects = discovery.followed.size;
+  const followed = Array.from(discovery.followed.values(), (polled) => ({
+    ...polled,
+    feeds: polled.feeds.filter(({ name }) => !connection.skip?.includes(name)),
+  }));
+  run.counts.projects = followed.length;
+  if (followed.length === 0 || run.isStopped) return;
 
-  await pLimit(PROJECTS_AT_ONCE).map(discovery.followed.values(), (polled) =>
+  const cursors = await producer.recall<FeedCursor>({ prefix: CURSORS });
+  const feedKeys = followed.flatMap(({ project, feeds }) => feeds.map((feed) => cursorKey(project, feed)));
+  const coverage = await Coverage.open(run, cursors, discovery.at, feedKeys);
+  const poll = new ProjectPoll(run, connection, recorder, discovery, cursors, coverage);
+  await pLimit(PROJECTS_AT_ONCE).map(followed, (polled) =>
     run.attempt(discovery.partOf(polled.project), () => poll.pollProject(polled)),
   );
+  await coverage.settle();
 }

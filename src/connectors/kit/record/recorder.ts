@@ -6,7 +6,9 @@ import { MINUTE } from "../../../util/time.js";
 import { Batch, type Delivered } from "../../common/batch.js";
 import { contentAddressedDraft, draftOf, type FactContent, type FactEnvelope } from "../../common/emitted-state.js";
 import { wholeSeconds } from "../../common/payload.js";
+import { amendFromMemory, memoryKeys, withdrawalsIn } from "../memory/amend.js";
 import type { ProjectReport, SourceEvent, StateChange, VendorAccount } from "../report.js";
+import { sameAs } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
 import { type KnownReview, REVIEWED, reviewsBy, withdrawReviews } from "./bots.js";
@@ -53,13 +55,14 @@ export class Recorder {
       projectKey(project),
       ...(about && item ? [itemKey(about.ref)] : []),
     ]);
-    const batch = new Batch(producer, await producer.recall(keys));
+    const batch = new Batch(producer, await producer.recall([...keys, ...reports.flatMap(memoryKeys)]));
     let isFollowed = false;
     for (const report of reports) {
       const project = learnProject(batch.get(projectKey(report.project)), report.project, report.at, producer.clock());
       if (!follows(connection, namesOf(project))) continue;
       isFollowed = true;
-      this.addReport(batch, await this.addProject(batch, project), report, isPolled);
+      const amended = amendFromMemory(batch, report, isPolled, producer.clock());
+      this.addReport(batch, await this.addProject(batch, project), amended, isPolled);
     }
     return { ...(await batch.send()), isFollowed };
   }
@@ -89,20 +92,24 @@ export class Recorder {
   }
 
   /** Marks items that the source no longer shows as deleted. One that may only be hidden is restricted too. */
-  recordMissing(project: KnownProject, items: readonly (KnownItem & { mayBeHidden?: boolean })[]): Promise<Delivered> {
+  recordMissing(
+    project: KnownProject,
+    items: readonly (KnownItem & { mayBeHidden?: boolean; successor?: EntityRef | undefined })[],
+  ): Promise<Delivered> {
     const batch = new Batch(this.producer);
     const now = this.producer.clock();
-    for (const { mayBeHidden, ...known } of items) {
+    for (const { mayBeHidden, successor, ...known } of items) {
       const missing = {
         ...known,
         isMissing: true,
+        ended: successor ? ("archived" as const) : known.ended,
         isSettled: undefined,
         isRestricted: known.isRestricted || mayBeHidden,
       };
       const { drafts, item } = restateItem(
         this.envelope(project, project.evidence, missing.isRestricted),
         missing,
-        known.told?.links ?? [],
+        successor ? [sameAs(known.ref, successor)] : (known.told?.links ?? []),
         now,
         now,
       );
@@ -141,6 +148,7 @@ export class Recorder {
     for (const state of states) this.addState(batch, this.envelope(project, evidence, isRestricted), ref, state);
     for (const event of events)
       this.addEvent(batch, this.envelope(project, evidence, isRestricted || event.isRestricted), ref, event);
+    batch.add(withdrawalsIn(report, this.envelope(project, evidence, isRestricted)));
   }
 
   private addItem(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): KnownItem {

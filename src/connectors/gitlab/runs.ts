@@ -1,0 +1,59 @@
+import { ownValue } from "../../util/json.js";
+import { cite } from "../common/evidence.js";
+import { wholeSeconds } from "../common/payload.js";
+import type { Project } from "../kit/report.js";
+import { type ForgeRun, isPreview, type RunResult } from "../kit/runs.js";
+import type { GitLabDeployment, GitLabPipeline, GitLabProject } from "./payload.js";
+
+const RESULTS: Record<string, RunResult> = { success: "success", failed: "failure", canceled: "cancelled" };
+
+/** These pipelines may name the default branch without testing it. */
+const NOT_OF_THE_BRANCH = ["merge_request_event", "external_pull_request_event", "webide", "duo_workflow"];
+const STARTED_BY_HAND = ["web", "api", "chat"];
+
+/**
+ * Only the default branch's own pipelines have a result: a failure elsewhere is someone's work in progress. A retry keeps
+ * the pipeline's id and has no number, so the time at which it ended tells it apart.
+ */
+export function toPipeline(project: Project, { default_branch }: GitLabProject, pipeline: GitLabPipeline): ForgeRun {
+  const { id, ref: branch } = pipeline;
+  const source = pipeline.source ?? "";
+  const finishedAt = pipeline.finished_at ?? pipeline.updated_at ?? pipeline.created_at;
+  return {
+    kind: "pipeline",
+    id,
+    attempt: wholeSeconds(finishedAt),
+    formerId: id,
+    result: branch === default_branch && source !== "parent_pipeline" ? ownValue(RESULTS, pipeline.status) : undefined,
+    isCheck: !pipeline.tag && !NOT_OF_THE_BRANCH.includes(source),
+    finishedAt,
+    // A project has one pipeline definition. We do not use a pipeline's `name`, which may differ from run to run.
+    check: { workflow: "Pipeline", trigger: STARTED_BY_HAND.includes(source) ? undefined : source || undefined },
+    attributes: { branch, commit: pipeline.sha ?? undefined, duration_seconds: pipeline.duration ?? undefined },
+    evidence: cite(
+      project.ref,
+      pipeline.web_url ?? pipeline.url ?? `${project.evidence.ref}/-/pipelines/${id}`,
+      "gitlab.pipeline.read",
+      { project: project.path, pipeline_id: id },
+    ).evidence,
+  };
+}
+
+/** A retry is a new deployment, so each has one attempt. */
+export function toDeployment(project: Project, { id, status, environment, sha, ...times }: GitLabDeployment): ForgeRun {
+  return {
+    kind: "deployment",
+    id,
+    attempt: undefined,
+    formerId: id,
+    result: ownValue(RESULTS, status ?? ""),
+    isCheck: !isPreview(environment?.name),
+    finishedAt: times.finished_at ?? times.updated_at ?? times.created_at,
+    check: { environment: environment?.name },
+    attributes: { commit: sha ?? undefined },
+    evidence: cite(project.ref, `${project.evidence.ref}/-/environments#deployment-${id}`, "gitlab.deployment.read", {
+      project: project.path,
+      deployment_id: id,
+    }).evidence,
+  };
+}

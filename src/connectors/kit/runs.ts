@@ -1,0 +1,66 @@
+import { RUN_EVENT } from "../../packs/software/vocabulary.js";
+import type { Micros } from "../../util/time.js";
+import type { CitedEntity } from "../common/evidence.js";
+import type { CheckIdentity, Project, ProjectReport, Withdrawal } from "./report.js";
+
+// This file maps the pipelines and deployments of any forge to reports.
+
+export type RunResult = "success" | "failure" | "cancelled";
+
+/** These are the names that GitLab's review apps, Vercel and the common actions give to a branch's own environment. */
+const PREVIEW = /^(([Rr]eview|[Pp]review)\/|Preview($| – )|((preview|review)-)?(pr|PR|mr)-\d+$)/;
+
+/** One attempt of a pipeline or a deployment. */
+export interface ForgeRun {
+  kind: keyof typeof RUN_EVENT;
+  id: number;
+  /** Tells this attempt from the run's others: its number, or else the second at which it ended. */
+  attempt: number | undefined;
+  /** The name under which release 0.1.0 stored this result, which did not always tell attempts apart. */
+  formerId: string | number;
+  result: RunResult | undefined;
+  /** False for a run that says nothing about the default branch or a lasting environment, such as a preview. */
+  isCheck: boolean;
+  finishedAt: Micros;
+  check: CheckIdentity;
+  attributes: Record<string, unknown>;
+  evidence: CitedEntity["evidence"];
+}
+
+export function isPreview(environment: string | null | undefined): boolean {
+  return PREVIEW.test(environment ?? "");
+}
+
+/**
+ * Reports the attempts of one run, or nothing if none has a result. Each also withdraws the fact that release 0.1.0 may
+ * have stored for it, which would count twice, and under a check that nothing could pass.
+ */
+export function runReport(project: Project, attempts: readonly ForgeRun[], at?: Micros): ProjectReport | undefined {
+  const ended = attempts.filter(({ result }) => result);
+  const last = ended.at(-1);
+  if (!last) return undefined;
+  const events = ended
+    .filter(({ isCheck }) => isCheck)
+    .map(({ kind, id, attempt, result, finishedAt, check, attributes }) => ({
+      type: RUN_EVENT[kind],
+      occasion: [kind, id, attempt, result].filter((part) => part !== undefined).join("/"),
+      at: finishedAt,
+      // Of two runs that end in the same second, the one that began later decides.
+      sequence: id,
+      attributes: { result, ...check, ...attributes },
+      run: { id, check },
+    }));
+  const withdrawn = ended
+    .map(({ kind, formerId, result, finishedAt, isCheck }): Withdrawal => {
+      const disposition = isCheck ? "superseded" : "invalid";
+      return { occasion: `${kind}/${formerId}/${result}`, at: finishedAt, disposition };
+    })
+    .filter(({ occasion }) => !events.some((event) => event.occasion === occasion));
+  return {
+    project,
+    at: at ?? last.finishedAt,
+    about: { ref: project.ref, evidence: last.evidence },
+    events,
+    withdrawn,
+  };
+}
