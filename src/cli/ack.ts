@@ -21,7 +21,7 @@ export async function ack(id: string, { note, until, undo, url, json }: AckOptio
           given,
         )
       ).signal
-    : await withRuntime((runtime, caller) => runtime.acknowledge(caller, id, given), { mustExist: true });
+    : await withRuntime((runtime, caller) => runtime.acknowledge(caller, id, given), { intent: "write" });
   if (json) return printJson({ signal });
   const end = signal.acknowledgement?.until;
   process.stdout.write(

@@ -1,8 +1,9 @@
-import { existsSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
+import { EVERYTHING } from "../access/view.js";
+import { scrubDueAt } from "../commands/erasure/scrub.js";
 import { connectorOf, isPolled } from "../connectors/connection.js";
 import type { Connection } from "../connectors/connector.js";
-
-import { describeDatabase } from "../db/open.js";
+import { describeDatabase, NoDatabase } from "../db/open.js";
 import { type Identity, readIdentity } from "../identity/file.js";
 import { readKeys, statusOf } from "../identity/keys.js";
 import { Issuer } from "../identity/oidc.js";
@@ -11,8 +12,10 @@ import { isLoopback } from "../protocol/schema.js";
 import { type Config, configDirectory, DEFAULT_PATH, readConfig } from "../runtime/config.js";
 import { type Environment, readEnvironment, VARIABLES } from "../runtime/environment.js";
 import { Runtime } from "../runtime/runtime.js";
+import { CLOCK_TOLERANCE } from "../store/recovery.js";
 import { messageOf } from "../util/errors.js";
 import { plural } from "../util/numbers.js";
+import { formatTime } from "../util/time.js";
 import { unapplied } from "./rules.js";
 import { notifierFor } from "./serve.js";
 import { inert, printJson } from "./terminal.js";
@@ -60,19 +63,16 @@ class Examination {
 
   async openDatabase(environment: Environment): Promise<Runtime | undefined> {
     const { database } = environment;
-    if ("path" in database && !existsSync(database.path))
-      return void this.note(
-        "database",
-        "warning",
-        `There is none at ${database.path}; the first start makes it. If you have one, set SENSUS_DB_PATH.`,
-      );
     return this.attempt(
       "database",
       "path" in database
         ? "Check SENSUS_DB_PATH, and the file's owner."
         : "Check SENSUS_DATABASE_URL, and that the server is up.",
       async () => {
-        const runtime = await Runtime.open(environment);
+        const runtime = await Runtime.open(environment, "read").catch((error: unknown) =>
+          error instanceof NoDatabase ? void this.note("database", "fault", error.message) : Promise.reject(error),
+        );
+        if (!runtime) return undefined;
         this.note("database", "ok", describeDatabase(database));
         if ("path" in database && statSync(database.path).mode & 0o007)
           this.note("database", "warning", `Anyone on this machine may read it. Run chmod o= ${database.path}`);
@@ -154,6 +154,28 @@ class Examination {
     }
   }
 
+  async checkTenant({ store, clock }: Runtime, tenant: string): Promise<void> {
+    const { receivedAt, isUnscrubbed } = await store.read(tenant, EVERYTHING, async (view) => ({
+      receivedAt: view.tenant.received_at,
+      isUnscrubbed: (await scrubDueAt(view)) !== undefined,
+    }));
+    if (receivedAt > clock() + CLOCK_TOLERANCE)
+      this.note(
+        "clock",
+        "warning",
+        `The watermark is ${formatTime(receivedAt)}, in the future: a clock was ahead, or this one is behind. Once the ` +
+          "clock is right, verdicts, timers and deliveries are too. Times of receipt stay ahead until it catches up, " +
+          "and until then a since that is a span, such as 24h, returns too much. Pass a watermark instead.",
+      );
+    if (!isUnscrubbed) return;
+    this.note(
+      "database",
+      "fault",
+      "An erasure has not yet cleared its bytes from the file, because of a long read or the disk. Sensus keeps trying.",
+    );
+    await store.database.requireRoomToScrub();
+  }
+
   async checkStored(runtime: Runtime, { caller }: Environment, config: Config | undefined): Promise<void> {
     const warning = config && (await this.attempt("config", "", () => unapplied(runtime, caller, config)));
     if (warning) this.note("config", "warning", warning);
@@ -166,6 +188,7 @@ class Examination {
       for (const { title } of stale_sources)
         this.note("sources", "fault", `${title}. Run sensus connect --once, or the source's producer, to see why.`);
     });
+    await this.attempt("database", "", () => this.checkTenant(runtime, caller.tenant));
   }
 
   async run(): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Intent } from "../db/open.js";
 import type { Caller } from "../identity/caller.js";
 import { type KeyInput, readKeys, statusOf } from "../identity/keys.js";
 import { readEnvironment } from "../runtime/environment.js";
@@ -12,7 +13,7 @@ export type KeyOptions = Partial<Omit<KeyInput, "name">> & { json?: boolean };
 /** Whoever runs a command has the whole database, and so acts for any tenant unless SENSUS_TENANT_ID is set. */
 function asAdminOf<Result>(
   tenant: string | undefined,
-  mustExist: boolean,
+  intent: Intent,
   work: (runtime: Runtime, caller: Caller, only: string | undefined) => Promise<Result>,
 ): Promise<Result> {
   const { onlyTenant } = readEnvironment(process.env);
@@ -20,12 +21,12 @@ function asAdminOf<Result>(
     throw new Error(`--tenant is ${tenant}, but SENSUS_TENANT_ID allows only ${onlyTenant}.`);
   return withRuntime(
     (runtime, caller) => work(runtime, { ...caller, tenant: tenant ?? caller.tenant }, tenant ?? onlyTenant),
-    { mustExist, settles: false },
+    { intent, settles: false },
   );
 }
 
 export async function createKey(name: string, { json, tenant, ...grant }: KeyOptions): Promise<void> {
-  const { secret, ...key } = await asAdminOf(tenant, false, (runtime, caller) =>
+  const { secret, ...key } = await asAdminOf(tenant, "create", (runtime, caller) =>
     runtime.createKey(caller, { name, ...grant }),
   );
   if (json) return printJson({ ...key, key: secret });
@@ -34,7 +35,7 @@ export async function createKey(name: string, { json, tenant, ...grant }: KeyOpt
 }
 
 export async function listKeys({ json, tenant }: KeyOptions): Promise<void> {
-  const keys = await asAdminOf(tenant, true, async ({ database, clock }, _caller, only) =>
+  const keys = await asAdminOf(tenant, "read", async ({ database, clock }, _caller, only) =>
     (await database.read((snapshot) => readKeys(snapshot, only))).map((key) => ({
       ...key,
       status: statusOf(key, clock()),
@@ -56,7 +57,7 @@ export async function listKeys({ json, tenant }: KeyOptions): Promise<void> {
 }
 
 export async function revokeKey(id: string): Promise<void> {
-  const { name } = await asAdminOf(undefined, true, async (runtime, caller, only) => {
+  const { name } = await asAdminOf(undefined, "write", async (runtime, caller, only) => {
     const key = (await runtime.database.read((snapshot) => readKeys(snapshot, only))).find((one) => one.id === id);
     return runtime.revokeKey({ ...caller, tenant: key?.tenant ?? caller.tenant }, id);
   });
@@ -64,7 +65,7 @@ export async function revokeKey(id: string): Promise<void> {
 }
 
 export async function showAudit({ tenant, since }: { tenant?: string; since: string }): Promise<void> {
-  for (const line of await asAdminOf(tenant, true, (runtime, caller) =>
+  for (const line of await asAdminOf(tenant, "read", (runtime, caller) =>
     runtime.auditTrail(caller, readInstant("--since", since, runtime.clock())),
   ))
     printJson(line);

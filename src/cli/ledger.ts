@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import type { Intent } from "../db/open.js";
 import type { Caller } from "../identity/caller.js";
 import type { OnProgress } from "../maintenance/rebuild.js";
 import { readEnvironment } from "../runtime/environment.js";
@@ -15,25 +16,25 @@ function entries(count: number): string {
 }
 
 function withProgress<Result>(
+  intent: Intent,
   work: (runtime: Runtime, caller: Caller, onProgress: OnProgress) => Promise<Result>,
-  mustExist = true,
 ): Promise<Result> {
   const progress = new Progress();
   const onProgress: OnProgress = (done, total) =>
     progress.update(() => `${done.toLocaleString("en")} of ${entries(total)}`);
   // Due work is skipped because it writes, and a check or a backup must work on a database in any state.
-  return withRuntime((runtime, caller) => work(runtime, caller, onProgress), { mustExist, settles: false }).finally(
-    () => progress.clear(),
+  return withRuntime((runtime, caller) => work(runtime, caller, onProgress), { intent, settles: false }).finally(() =>
+    progress.clear(),
   );
 }
 
 export async function rebuild(): Promise<void> {
-  const count = await withProgress((runtime, caller, onProgress) => runtime.rebuild(caller, onProgress));
+  const count = await withProgress("write", (runtime, caller, onProgress) => runtime.rebuild(caller, onProgress));
   process.stdout.write(`Rebuilt the projections from ${entries(count)}.\n`);
 }
 
 export async function verify(): Promise<void> {
-  const result = await withProgress((runtime, caller, onProgress) => runtime.verify(caller, onProgress));
+  const result = await withProgress("read", (runtime, caller, onProgress) => runtime.verify(caller, onProgress));
   const lines = result.differences.map(
     ({ table, missing, extra, changed }) => `${table}: ${missing} rows missing, ${extra} extra, ${changed} changed`,
   );
@@ -59,15 +60,14 @@ export async function exportTo(path: string): Promise<void> {
   const write = (chunks: AsyncIterable<string>): Promise<void> =>
     path === "-" ? pipeline(chunks, process.stdout, { end: false }) : writeWhole(path, chunks);
   warn(
-    `Exported ${entries(await withProgress((runtime, caller, onProgress) => runtime.exportLog(caller, write, onProgress)))}.`,
+    `Exported ${entries(await withProgress("read", (runtime, caller, onProgress) => runtime.exportLog(caller, write, onProgress)))}.`,
   );
 }
 
 export async function importFrom(path: string): Promise<void> {
   const { chunks } = await openInput(path);
-  const count = await withProgress(
-    (runtime, caller, onProgress) => runtime.importLog(caller, chunks, onProgress),
-    false,
+  const count = await withProgress("create", (runtime, caller, onProgress) =>
+    runtime.importLog(caller, chunks, onProgress),
   );
   process.stdout.write(`Imported ${entries(count)}.\n`);
 }

@@ -4,6 +4,7 @@ import { VERSION } from "../runtime/version.js";
 import { messageOf } from "../util/errors.js";
 import type { AckOptions } from "./ack.js";
 import type { ConnectOptions } from "./connect.js";
+import type { EraseOptions } from "./erase.js";
 import type { InitOptions } from "./init.js";
 import type { KeyOptions } from "./keys.js";
 import { warn } from "./terminal.js";
@@ -167,6 +168,15 @@ program
   .command("verify")
   .description("Compare the projections with a replay of the log; exit with 1 if they differ")
   .action(async () => (await import("./ledger.js")).verify());
+
+program
+  .command("erase")
+  .description("Erase a subject or an observation for good, whatever the clearance")
+  .option("--subject <entity>", 'as type:id, or {"type": …, "id": …}')
+  .option("--observation <id>", "its observation_id")
+  .option("--url <url>", "ask this server, with SENSUS_API_KEY, and not the local database")
+  .option("--json", "print the counts as JSON")
+  .action(async (options: EraseOptions) => (await import("./erase.js")).erase(options));
 
 program
   .command("export")

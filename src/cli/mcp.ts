@@ -1,17 +1,35 @@
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { NoDatabase } from "../db/open.js";
 import { createMcpServer } from "../mcp/server.js";
 import { readEnvironment } from "../runtime/environment.js";
-import type { Runtime } from "../runtime/runtime.js";
-import { openRuntime } from "./local.js";
+import { Runtime } from "../runtime/runtime.js";
+import { warn } from "./terminal.js";
 
 export async function serveMcp(): Promise<void> {
   const environment = readEnvironment(process.env);
-  const runtime = await openRuntime(environment);
+  let kept: Runtime | undefined;
+
+  /** The database may be missing or read-only for now, so each call opens it until one finds that it takes writes. */
+  async function withDatabase<Result>(work: (runtime: Runtime) => Promise<Result>): Promise<Result> {
+    const runtime = kept ?? (await Runtime.open(environment, "read"));
+    if (!runtime.database.isReadOnly) kept ??= runtime;
+    try {
+      return await work(runtime);
+    } finally {
+      if (runtime !== kept) await runtime.close();
+    }
+  }
+
+  // Hosts start their servers once, perhaps before the database is made, so only its absence does not stop the start.
+  await withDatabase(async () => {}).catch((error: unknown) =>
+    error instanceof NoDatabase ? warn(error.message) : Promise.reject(error),
+  );
   // There may be no server to fire the timers, so each call first does the work that is due.
-  const callTool: Runtime["callTool"] = async (caller, ...call) => {
-    await runtime.settle(caller.tenant);
-    return runtime.callTool(caller, ...call);
-  };
+  const callTool: Runtime["callTool"] = (caller, ...call) =>
+    withDatabase(async (runtime) => {
+      await runtime.settle(caller.tenant);
+      return runtime.callTool(caller, ...call);
+    });
   serveStdio(() => createMcpServer({ callTool }, { caller: environment.caller }));
-  process.once("beforeExit", () => runtime.close());
+  process.once("beforeExit", () => kept?.close());
 }

@@ -23,7 +23,10 @@ export async function applyConfig(file: string | undefined, { dryRun }: { dryRun
   // The path is always passed, which makes a missing file an error. Read as an empty config, it would delete every
   // rule.
   const config = readConfig(file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH);
-  const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), { settles: !dryRun });
+  const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), {
+    intent: dryRun ? "read" : "create",
+    settles: !dryRun,
+  });
   const lines = describePlan(plan);
   const outcome = dryRun
     ? `Would make ${plural(lines.length, "change")}; nothing was stored.`
@@ -59,7 +62,7 @@ export async function backtestRules(
       }
       return all;
     },
-    { mustExist: true, settles: false },
+    { intent: "read", settles: false },
   ).finally(() => progress.clear());
   if (json) return printJson({ rules: results });
   for (const { rule_id, episodes } of results) {

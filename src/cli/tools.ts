@@ -70,8 +70,9 @@ async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
   const budget = json ? {} : { max_tokens: LIMITS.maxTokens };
   const requestId = newRequestId();
   try {
-    const answer = await withRuntime((runtime, caller) =>
-      runtime.callTool(caller, tool.name, { ...budget, ...args }, requestId),
+    const answer = await withRuntime(
+      (runtime, caller) => runtime.callTool(caller, tool.name, { ...budget, ...args }, requestId),
+      { intent: "read" },
     );
     if (json) printJson(answer);
     else process.stdout.write((await import("./render.js")).renderAnswer(tool.name, answer));

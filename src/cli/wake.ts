@@ -10,6 +10,7 @@ import { readEnvironment } from "../runtime/environment.js";
 import { messageOf } from "../util/errors.js";
 import { digest } from "../util/json.js";
 import { formatTime, parseSpan, parseTime } from "../util/time.js";
+import { tryLock } from "../wake/lock.js";
 import { briefingSince, hasNews, type Observe } from "../wake/news.js";
 import { withRuntime } from "./local.js";
 import { writeWhole } from "./output.js";
@@ -69,13 +70,27 @@ async function wakeOnce(
   scope: string | undefined,
   command: readonly string[],
 ): Promise<number> {
-  const briefing = await briefingSince(observe, await lastSuccess(path), scope);
+  const since = await lastSuccess(path);
+  const briefing = await briefingSince(observe, since, scope);
   if (!hasNews(briefing)) return 0;
   await mkdir(dirname(path), { recursive: true });
-  const code = await run(command, `${JSON.stringify(briefing)}\n`);
-  if (code === 0) await writeWhole(path, [`${briefing.meta.watermark}\n`]);
-  else warn(`sensus: ${command[0]} exited with ${code}, so it will get this news again.`);
-  return code;
+  const unlock = tryLock(`${path}.lock`, warn);
+  if (!unlock) {
+    warn("sensus: another wake of this name is still running, so any further news waits for the next.");
+    return 0;
+  }
+  try {
+    // Another run may have handled this news between our look and our lock.
+    if ((await lastSuccess(path)) === since) {
+      const code = await run(command, `${JSON.stringify(briefing)}\n`);
+      if (code === 0) await writeWhole(path, [`${briefing.meta.watermark}\n`]);
+      else warn(`sensus: ${command[0]} exited with ${code}, so it will get this news again.`);
+      return code;
+    }
+  } finally {
+    unlock();
+  }
+  return wakeOnce(observe, path, scope, command);
 }
 
 export async function wake(command: readonly string[], options: WakeOptions): Promise<void> {
@@ -102,6 +117,7 @@ export async function wake(command: readonly string[], options: WakeOptions): Pr
         await runtime.settle(caller.tenant);
         return runtime.callTool(caller, "observe", args);
       }),
-    { mustExist: true },
+    // A database that is opened as read-only stays so, which would not do for a process that keeps running.
+    { intent: follow ? "write" : "read" },
   );
 }

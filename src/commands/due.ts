@@ -10,6 +10,7 @@ import { type Task, unschedule } from "../store/scheduler.js";
 import { evaluate } from "../store/stages.js";
 import type { Store } from "../store/store.js";
 import type { Micros } from "../util/time.js";
+import { retryScrub } from "./erasure/scrub.js";
 import { takeHeartbeat } from "./sources.js";
 import { abortSync } from "./syncs/lifecycle.js";
 
@@ -53,6 +54,10 @@ function reportRule(commit: Commit, ruleId: string, isFailing: boolean): Promise
   });
 }
 
+function isScrub({ task }: DueTask): boolean {
+  return task === "scrub:";
+}
+
 function parts({ task }: DueTask): string[] {
   return task.split(/:(.*)/s);
 }
@@ -62,7 +67,7 @@ function parts({ task }: DueTask): string[] {
  * every subject does not hold them up.
  */
 async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
-  const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter(({ task }) => task !== "scrub:");
+  const due = (await dueTasks(commit.view, until, SUBJECTS_PER_SLICE)).filter((task) => !isScrub(task));
   const timers = due.filter(({ task }) => task.startsWith("subject:"));
   if (timers.length > 0) {
     unschedule(commit, ...timers.map(({ task }) => task));
@@ -79,37 +84,24 @@ async function runSlice(commit: Commit, until: Micros): Promise<boolean> {
 }
 
 /**
- * Clears erased content out of the database's files. It returns false if other connections kept that from finishing.
- */
-export async function scrub(store: Store, tenant: string, waitMs: number): Promise<boolean> {
-  const erasures = await store.read(tenant, EVERYTHING, async (view) => {
-    const isDue = await view.first(sql`SELECT 1 AS due FROM due d WHERE ${view.own("d")} AND d.task = 'scrub:'`);
-    return isDue ? view.tenant.erasures : undefined;
-  });
-  if (erasures === undefined) return true;
-  if (!(await store.database.scrub(waitMs))) return false;
-  await store.write(tenant, async (commit) => {
-    // An erasure that came in meanwhile needs another scrub, so the task stays.
-    if (commit.tenant.erasures === erasures) unschedule(commit, "scrub:");
-  });
-  return true;
-}
-
-/**
  * Does the work that is due now. Work that falls due meanwhile is left, so that this always ends. If nothing is due it
  * takes no write lock.
  */
 export async function settle(store: Store, tenant: string, stop?: AbortSignal): Promise<void> {
   const state = await store.read(tenant, EVERYTHING, async (view) => {
     if (needsRecovery(view.tenant, store.clock())) return "recover";
-    return (await dueTasks(view, store.clock(), 1)).length > 0 ? "due" : "idle";
+    const tasks = await dueTasks(view, store.clock(), 2);
+    if (tasks.length === 0) return "idle";
+    return tasks.every(isScrub) ? "scrub" : "due";
   });
   if (state === "idle") return;
+  // A scrub may be waiting for room on the disk, where even an empty commit can fail.
+  if (state === "scrub") return retryScrub(store, tenant);
   // Any commit recovers, and schedules the work that follows from it.
   if (state === "recover") await store.write(tenant, async () => {});
   const until = store.clock();
   await store.writeInSlices(tenant, async (commit) => !stop?.aborted && runSlice(commit, Math.min(until, commit.now)));
-  await scrub(store, tenant, 0);
+  await retryScrub(store, tenant);
 }
 
 /** Lists the tenants that have work due, leaving out the staging tenants of imports. */

@@ -67,10 +67,14 @@ export interface Ddl {
 
 export interface Database {
   readonly ddl: Ddl;
+  /** It was opened on a disk that took no writes, and refuses them until it is opened again. */
+  readonly isReadOnly?: boolean;
   /** Everything in `work` sees one committed state. Its statements fail once `limitMs` have passed. */
   read<Result>(work: (snapshot: Snapshot) => Promise<Result>, limitMs?: number): Promise<Result>;
   /** Resolves once the transaction is on disk. If `work` throws, nothing is written. */
   write<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
+  /** Throws, naming the space that is needed, if `scrub` would fill a disk. */
+  requireRoomToScrub(): Promise<void>;
   /**
    * Clears deleted content out of the files, where the database can. It returns false if other connections were in the
    * way.
@@ -88,6 +92,19 @@ export function unavailable(cause: unknown): SensusError {
   return new SensusError("TEMPORARILY_UNAVAILABLE", "The database is busy, full or out of reach. Try again shortly.", {
     cause,
   });
+}
+
+/** Returns the database without its writes. */
+export function readOnly(database: Pick<Database, "ddl" | "read" | "close">): Database {
+  const refuse = (): Promise<never> =>
+    Promise.reject(
+      new SensusError(
+        "TEMPORARILY_UNAVAILABLE",
+        "The database is read-only or its disk is full, so the work that is due cannot be done, and an answer could be " +
+          "out of date. Make room, or copy it to a disk that takes writes. It can be exported as it is.",
+      ),
+    );
+  return { ...database, isReadOnly: true, write: refuse, requireRoomToScrub: refuse, scrub: refuse };
 }
 
 export function tooSlow(): SensusError {

@@ -26,10 +26,15 @@ async function readVersion(snapshot: Snapshot, ddl: Ddl, newest: number): Promis
   return version;
 }
 
+/** Gives 0 for an empty database, and throws for another program's or a newer one. */
+export function formatOf(database: Database, migrations: readonly Migration[] = MIGRATIONS): Promise<number> {
+  return database.read((snapshot) => readVersion(snapshot, database.ddl, migrations.length));
+}
+
 /** Brings a database up to date in one transaction, or refuses it untouched. */
 export async function migrate(database: Database, migrations: readonly Migration[] = MIGRATIONS): Promise<void> {
   const { ddl } = database;
-  if ((await database.read((snapshot) => readVersion(snapshot, ddl, migrations.length))) === migrations.length) return;
+  if ((await formatOf(database, migrations)) === migrations.length) return;
   await database.write(async (transaction) => {
     transaction.script(ddl.migrationLock);
     // Another process may have migrated while this one waited for the lock.

@@ -37,12 +37,15 @@ const DDL: Ddl = {
  * Every statement is written as index look-ups in a fixed order, as SQLite runs it. Left free, the planner
  * picks scans while a table is new and keeps those plans as it grows.
  */
-const SESSION_SETTINGS = `
-  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-  SET enable_material = off; SET enable_sort = off;
-  SET join_collapse_limit = 1; SET plan_cache_mode = force_generic_plan; SET jit = off;
-  SET max_parallel_workers_per_gather = 0; SET lock_timeout = '30s';
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+function settings(scope: "SESSION" | "LOCAL"): string {
+  const set = `SET ${scope}`;
+  return `
+    ${set} enable_seqscan = off; ${set} enable_bitmapscan = off; ${set} enable_hashjoin = off;
+    ${set} enable_mergejoin = off; ${set} enable_material = off; ${set} enable_sort = off;
+    ${set} join_collapse_limit = 1; ${set} plan_cache_mode = force_generic_plan; ${set} jit = off;
+    ${set} max_parallel_workers_per_gather = 0; ${set} lock_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', ${scope === "LOCAL"}) WHERE current_setting('synchronous_commit') = 'off'`;
+}
 
 const ARRAY_TYPES: Record<ColumnType, string> = { int: "bigint[]", float: "float8[]", text: "text[]" };
 
@@ -108,16 +111,19 @@ function classify(error: unknown): unknown {
 class Pipeline implements Transaction {
   private failure: { error: unknown } | undefined;
 
-  constructor(private readonly client: pg.PoolClient) {}
+  constructor(
+    private readonly client: pg.PoolClient,
+    private readonly nameOf: (text: string) => string | undefined,
+  ) {}
 
   async all<Row>(query: Sql): Promise<Row[]> {
     const { text, values } = render(query, DIALECT);
-    return this.settle(this.send({ name: nameOf(text), text, values }));
+    return this.settle(this.send({ name: this.nameOf(text), text, values }));
   }
 
   run(statement: Sql): void {
     const { text, values } = render(statement, DIALECT);
-    void this.send({ name: nameOf(text), text, values });
+    void this.send({ name: this.nameOf(text), text, values });
   }
 
   insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void {
@@ -129,7 +135,7 @@ class Pipeline implements Transaction {
       into,
       `SELECT ${constants}* FROM ${DIALECT.rows(new BoundRows(into.columns, rows), bind)} AS new`,
     );
-    void this.send({ name: nameOf(text), text, values });
+    void this.send({ name: this.nameOf(text), text, values });
   }
 
   script(text: string): void {
@@ -170,6 +176,18 @@ class Pipeline implements Transaction {
   }
 }
 
+/**
+ * Sets up a new connection, and says whether its session is ours alone. A pooler such as PgBouncer lends one session to
+ * many clients, so there we name no statement and make our settings anew in each transaction. It shows itself by
+ * greeting us with a process id of its own making.
+ */
+async function claimSession(client: pg.PoolClient): Promise<boolean> {
+  const { rows } = await client.query<{ pid: number }>("SELECT pg_backend_pid() AS pid");
+  const isOurs = "processID" in client && client.processID === rows[0]?.pid;
+  if (isOurs) await client.query(settings("SESSION"));
+  return isOurs;
+}
+
 export function openPostgres(url: string, poolSize: number): Database {
   const config = {
     connectionString: url,
@@ -181,19 +199,29 @@ export function openPostgres(url: string, poolSize: number): Database {
     keepAliveInitialDelayMillis: CONNECT_WAIT_MS,
   };
   const pool = new pg.Pool({ ...config, fallback_application_name: "sensus", allowExitOnIdle: true });
-  const configured = new WeakSet<pg.PoolClient>();
+  const ownsSession = new WeakMap<pg.PoolClient, boolean>();
   // A lost connection also fails its queries, which report it. An `error` event with no listener would end the process.
   const ignore = (): void => {};
   pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
 
+  async function connect(): Promise<pg.PoolClient> {
+    const client = await pool.connect();
+    try {
+      if (!ownsSession.has(client)) ownsSession.set(client, await claimSession(client));
+      return client;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
+  }
+
   async function transact<Result>(begin: string, work: (pipeline: Pipeline) => Promise<Result>): Promise<Result> {
-    const client = await pool.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
-    const pipeline = new Pipeline(client);
+    const client = await connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+    const isDirect = ownsSession.get(client);
+    const pipeline = new Pipeline(client, isDirect ? nameOf : () => undefined);
     let broken = false;
     try {
-      if (!configured.has(client)) pipeline.script(SESSION_SETTINGS);
-      configured.add(client);
-      pipeline.script(begin);
+      pipeline.script(isDirect ? begin : `${begin}; ${settings("LOCAL")}`);
       const result = await work(pipeline);
       await pipeline.end("COMMIT");
       return result;
@@ -218,6 +246,7 @@ export function openPostgres(url: string, poolSize: number): Database {
     write: (work) =>
       transact("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'", work),
     // Only PostgreSQL itself can clear dead rows and its write-ahead log, so there is nothing to do here.
+    requireRoomToScrub: async () => {},
     scrub: async () => true,
     close: () => pool.end(),
   };

@@ -15,6 +15,9 @@ export function sqliteModule(): string {
 }
 
 export function loadSqlite(): typeof BetterSqlite3 {
+  const { SQLITE_USE_URI } = process.env;
+  // The driver reads this once, as it loads. Only a `file:` URI can open a database on a read-only disk.
+  process.env.SQLITE_USE_URI = "1";
   try {
     const Sqlite: typeof BetterSqlite3 = require(sqliteModule());
     // The native part loads only with the first connection, so open one to find out whether it works.
@@ -25,6 +28,9 @@ export function loadSqlite(): typeof BetterSqlite3 {
       `Cannot load the SQLite driver ${DRIVER} (${messageOf(error).split("\n")[0]}). Install again with optional ` +
         "dependencies and install scripts allowed, use Node 22 or later, or set SENSUS_DATABASE_URL to use PostgreSQL.",
     );
+  } finally {
+    if (SQLITE_USE_URI === undefined) delete process.env.SQLITE_USE_URI;
+    else process.env.SQLITE_USE_URI = SQLITE_USE_URI;
   }
 }
 

@@ -1,15 +1,23 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type BetterSqlite3 from "better-sqlite3";
 import { CHECKPOINT_PAGES, sqliteModule } from "./sqlite-binding.js";
+import type { Connection } from "./sqlite-connection.js";
 
 const READER_WAIT_MS = 100;
+
+/** SQLite's own threshold is set so high that it steps in only if the thread keeps failing. */
+export const BACKSTOP_PRAGMA = `wal_autocheckpoint = ${4 * CHECKPOINT_PAGES}`;
 
 const THREAD = `
   const { parentPort, workerData: { module, path, timeout } } = require("node:worker_threads");
   const handle = new (require(module))(path, { timeout, fileMustExist: true });
   handle.pragma("synchronous = FULL");
-  parentPort.on("message", () => parentPort.postMessage(handle.pragma("wal_checkpoint(RESTART)")));`;
+  parentPort.on("message", (mode) => parentPort.postMessage(handle.pragma("wal_checkpoint(" + mode + ")")));`;
+
+/** Counts the pages in the write-ahead log, and those of them that the main file has too. */
+function measure(writer: Connection): { log: number; checkpointed: number } {
+  return writer.prepare("PRAGMA wal_checkpoint(NOOP)").get() as { log: number; checkpointed: number };
+}
 
 /**
  * Copies the write-ahead log into the main file on a second thread. SQLite would do it inside a commit, on the server's
@@ -19,30 +27,41 @@ const THREAD = `
 export class Checkpoints {
   private thread: Worker | undefined;
   private pagesLeftOver = 0;
-  private readonly measure: BetterSqlite3.Statement<[], { log: number }>;
+  private pagesAtLastCheck = 0;
 
-  constructor(private readonly writer: BetterSqlite3.Database) {
-    // SQLite's own threshold is set so high that it steps in only if the thread keeps failing.
-    writer.pragma(`wal_autocheckpoint = ${4 * CHECKPOINT_PAGES}`);
-    this.measure = writer.prepare("PRAGMA wal_checkpoint(NOOP)");
-  }
+  constructor(private readonly path: string) {}
 
   /**
    * Copies the write-ahead log if it has grown long. Await this before each write, since the log starts afresh only
    * once all of it is copied.
    */
-  async keepUp(): Promise<void> {
-    const pages = this.measure.get()?.log ?? 0;
+  async keepUp(writer: Connection): Promise<void> {
+    const pages = measure(writer).log;
     if (pages < this.pagesLeftOver) this.pagesLeftOver = 0;
     if (pages < this.pagesLeftOver + CHECKPOINT_PAGES) return;
     // A long read can block the copy. Noting the size here puts off the next try, so that not every write waits for
     // that reader.
     this.pagesLeftOver = pages;
-    const workerData = { module: sqliteModule(), path: this.writer.name, timeout: READER_WAIT_MS };
+    await this.copy("RESTART");
+  }
+
+  /**
+   * Copies the write-ahead log if no process has added to it since the last call. People back up by copying the main
+   * file alone, which would otherwise lack the newest facts for as long as the log stays short.
+   */
+  async copyIfIdle(writer: Connection): Promise<void> {
+    const { log, checkpointed } = measure(writer);
+    const isIdle = log === this.pagesAtLastCheck;
+    this.pagesAtLastCheck = log;
+    if (isIdle && checkpointed < log) await this.copy("PASSIVE");
+  }
+
+  private async copy(mode: "RESTART" | "PASSIVE"): Promise<void> {
+    const workerData = { module: sqliteModule(), path: this.path, timeout: READER_WAIT_MS };
     const thread = this.thread ?? new Worker(THREAD, { eval: true, workerData, execArgv: [] });
     this.thread = thread;
     thread.ref();
-    thread.postMessage("copy");
+    thread.postMessage(mode);
     // On a full or failing disk the thread ends, the log keeps every page, and a later write starts another.
     await once(thread, "message").catch(() => {
       this.thread = undefined;

@@ -19,18 +19,20 @@ const EMPTY = {
 export type Tenant = { id: number; name: string } & typeof EMPTY;
 
 const COUNTERS = Object.keys(EMPTY) as (keyof typeof EMPTY)[];
-const COLUMNS = raw(`id, name, ${COUNTERS.join(", ")}`);
 
 async function selectTenant(snapshot: Snapshot, name: string, lock: boolean): Promise<Tenant | undefined> {
   const [tenant] = await snapshot.all<Tenant>(
-    sql`SELECT ${COLUMNS} FROM tenants WHERE name = ${name} ${lock ? ROW_LOCK : NOTHING}`,
+    sql`SELECT * FROM tenants WHERE name = ${name} ${lock ? ROW_LOCK : NOTHING}`,
   );
   return tenant;
 }
 
-/** A tenant that has written nothing gets the id 0, which no row has, so every query finds it empty. */
+/**
+ * A tenant that has written nothing gets the id 0, which no row has, so every query finds it empty. A database that is
+ * read without its later migrations lacks some columns, which then count as 0.
+ */
 export async function readTenant(snapshot: Snapshot, name: string): Promise<Tenant> {
-  return (await selectTenant(snapshot, name, false)) ?? { id: 0, name, ...EMPTY };
+  return { id: 0, name, ...EMPTY, ...(await selectTenant(snapshot, name, false)) };
 }
 
 /** Makes this transaction the tenant's only writer, which puts log positions in commit order. */

@@ -5,15 +5,16 @@ import type { Sink } from "../client/sink.js";
 import { acknowledge } from "../commands/acknowledge.js";
 import { apply, type Declared, type Plan, planApply } from "../commands/apply.js";
 import { readCheckpoints, writeCheckpoints } from "../commands/checkpoints.js";
-import { scrub, settle } from "../commands/due.js";
+import { settle } from "../commands/due.js";
 import { type ErasureResult, erase } from "../commands/erasure/erase.js";
+import { finishErasure } from "../commands/erasure/scrub.js";
 import { deleteRule, putRule } from "../commands/rules.js";
 import { putSettings } from "../commands/settings.js";
 import { takeHeartbeat } from "../commands/sources.js";
 import { abortSync, completeSync, startSync } from "../commands/syncs/lifecycle.js";
 import { readSync, unknownSync } from "../commands/syncs/read.js";
 import type { Database } from "../db/driver.js";
-import { type DatabaseOptions, openDatabase } from "../db/open.js";
+import { type DatabaseOptions, type Intent, openDatabase } from "../db/open.js";
 import { type Caller, type Role, requireRole, requireSource, requireTenant } from "../identity/caller.js";
 import { type ApiKey, KEY_TRUSTED_MS, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
 import { standingFact, withReceipt } from "../log/facts.js";
@@ -66,8 +67,6 @@ import { DEFAULT_READ_TIMEOUT_MS } from "./environment.js";
 import { type IngestResult, ingest, ingestGuarded } from "./ingest.js";
 import { ReadTurns } from "./reads.js";
 
-const SCRUB_WAIT_MS = 5000;
-
 export interface RuntimeOptions {
   database: DatabaseOptions;
   /** The clock gives microseconds since 1970. */
@@ -97,8 +96,8 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     this.store = new Store(database, clock);
   }
 
-  static async open({ database, clock, readTimeoutMs }: RuntimeOptions): Promise<Runtime> {
-    return new Runtime(await openDatabase(database), clock, readTimeoutMs);
+  static async open({ database, clock, readTimeoutMs }: RuntimeOptions, intent?: Intent): Promise<Runtime> {
+    return new Runtime(await openDatabase(database, intent), clock, readTimeoutMs);
   }
 
   /** With `syncId`, the observations are members of that sync. */
@@ -284,6 +283,8 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   async erase(caller: Caller, input: Erasure): Promise<ErasureResult> {
     const erasure = parse(erasureSchema, input);
     requireTenant(caller, erasure.tenant_id ?? caller.tenant);
+    requireRole(caller, "admin");
+    await this.database.requireRoomToScrub();
     const result = await this.audited(
       caller,
       "admin",
@@ -291,12 +292,8 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
       (commit) => erase(commit, erasure),
       (counts) => ({ ...counts }),
     );
-    if (await scrub(this.store, caller.tenant, SCRUB_WAIT_MS)) return result;
-    throw new SensusError(
-      "TEMPORARILY_UNAVAILABLE",
-      "It is erased from every answer, but a long read keeps its bytes in the file. Sensus keeps trying; repeat this request to be sure.",
-      { cause: "A long read kept an erasure from clearing the file" },
-    );
+    await finishErasure(this.store, caller.tenant);
+    return result;
   }
 
   /** Recomputes every projection while reads and writes go on. Gives the number of log entries. */

@@ -13,3 +13,7 @@ export function required<Value>(value: Value | undefined, what: string): Value {
   if (value === undefined) throw new Error(`Missing ${what}`);
   return value;
 }
+
+export function hasCode(error: unknown, pattern: RegExp): boolean {
+  return error instanceof Error && "code" in error && pattern.test(String(error.code));
+}

@@ -107,6 +107,7 @@ test.for<[string, string[], Record<string, string>, string?]>([
 ])("a command stops with the cause: %s", async ([message, args, env, config]) => {
   const cwd = scratchDirectory();
   if (config) writeFileSync(join(cwd, "sensus.yaml"), config);
+  if (args[0] === "inspect") await sensus(["ingest", "-"], { cwd, env });
   const { code, stderr } = await sensus(args, { cwd, env });
   expect([code, stderr]).toEqual([1, expect.stringContaining(message)]);
   expect(stderr).not.toContain("    at ");

@@ -1,8 +1,9 @@
-import { execFile, execFileSync, spawnSync } from "node:child_process";
-import { chownSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { execFile, execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
 
@@ -20,15 +21,62 @@ function serverBinaries() {
   return directory && existsSync(join(directory, "initdb")) ? directory : undefined;
 }
 
+/** PostgreSQL and PgBouncer refuse to run as root. */
+function serverDirectory() {
+  const directory = mkdtempSync(join(tmpdir(), "sensus-pg-"));
+  const idOf = (flag: string) => Number(execFileSync("id", [flag, "postgres"]));
+  const owner = process.getuid?.() === 0 ? { uid: idOf("-u"), gid: idOf("-g") } : undefined;
+  if (owner) chownSync(directory, owner.uid, owner.gid);
+  return { directory, owner };
+}
+
+export const PGBOUNCER = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]
+  .map((directory) => join(directory, "pgbouncer"))
+  .find((path) => existsSync(path));
+
+/** Starts PgBouncer in transaction mode before a new database, with this many sessions for all its clients to share. */
+export async function startPooler(clusterUrl: string, sessions: number) {
+  const { directory, owner } = serverDirectory();
+  const [name, port] = [`d${crypto.randomUUID().replaceAll("-", "")}`, await freePort()];
+  await runSql(clusterUrl, `CREATE DATABASE ${name}`);
+  writeFileSync(
+    join(directory, "pgbouncer.ini"),
+    `[databases]
+pooled = host=127.0.0.1 port=${new URL(clusterUrl).port} dbname=${name} user=sensus
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = ${sessions}
+`,
+  );
+  const child = spawn(PGBOUNCER as string, ["pgbouncer.ini"], { ...owner, cwd: directory });
+  const exited = once(child, "close");
+  let log = "";
+  await new Promise((resolve, reject) => {
+    child.stderr.on("data", (text) => {
+      log += text;
+      if (log.includes("process up")) resolve(undefined);
+    });
+    exited.then(() => reject(new Error(`PgBouncer did not start: ${log}`)), reject);
+  });
+  return {
+    url: `postgres://sensus@127.0.0.1:${port}/pooled`,
+    async stop() {
+      child.kill("SIGKILL");
+      await exited;
+      rmSync(directory, { recursive: true });
+    },
+  };
+}
+
 /** Starts a throwaway PostgreSQL cluster on loopback from the system's binaries, if there are any. */
 export async function startCluster({ durable }: { durable: boolean }) {
   const binaries = serverBinaries();
   if (!binaries) return undefined;
-  const directory = mkdtempSync(join(tmpdir(), "sensus-pg-"));
-  // PostgreSQL refuses to run as root.
-  const idOf = (flag: string) => Number(execFileSync("id", [flag, "postgres"]));
-  const owner = process.getuid?.() === 0 ? { uid: idOf("-u"), gid: idOf("-g") } : undefined;
-  if (owner) chownSync(directory, owner.uid, owner.gid);
+  const { directory, owner } = serverDirectory();
   const run = (program: string, ...args: string[]) =>
     execFileSync(join(binaries, program), ["-D", join(directory, "data"), ...args], {
       ...owner,

@@ -77,6 +77,29 @@ onBothDatabases((newDatabase) => {
     expect(Object.keys(got[0]?.signals[0])).toEqual(["signal_id", "subject", "severity", "title"]);
   });
 
+  test("webhooks flow again after the clock was 30 days ahead for three seconds", async () => {
+    const [world, { got, url }] = [await World.open(newDatabase()), await receiver()];
+    const entry = notifySchema.parse({ name: "agent", url, secret_env: "X" });
+    const notifier = new Notifier(world.runtime.store, "default", entry, SECRET);
+    const tick = async (seconds: number) => {
+      world.wait(seconds);
+      await world.runtime.settle("default");
+      await notifier.step();
+    };
+    const told = () =>
+      got.flatMap(({ signals }) => signals.map(({ subject }) => subject.id)).filter((id) => /^pr/.test(id));
+    await world.putRule(above(7));
+    await tick(0);
+    await tick(30 * 86_400);
+    await world.send(sample(change("pr-meanwhile"), 9));
+    await tick(2);
+    for (const seconds of [-30 * 86_400, 31]) await tick(seconds);
+    expect(told()).toEqual(["pr-meanwhile"]);
+    await world.send(sample(change("pr-after"), 9));
+    for (const seconds of [1, 31, 31]) await tick(seconds);
+    expect(told()).toEqual(["pr-meanwhile", "pr-after"]);
+  });
+
   test("a failed delivery is repeated with back-off, under the same id, across a restart", async () => {
     const [world, { got, statuses, url }] = [await World.open(newDatabase()), await receiver()];
     const entry = notifySchema.parse({ name: "agent", url, secret_env: "X", delay: "0s" });
@@ -128,6 +151,34 @@ test.for(["the database", "a server"])(
     ]);
   },
 );
+
+test("wake runs of one name that overlap run the agent once, and one that is killed leaves no lock", async () => {
+  const [world, cwd] = [await World.open(newSqlite()), scratchDirectory()];
+  const options = { cwd, env: { XDG_STATE_HOME: cwd, ...variablesFor(world.database) } };
+  const file = join(cwd, "woken");
+  const wake = (name: string, command: string[]) =>
+    launch([PROGRAM, "wake", "--name", name, "--", ...command], options);
+  const slowAgent = [
+    process.execPath,
+    "-e",
+    `fs.appendFileSync("woken", fs.readFileSync(0)); setInterval(() => fs.existsSync("woken") && !fs.existsSync("done") || process.exit(), 20)`,
+  ];
+  await world.putRule(above(7));
+  await world.send(sample(pr, 9));
+  const runs = [wake("n", slowAgent), wake("n", slowAgent)];
+  expect(await Promise.race(runs.map(({ exited }) => exited))).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("still running"),
+  });
+  await vi.waitFor(() => expect(briefings(file)).toHaveLength(1), { timeout: 30_000 });
+  await wake("another", recorder(file)).exited;
+  expect(briefings(file)).toHaveLength(2);
+  for (const { child } of runs) child.kill("SIGKILL");
+  writeFileSync(join(cwd, "done"), "");
+  await Promise.all(runs.map(({ exited }) => exited));
+  await Promise.all([wake("n", recorder(file)).exited, wake("n", recorder(file)).exited]);
+  expect(briefings(file)).toHaveLength(3);
+});
 
 test("with a real server and clock, a timer fires, wake --follow runs and a webhook goes out", async () => {
   const [cwd, { got, url }] = [scratchDirectory(), await receiver()];

@@ -1,0 +1,136 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type BetterSqlite3 from "better-sqlite3";
+import { boundedCache } from "../util/cache.js";
+import { remembered } from "../util/collections.js";
+import { hasCode } from "../util/errors.js";
+import { type BulkInsert, insertText, type Transaction, unavailable } from "./driver.js";
+import { pacer } from "./pacing.js";
+import { type Dialect, NOTHING, render, type Sql, sql, type Value } from "./sql.js";
+
+const CACHED_STATEMENTS = 500;
+const ROWS_PER_STEP = 250;
+const LOCK_WAIT_MS = 30_000;
+
+const DIALECT: Dialect = {
+  placeholder: () => "?",
+  // No row lock is needed, because a SQLite writer locks the whole file.
+  rowLock: NOTHING,
+  folded: (text) => text,
+  oneOf: (list) => sql`IN ${list}`,
+  table: (name, alias) =>
+    name.includes("_by_") ? `${name} ${alias}` : `${name} ${alias} INDEXED BY sqlite_autoindex_${name}_1`,
+  lookUp: (table, _alias, condition) => sql`CROSS JOIN ${table} ON ${condition}`,
+  rows({ columns, rows }, bind) {
+    const names = Object.keys(columns);
+    if (names.length === 1)
+      return `(SELECT value AS ${names[0]} FROM json_each(${bind(JSON.stringify(rows.map((row) => row[0])))}))`;
+    const selected = names.map((name, index) => `value ->> ${index} AS ${name}`);
+    return `(SELECT ${selected.join(", ")} FROM json_each(${bind(JSON.stringify(rows))}))`;
+  },
+};
+
+/** Turns a failure that may pass into an error that tells the caller to retry. */
+export function classify(error: unknown): unknown {
+  return hasCode(error, /^SQLITE_(BUSY|FULL|IOERR)/) ? unavailable(error) : error;
+}
+
+export class Connection {
+  private readonly statements = boundedCache<string, BetterSqlite3.Statement>(CACHED_STATEMENTS);
+
+  constructor(readonly handle: BetterSqlite3.Database) {}
+
+  async transact<Result>(begin: string, work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+    const steps = new Steps(this);
+    try {
+      await whenUnlocked(() => this.prepare(begin).run());
+      const result = await work(steps);
+      await steps.end();
+      this.prepare("COMMIT").run();
+      return result;
+    } catch (error) {
+      steps.abandon();
+      if (this.handle.inTransaction) this.handle.exec("ROLLBACK");
+      throw classify(error);
+    }
+  }
+
+  prepare(text: string): BetterSqlite3.Statement {
+    return remembered(this.statements, text, () => this.handle.prepare(text));
+  }
+}
+
+/**
+ * Runs one transaction's statements in order. SQLite blocks the thread, so this yields to other requests between
+ * statements.
+ */
+class Steps implements Transaction {
+  private last: Promise<unknown> = Promise.resolve();
+  private isOver = false;
+  private readonly pace = pacer();
+
+  constructor(private readonly connection: Connection) {}
+
+  all<Row>(query: Sql): Promise<Row[]> {
+    const { text, values } = render(query, DIALECT);
+    return this.add(() => this.connection.prepare(text).all(values) as Row[]);
+  }
+
+  run(statement: Sql): void {
+    const { text, values } = render(statement, DIALECT);
+    void this.add(() => this.connection.prepare(text).run(values));
+  }
+
+  insert(into: BulkInsert, shared: readonly number[], rows: readonly (readonly Value[])[]): void {
+    if (rows.length === 0) return;
+    const placeholders = [...into.shared, ...Object.keys(into.columns)].map(() => "?");
+    const text = insertText(into, `VALUES (${placeholders.join(", ")})`);
+    for (let start = 0; start < rows.length; start += ROWS_PER_STEP) {
+      const some = rows.slice(start, start + ROWS_PER_STEP);
+      void this.add(() => {
+        const statement = this.connection.prepare(text);
+        for (const row of some) statement.run(...shared, ...row);
+      });
+    }
+  }
+
+  script(text: string): void {
+    void this.add(() => this.connection.handle.exec(text));
+  }
+
+  end(): Promise<void> {
+    return this.add(() => this.abandon());
+  }
+
+  /** Stops the statements that are still queued, because the connection is about to serve another transaction. */
+  abandon(): void {
+    this.isOver = true;
+  }
+
+  /** Queues a step behind the others. Once one has failed, every later step fails with the same error. */
+  private add<Result>(step: () => Result): Promise<Result> {
+    const result = this.last.then(this.pace).then(() => {
+      if (this.isOver) throw new Error("The transaction has ended");
+      return step();
+    });
+    result.catch(() => {});
+    this.last = result;
+    return result;
+  }
+}
+
+/**
+ * Retries while another process holds the write lock. SQLite's own busy timeout would block this whole process while it
+ * waited.
+ */
+export async function whenUnlocked(attempt: () => unknown, waitMs = LOCK_WAIT_MS): Promise<void> {
+  const deadline = Date.now() + waitMs;
+  for (;;) {
+    try {
+      attempt();
+      return;
+    } catch (error) {
+      if (!hasCode(error, /^SQLITE_BUSY/) || Date.now() > deadline) throw error;
+      await sleep(1);
+    }
+  }
+}
