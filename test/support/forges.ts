@@ -32,6 +32,7 @@ export async function forge(
 }
 
 export async function openSignals(world: World) {
+  await world.runtime.settle("default");
   return (await world.signals()).filter(({ status }) => status === "open");
 }
 

@@ -69,6 +69,7 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
         const home = successor.repository_url?.split("/").slice(-2).join("/") ?? project.path;
         if (home.toLowerCase() === project.path.toLowerCase()) return found;
         const movedTo = toProject(connection, read(repository, await api.get(pathOf(home))));
+        if (movedTo.number === project.number) return found;
         throw new ItemGone(numberedRef(TYPE.workItem, movedTo, "#", successor.number));
       },
       canHide: false,

@@ -109,9 +109,13 @@ onBothDatabases((newDatabase) => {
       world.wait(24 * 3600);
       await failWith(422);
       expect([await coveredDays(world), await staleCauses(world)]).toEqual([211, expect.stringContaining("422")]);
+      await failWith(429);
+      expect(await coveredDays(world)).toBe(211);
       source.fault = () => undefined;
       await poll();
       expect(await coveredDays(world)).toBe(200);
+      await connect(world, source, { projects: ["acme/api"] }).poll();
+      expect(await coveredDays(world)).toBe(211);
     });
 
     test("hooks alone cover from the first one, and silence does not make them stale", async () => {

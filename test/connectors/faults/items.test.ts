@@ -1,7 +1,17 @@
 import { describe, expect, test } from "vitest";
 import { connect, edgesOf, on, staleCauses, started } from "../../support/connectors.js";
 import { onBothDatabases } from "../../support/databases.js";
-import { DAY_MS, eventsOf, FORGES, forge, HOUR_MS, nowMs, openTitles, WAYS } from "../../support/forges.js";
+import {
+  DAY_MS,
+  eventsOf,
+  FORGES,
+  forge,
+  HOUR_MS,
+  nowMs,
+  openSignals,
+  openTitles,
+  WAYS,
+} from "../../support/forges.js";
 import {
   type Action,
   AUTHOR,
@@ -210,9 +220,7 @@ onBothDatabases((newDatabase) => {
         },
         { log: [{ at: ago(40), status: "In Arbeit" }] },
       ]);
-      expect((await world.signals()).filter(({ status }) => status === "open")).toMatchObject([
-        { subject: { id: "acme/2" } },
-      ]);
+      expect(await openSignals(world)).toMatchObject([{ subject: { id: "acme/2" } }]);
     });
 
     test("an epic does not stall, whatever it is called", async () => {
@@ -220,9 +228,7 @@ onBothDatabases((newDatabase) => {
       const { world } = await given((ago) =>
         types.map((type) => ({ type, log: [{ at: ago(50), status: "In Arbeit" }, { at: ago(1) }] })),
       );
-      expect((await world.signals()).filter(({ status }) => status === "open")).toMatchObject([
-        { subject: { id: "acme/3" } },
-      ]);
+      expect(await openSignals(world)).toMatchObject([{ subject: { id: "acme/3" } }]);
     });
 
     test("an edit does not date an old assignment", async () => {

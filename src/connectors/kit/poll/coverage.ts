@@ -1,11 +1,13 @@
 import type { Producer } from "../../../client/producer.js";
+import { distinct } from "../../../util/collections.js";
+import { canonicalJson } from "../../../util/json.js";
 import { DAY, formatTime, type Micros, parseSpan } from "../../../util/time.js";
 import type { PollRun } from "../../common/poll-run.js";
 import { type KnownProject, PROJECTS } from "../record/projects.js";
 
 export const CURSORS = "cursor/";
 const COVERAGE = "coverage";
-/** A feed that has failed for this long without ever being read stops holding back the coverage of the others. */
+/** A feed that has failed for this long to finish its backfill stops holding back the coverage of the others. */
 const WAITED_FOR = DAY;
 
 /** How far one feed of one project has been read. */
@@ -18,10 +20,20 @@ export interface FeedCursor {
   completeSince?: Micros | undefined;
 }
 
-/** What the connection has last said about its history, and when it began each backfill that has not ended. */
+/** A backfill that has not ended. One that is given up is still tried at each poll, but no longer waited for. */
+interface OpenBackfill {
+  begunAt: Micros;
+  isGivenUp?: boolean | undefined;
+}
+
+/** What the connection has last said about its history, and its open backfills by their cursors' keys. */
 interface KnownCoverage {
   completeSince?: Micros | undefined;
-  begun?: Record<string, Micros> | undefined;
+  backfills?: Record<string, OpenBackfill> | undefined;
+}
+
+export function needsBackfill(cursor: FeedCursor | undefined, backfill: string): boolean {
+  return cursor?.backfill !== backfill || cursor.completeSince === undefined;
 }
 
 export function completeSinceOf({ completeSince, reconciledAt, backfill }: FeedCursor): Micros {
@@ -40,58 +52,64 @@ async function recallCoverage(producer: Producer): Promise<KnownCoverage | undef
  * would leave every other project without numbers.
  */
 export class Coverage {
-  private readonly failed = new Set<string>();
-  private readonly begun: Record<string, Micros>;
-
   private constructor(
     private readonly run: PollRun,
-    private readonly cursors: ReadonlyMap<string, FeedCursor>,
     private readonly at: Micros,
+    private readonly wholeSince: Map<string, Micros>,
+    private readonly backfills: Map<string, OpenBackfill>,
     private known: KnownCoverage,
-    feedKeys: readonly string[],
-  ) {
-    const waiting = feedKeys.filter((key) => !cursors.has(key));
-    this.begun = Object.fromEntries(waiting.map((key) => [key, known.begun?.[key] ?? at]));
-  }
+  ) {}
 
-  /** The caller keeps `cursors` up to date as feeds are read. */
+  /** `feeds` has the cursor of each feed that is followed, by its key. */
   static async open(
     run: PollRun,
-    cursors: ReadonlyMap<string, FeedCursor>,
+    feeds: ReadonlyMap<string, FeedCursor | undefined>,
+    backfill: string,
     at: Micros,
-    feedKeys: readonly string[],
   ): Promise<Coverage> {
-    const coverage = new Coverage(run, cursors, at, (await recallCoverage(run.options.producer)) ?? {}, feedKeys);
-    if (cursors.size === 0) await coverage.announce();
+    const known = (await recallCoverage(run.options.producer)) ?? {};
+    const coverage = new Coverage(run, at, new Map(), new Map(), known);
+    for (const [key, cursor] of feeds) {
+      if (cursor) coverage.wholeSince.set(key, completeSinceOf(cursor));
+      if (needsBackfill(cursor, backfill)) coverage.backfills.set(key, known.backfills?.[key] ?? { begunAt: at });
+    }
+    if (coverage.wholeSince.size === 0 || known.completeSince === undefined) await coverage.announce();
     return coverage;
   }
 
   /** The time from which the feeds that were backfilled are whole, if there are any. */
   get backfilledSince(): Micros | undefined {
-    return latest(Array.from(this.cursors.values(), completeSinceOf));
+    return latest([...this.wholeSince.values()]);
+  }
+
+  noteRead(key: string, cursor: FeedCursor): void {
+    this.wholeSince.set(key, completeSinceOf(cursor));
+    this.backfills.delete(key);
   }
 
   noteFailure(key: string, isRefused: boolean): void {
-    if (isRefused || this.at - (this.begun[key] ?? this.at) >= WAITED_FOR) this.failed.add(key);
+    const { begunAt } = this.backfills.get(key) ?? {};
+    if (begunAt !== undefined)
+      this.backfills.set(key, { begunAt, isGivenUp: isRefused || this.at - begunAt >= WAITED_FOR });
   }
 
   /** Says at once that a long backfill is under way, because the process may not live to the end of the poll. */
   async announce(): Promise<void> {
-    if (await this.settle()) await this.run.options.heartbeat?.(this.run);
+    const before = this.known.completeSince;
+    await this.settle();
+    if (this.run.completeSince !== before) await this.run.options.heartbeat?.(this.run);
   }
 
-  /** Leaves the coverage for the poll's heartbeat, and says whether it has changed. */
-  async settle(): Promise<boolean> {
-    const before = this.known.completeSince;
-    const begun = Object.entries(this.begun).filter(([key]) => !this.cursors.has(key));
-    const awaited = begun.flatMap(([key, at]) => (this.failed.has(key) ? [] : at));
-    const completeSince = latest([...awaited, this.backfilledSince]) ?? before;
-    const isChanged = completeSince !== before;
-    const mustSave = isChanged || begun.length + Object.keys(this.known.begun ?? {}).length > 0;
-    this.run.completeSince = completeSince;
-    this.known = { completeSince, begun: Object.fromEntries(begun) };
-    if (mustSave) await this.run.options.producer.remember([[COVERAGE, this.known]]);
-    return isChanged;
+  /** Leaves the coverage for the poll's heartbeat. */
+  async settle(): Promise<void> {
+    const { wholeSince, backfills, known: before } = this;
+    const times = distinct([...wholeSince.keys(), ...backfills.keys()])
+      .filter((key) => !backfills.get(key)?.isGivenUp)
+      .map((key) => wholeSince.get(key) ?? backfills.get(key)?.begunAt);
+    this.run.completeSince = latest(times) ?? before.completeSince;
+    this.known = { completeSince: this.run.completeSince, backfills: Object.fromEntries(backfills) };
+    if (canonicalJson(this.known) !== canonicalJson(before))
+      await this.run.options.producer.remember([[COVERAGE, this.known]]);
   }
 }
 

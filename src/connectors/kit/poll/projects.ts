@@ -12,7 +12,7 @@ import type { Recorder } from "../record/recorder.js";
 import type { Project, ProjectReport } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
-import { Coverage, CURSORS, completeSinceOf, type FeedCursor } from "./coverage.js";
+import { Coverage, CURSORS, completeSinceOf, type FeedCursor, needsBackfill } from "./coverage.js";
 import { ProjectDiscovery } from "./discovery.js";
 import type { Feed, FeedEntry, FeedRequest, ProjectFeeds, VendorClient } from "./feed.js";
 import { ItemGone } from "./feed.js";
@@ -64,7 +64,7 @@ class ProjectPoll {
     private readonly connection: ProjectConnection,
     private readonly recorder: Recorder,
     private readonly discovery: ProjectDiscovery,
-    private readonly cursors: Map<string, FeedCursor>,
+    private readonly cursors: ReadonlyMap<string, FeedCursor>,
     private readonly coverage: Coverage,
   ) {}
 
@@ -79,7 +79,7 @@ class ProjectPoll {
       const key = cursorKey(project, feed);
       const cursor = this.cursors.get(key);
       const isFormerRelease = cursor !== undefined && cursor.completeSince === undefined;
-      const isBackfill = cursor?.backfill !== backfill || isFormerRelease;
+      const isBackfill = !cursor || needsBackfill(cursor, backfill);
       const isFull =
         isBackfill ||
         run.options.reconcile ||
@@ -104,7 +104,7 @@ class ProjectPoll {
       advanced.push([key, { polledAt: discovery.at, reconciledAt, backfill, etag: listing.etag, completeSince }]);
     }
     await run.options.producer.remember(advanced);
-    for (const [key, cursor] of advanced) this.cursors.set(key, cursor);
+    for (const [key, cursor] of advanced) coverage.noteRead(key, cursor);
     run.counts.projectsDone++;
   }
 
@@ -244,8 +244,11 @@ export async function pollProjects(
   if (followed.length === 0 || run.isStopped) return;
 
   const cursors = await producer.recall<FeedCursor>({ prefix: CURSORS });
-  const feedKeys = followed.flatMap(({ project, feeds }) => feeds.map((feed) => cursorKey(project, feed)));
-  const coverage = await Coverage.open(run, cursors, discovery.at, feedKeys);
+  // If a listing failed, we cannot tell which projects are no longer followed, and go on counting them all.
+  const feeds = new Map<string, FeedCursor | undefined>(run.failures.length > 0 ? cursors : []);
+  for (const polled of followed)
+    for (const key of polled.feeds.map((feed) => cursorKey(polled.project, feed))) feeds.set(key, cursors.get(key));
+  const coverage = await Coverage.open(run, feeds, connection.backfill, discovery.at);
   const poll = new ProjectPoll(run, connection, recorder, discovery, cursors, coverage);
   await pLimit(PROJECTS_AT_ONCE).map(followed, (polled) =>
     run.attempt(discovery.partOf(polled.project), () => poll.pollProject(polled)),
