@@ -115,7 +115,8 @@ export function jiraClient(context: SourceContext, connection: JiraConnection): 
         canHide: true,
       },
     };
-    return { project, feeds: [issues] };
+    // Jira does not search an archived project, and its issues must not be taken for deleted.
+    return { project, feeds: project.lifecycle === "archived" ? [] : [issues] };
   }
 
   return {

@@ -223,6 +223,14 @@ onBothDatabases((newDatabase) => {
       expect(await openSignals(world)).toMatchObject([{ subject: { id: "acme/2" } }]);
     });
 
+    test("a poll ends the Signals of an archived project, and does not search it", async () => {
+      const { world, source, poll } = await given((ago) => [{ log: [{ at: ago(40), status: "In Arbeit" }] }]);
+      expect(await openTitles(world)).toHaveLength(1);
+      source.archived = ["ENG"];
+      await poll({ reconcile: true });
+      expect([await openTitles(world), await world.ids(ISSUES)]).toEqual([[], ["acme/1"]]);
+    });
+
     test("an epic does not stall, whatever it is called", async () => {
       const types = [{ name: "Epic" }, { name: "Vorhaben", hierarchyLevel: 1 }, { name: "Story", hierarchyLevel: 0 }];
       const { world } = await given((ago) =>

@@ -33,6 +33,7 @@ function stateOf({ key, createdAt, log }: JiraIssue, count = log.length) {
 
 export class Jira extends StandIn {
   pageSize = 100;
+  archived: string[] = [];
   deletedStatuses: string[] = [];
 
   constructor(
@@ -73,6 +74,7 @@ export class Jira extends StandIn {
     });
     const offsetPage = (name: string, all: unknown[]) => ({ body: { [name]: window(all).rows, total: all.length } });
     const projects = this.projects.map((key) => this.project(key));
+    if (this.archived.some((key) => query.jql?.includes(`project = ${this.project(key).id} `))) return { status: 400 };
     if (path === "/myself") return { body: { timeZone: "America/Los_Angeles" } };
     if (path === "/status") return { body: STATUSES.filter(({ name }) => !this.deletedStatuses.includes(name)) };
     if (path === "/project") return { body: projects };
@@ -114,7 +116,7 @@ export class Jira extends StandIn {
 
   private project(issueKey: string) {
     const [key = ""] = issueKey.split("-");
-    return { id: String(Number.parseInt(key, 36)), key, name: `Project ${key}` };
+    return { id: String(Number.parseInt(key, 36)), key, name: `Project ${key}`, archived: this.archived.includes(key) };
   }
 
   private issue(issue: JiraIssue, count?: number) {
