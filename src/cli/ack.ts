@@ -1,7 +1,8 @@
 import type { Replies } from "../http/replies.js";
+import { inert } from "../util/text.js";
 import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
-import { inert, printJson } from "./terminal.js";
+import { printJson } from "./terminal.js";
 
 export interface AckOptions {
   note?: string;

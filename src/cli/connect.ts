@@ -7,11 +7,12 @@ import { describeFailure, intervalOf, pollOnce } from "../connectors/poll.js";
 import { type Config, configDirectory, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import { messageOf, quote } from "../util/errors.js";
+import { inert } from "../util/text.js";
 import { withRuntime } from "./local.js";
 import { remoteServer } from "./remote.js";
 import { unapplied } from "./rules.js";
 import { stopSignal } from "./stop.js";
-import { inert, Progress, warn } from "./terminal.js";
+import { Progress, warn } from "./terminal.js";
 
 export interface ConnectOptions {
   once?: boolean;

@@ -11,6 +11,7 @@ import { Runtime } from "../runtime/runtime.js";
 import { plural } from "../util/numbers.js";
 import { renderAnswer } from "./render.js";
 import { serveOn } from "./serve.js";
+import { print } from "./terminal.js";
 
 function suggestions(path: string): string {
   return [
@@ -40,13 +41,11 @@ export async function demo({ serve }: { serve: boolean }): Promise<void> {
   const runtime = await Runtime.open(environment);
   try {
     const { facts } = new SampleCompany(caller.tenant, runtime.clock());
-    process.stdout.write(
-      `A sample company: ${plural(facts.length, "raw fact")} over three months, and no rule or metric.\n\n`,
-    );
+    print(`A sample company: ${plural(facts.length, "raw fact")} over three months, and no rule or metric.\n\n`);
     while (facts.length > 0) await runtime.ingest(caller, facts.splice(0, LIMITS.batchObservations));
     await runtime.settle(caller.tenant);
     const briefing = renderAnswer("observe", await runtime.callTool(caller, "observe"));
-    if (!serve) return void process.stdout.write(briefing);
+    if (!serve) return void print(briefing);
     const { secret } = await runtime.createKey(caller, {
       name: "demo",
       roles: [...ROLES],

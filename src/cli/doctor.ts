@@ -9,16 +9,18 @@ import { readKeys, statusOf } from "../identity/keys.js";
 import { Issuer } from "../identity/oidc.js";
 import { hasWayIn } from "../identity/resolve.js";
 import { isLoopback } from "../protocol/schema.js";
-import { type Config, configDirectory, DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { type Config, configDirectory, DEFAULT_PATH, declaredIn, readConfig } from "../runtime/config.js";
 import { type Environment, readEnvironment, VARIABLES } from "../runtime/environment.js";
+import { holidaysRunningOut } from "../runtime/holidays.js";
 import { Runtime } from "../runtime/runtime.js";
 import { CLOCK_TOLERANCE } from "../store/recovery.js";
 import { messageOf } from "../util/errors.js";
 import { plural } from "../util/numbers.js";
-import { formatTime } from "../util/time.js";
+import { inert } from "../util/text.js";
+import { formatTime, systemClock } from "../util/time.js";
 import { unapplied } from "./rules.js";
 import { notifierFor } from "./serve.js";
-import { inert, printJson } from "./terminal.js";
+import { printJson } from "./terminal.js";
 
 const SHORT_KEY = 20;
 
@@ -176,6 +178,19 @@ class Examination {
     await store.database.requireRoomToScrub();
   }
 
+  async checkCalendar(
+    config: Config | undefined,
+    runtime: Runtime | undefined,
+    { caller }: Environment,
+  ): Promise<void> {
+    await this.attempt("calendar", "", async () => {
+      const declared = config && (await declaredIn(config, systemClock()));
+      const settings = declared?.settings ?? (await runtime?.getSettings(caller));
+      const warning = holidaysRunningOut(settings?.calendar, systemClock());
+      if (warning) this.note("calendar", "warning", warning);
+    });
+  }
+
   async checkStored(runtime: Runtime, { caller }: Environment, config: Config | undefined): Promise<void> {
     const warning = config && (await this.attempt("config", "", () => unapplied(runtime, caller, config)));
     if (warning) this.note("config", "warning", warning);
@@ -209,6 +224,7 @@ class Examination {
       const identity = await this.attempt("identity", "", () => readIdentity(identityPath));
       if (identity) await this.checkIdentity(identity, environment, runtime);
       for (const connection of config?.connections ?? []) await this.checkSource(connection, environment);
+      await this.checkCalendar(config, runtime, environment);
       if (runtime) await this.checkStored(runtime, environment, config);
     } finally {
       await runtime?.close();

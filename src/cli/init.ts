@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { yamlString } from "../connectors/common/settings.js";
 import { CONNECTORS } from "../connectors/index.js";
 import { DEFAULT_PATH, parseConfig } from "../runtime/config.js";
+import { print } from "./terminal.js";
 
 /** The values of the connectors' flags, under their names in camel case. */
 export type InitOptions = Record<string, string | undefined>;
@@ -34,6 +35,7 @@ settings:
     days: [mon, tue, wed, thu, fri]
     hours: "00:00-24:00"   # such as "09:00-17:00", if all work in one time zone
     holidays: []   # past ones too, such as ["${year - 1}-12-25", "${year}-01-01"]: a holiday looks like a slowdown
+    # holiday_files: [holidays.ics]   # or holiday-cn's JSON; both may list worked weekend days too
 
 # The built-in rules need no entry.
 rules: []
@@ -54,5 +56,5 @@ export function init(file: string | undefined, options: InitOptions): void {
     "sensus connect --once",
     "sensus observe",
   ];
-  process.stdout.write(`Wrote ${path}. Next:\n${steps.map((step) => `  ${step}\n`).join("")}`);
+  print(`Wrote ${path}. Next:\n${steps.map((step) => `  ${step}\n`).join("")}`);
 }

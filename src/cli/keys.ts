@@ -4,9 +4,10 @@ import { type KeyInput, readKeys, statusOf } from "../identity/keys.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { readInstant } from "../tools/arguments.js";
+import { inert } from "../util/text.js";
 import { renderTable } from "./layout.js";
 import { withRuntime } from "./local.js";
-import { inert, printJson, warn } from "./terminal.js";
+import { printJson, warn } from "./terminal.js";
 
 export type KeyOptions = Partial<Omit<KeyInput, "name">> & { json?: boolean };
 

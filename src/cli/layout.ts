@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 import { isObject, type JsonObject } from "../util/json.js";
-import { inert } from "./terminal.js";
+import { inert } from "../util/text.js";
 
 // This file lays out plain JSON as lines and tables. What the values mean is the business of render.ts.
 

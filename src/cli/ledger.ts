@@ -6,6 +6,7 @@ import type { Caller } from "../identity/caller.js";
 import type { OnProgress } from "../maintenance/rebuild.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
+import { inertLines } from "../util/text.js";
 import { openInput } from "./input.js";
 import { withRuntime } from "./local.js";
 import { writeWhole } from "./output.js";
@@ -46,6 +47,10 @@ export async function verify(): Promise<void> {
   if (result.differences.length > 0) process.exitCode = 1;
 }
 
+async function* escaped(chunks: AsyncIterable<string>): AsyncGenerator<string> {
+  for await (const chunk of chunks) yield inertLines(chunk);
+}
+
 /** Refuses to export onto the database's own files. That is an easy slip, and the export would replace them. */
 function refuseDatabase(path: string): void {
   const { database } = readEnvironment(process.env);
@@ -58,7 +63,7 @@ function refuseDatabase(path: string): void {
 export async function exportTo(path: string): Promise<void> {
   refuseDatabase(path);
   const write = (chunks: AsyncIterable<string>): Promise<void> =>
-    path === "-" ? pipeline(chunks, process.stdout, { end: false }) : writeWhole(path, chunks);
+    path === "-" ? pipeline(chunks, escaped, process.stdout, { end: false }) : writeWhole(path, chunks);
   warn(
     `Exported ${entries(await withProgress("read", (runtime, caller, onProgress) => runtime.exportLog(caller, write, onProgress)))}.`,
   );

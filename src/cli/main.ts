@@ -2,6 +2,7 @@
 import { Command, Help } from "commander";
 import { VERSION } from "../runtime/version.js";
 import { messageOf } from "../util/errors.js";
+import { inertLines } from "../util/text.js";
 import type { AckOptions } from "./ack.js";
 import type { ConnectOptions } from "./connect.js";
 import type { EraseOptions } from "./erase.js";
@@ -14,6 +15,7 @@ import type { WakeOptions } from "./wake.js";
 const program = new Command("sensus")
   .description("A perception layer for AI agents: observations in, Signals and bounded answers out.")
   .version(VERSION)
+  .configureOutput({ outputError: (text, write) => write(inertLines(text)) })
   .showHelpAfterError("Add --help to see the usage.");
 
 // Each command loads its own code, so that none waits for the libraries of another.
@@ -61,7 +63,7 @@ program
 program
   .command("ingest")
   .description("Load observations into the database")
-  .argument("<file>", "JSON Lines or a JSON array; - for standard input")
+  .argument("<file>", "JSON Lines, or JSON with one observation or a list of them; - for standard input")
   .option("--json", "print the counts as JSON")
   .action(async (file: string, options: { json?: boolean }) => (await import("./ingest.js")).ingestFile(file, options));
 

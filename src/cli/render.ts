@@ -11,8 +11,8 @@ import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.
 import { refKey } from "../protocol/refs.js";
 import type { JsonObject } from "../util/json.js";
 import { plural } from "../util/numbers.js";
+import { inert } from "../util/text.js";
 import { block, inline } from "./layout.js";
-import { inert } from "./terminal.js";
 
 // Each tool's answer is reduced here to what a person wants to read, and then laid out. `--json` has the rest.
 

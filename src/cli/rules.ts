@@ -2,15 +2,17 @@ import type { Plan } from "../commands/apply.js";
 import type { Caller } from "../identity/caller.js";
 import { withBuiltIns } from "../packs/index.js";
 import { refKey } from "../protocol/refs.js";
-import { type Config, DEFAULT_PATH, readConfig } from "../runtime/config.js";
+import { type Config, DEFAULT_PATH, declaredIn, readConfig } from "../runtime/config.js";
 import { readEnvironment } from "../runtime/environment.js";
 import type { Runtime } from "../runtime/runtime.js";
 import { distinct } from "../util/collections.js";
-import { quote } from "../util/errors.js";
+import { messageOf, quote } from "../util/errors.js";
 import { plural } from "../util/numbers.js";
+import { inert } from "../util/text.js";
+import { systemClock } from "../util/time.js";
 import { renderTable } from "./layout.js";
 import { withRuntime } from "./local.js";
-import { inert, Progress, printJson } from "./terminal.js";
+import { Progress, printJson } from "./terminal.js";
 
 function describePlan({ rules, settings }: Plan): string[] {
   return [
@@ -23,7 +25,8 @@ export async function applyConfig(file: string | undefined, { dryRun }: { dryRun
   // The path is always passed, which makes a missing file an error. Read as an empty config, it would delete every
   // rule.
   const config = readConfig(file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH);
-  const plan = await withRuntime((runtime, caller) => runtime.apply(caller, config, { dryRun }), {
+  const declared = await declaredIn(config, systemClock());
+  const plan = await withRuntime((runtime, caller) => runtime.apply(caller, declared, { dryRun }), {
     intent: dryRun ? "read" : "create",
     settles: !dryRun,
   });
@@ -43,6 +46,7 @@ export async function backtestRules(
   { file, json }: { file?: string; json?: boolean },
 ): Promise<void> {
   const config = readConfig(file ?? readEnvironment(process.env).configPath);
+  const { settings } = await declaredIn(config, systemClock());
   const progress = new Progress();
   const results = await withRuntime(
     async (runtime, caller) => {
@@ -55,7 +59,7 @@ export async function backtestRules(
       }
       const all = [];
       for (const rule of rules) {
-        const episodes = await runtime.backtest(caller, rule, config.settings, (done, total) =>
+        const episodes = await runtime.backtest(caller, rule, settings, (done, total) =>
           progress.update(() => `${done} of ${plural(total, "fact")}`),
         );
         all.push({ rule_id: rule.rule_id, episodes });
@@ -81,7 +85,10 @@ export async function backtestRules(
 /** Returns a warning if the config file's rules or settings differ from the stored ones. */
 export async function unapplied(runtime: Runtime, caller: Caller, config: Config): Promise<string | undefined> {
   if (config.rules.length === 0 && !config.settings) return undefined;
-  const steps = describePlan(await runtime.apply(caller, config, { dryRun: true }));
+  // The stored dates stay in force without their files, so a file that is missing here must not stop a server.
+  const declared = await declaredIn(config, runtime.clock()).catch(messageOf);
+  if (typeof declared === "string") return `A holiday file cannot be read. ${declared}`;
+  const steps = describePlan(await runtime.apply(caller, declared, { dryRun: true }));
   return steps.length > 0
     ? `The config file's rules and settings are not all in force. Run sensus apply to ${steps.join(", ")}.`
     : undefined;

@@ -15,6 +15,7 @@ import { Notifier } from "../wake/notify.js";
 import { banner } from "./banner.js";
 import { unapplied } from "./rules.js";
 import { stopSignal } from "./stop.js";
+import { print } from "./terminal.js";
 
 export function notifierFor(runtime: Runtime, tenant: string, entry: NotifyEntry): Notifier {
   try {
@@ -69,7 +70,7 @@ export async function serveOn(
   try {
     // Not before the port is ours: a key made by a start that then fails would never be shown.
     const created = hasWayIn(ways) ? undefined : await firstKey(runtime.database, caller, runtime.clock());
-    process.stdout.write(preamble + banner(environment, identity, server.port, created ?? linkKey, hooks, linkKey));
+    print(preamble + banner(environment, identity, server.port, created ?? linkKey, hooks, linkKey));
     if (!stop.aborted) await once(stop, "abort");
   } finally {
     await server.close();

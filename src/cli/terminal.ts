@@ -1,8 +1,8 @@
-/** Makes control and direction characters visible, so that a source's text cannot drive the terminal. */
-export function inert(text: string): string {
-  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) =>
-    character === "\n" ? "\\n" : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+import { inert, inertLines } from "../util/text.js";
+
+/** Writes lines to standard output, with any other control character made visible. */
+export function print(text: string): void {
+  process.stdout.write(inertLines(text));
 }
 
 export function warn(line: string): void {
@@ -29,7 +29,8 @@ export class Progress {
     if (Date.now() - this.shownAt < (isTTY ? REDRAW_MS : LOG_LINE_MS)) return;
     this.shownAt = Date.now();
     this.clear();
-    process.stderr.write(isTTY ? describe().slice(0, process.stderr.columns - 1) : `${describe()}\n`);
+    const line = inert(describe());
+    process.stderr.write(isTTY ? line.slice(0, process.stderr.columns - 1) : `${line}\n`);
   }
 
   clear(): void {

@@ -8,7 +8,7 @@ import type { PropertySchema, Tool } from "../tools/tool.js";
 import type { JsonObject } from "../util/json.js";
 import { withRuntime } from "./local.js";
 
-import { printJson } from "./terminal.js";
+import { print, printJson } from "./terminal.js";
 
 const COMPARISONS: Record<string, string> = { "=": "eq", "!=": "neq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte" };
 
@@ -75,7 +75,7 @@ async function run(tool: Tool, args: JsonObject, json: boolean): Promise<void> {
       { intent: "read" },
     );
     if (json) printJson(answer);
-    else process.stdout.write((await import("./render.js")).renderAnswer(tool.name, answer));
+    else print((await import("./render.js")).renderAnswer(tool.name, answer));
   } catch (error) {
     if (!json || !(error instanceof SensusError)) throw error;
     printJson({ error: reportError(error, requestId).error });

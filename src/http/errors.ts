@@ -26,7 +26,10 @@ export function errorSender(
     const { status, error } = reportError(translate(failure, request), request.id, onFault);
     request.errorCode = error.code;
     if (status === 401) reply.header("www-authenticate", challenge(request, options));
-    if (status === 429 || status === 503) reply.header("retry-after", "1");
+    if (status === 429 || status === 503) {
+      // Fastify would close the connection after a body that was cut off, and its sender might then miss this reply.
+      reply.header("retry-after", "1").removeHeader("connection");
+    }
     reply.code(status).send({ error });
   };
 }

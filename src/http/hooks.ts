@@ -18,9 +18,15 @@ export interface Hook {
 type HookRoute = { Params: { connection: string }; Body: Buffer | undefined };
 
 /** Some senders post a form with the JSON in its `payload` field; GitHub does so by default. */
-function payloadIn(body: Buffer): unknown {
-  const isForm = body.subarray(0, 8).toString() === "payload=";
-  return parseJsonBytes(isForm ? Buffer.from(new URLSearchParams(body.toString()).get("payload") ?? "") : body);
+function jsonIn(body: Buffer): Buffer {
+  if (body.subarray(0, 8).toString() !== "payload=") return body;
+  const [field] = body.toString().split("&", 1);
+  return Buffer.from(new URLSearchParams(field).get("payload") ?? "");
+}
+
+/** Hooks have an allowance apart from the tenant's other writes, because a vendor does not send a refused hook again. */
+function allowanceOf({ params }: FastifyRequest): string {
+  return `\0${(params as HookRoute["Params"]).connection}`;
 }
 
 export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[], admission: Admission): void {
@@ -41,12 +47,13 @@ export function hookRoutes(app: FastifyInstance, hooks: readonly Hook[], admissi
   // We also authenticate before the body is read, which turns most strangers away without taking in 25 MB.
   const onRequest = async (request: FastifyRequest<HookRoute>): Promise<void> => void authenticate(request);
 
-  app.post<HookRoute>("/hooks/:connection", { bodyLimit: LIMITS.hookBodyBytes, onRequest }, async (request) => {
+  const options = { bodyLimit: LIMITS.hookBodyBytes, onRequest, config: { allowanceOf } };
+  app.post<HookRoute>("/hooks/:connection", options, async (request) => {
     const { body = Buffer.alloc(0), headers } = request;
     const { connection, receiver, producer } = authenticate(request, body);
-    // Hooks have an allowance apart from the tenant's other writes, because a vendor does not send a refused hook again.
-    const delivered = await admission.admit(`\0${connection.name}`, body.length, async () =>
-      receiver.receive({ payload: payloadIn(body), headers }, connection, producer),
+    const json = jsonIn(body);
+    const delivered = await admission.admit(allowanceOf(request), json, async () =>
+      receiver.receive({ payload: parseJsonBytes(json), headers }, connection, producer),
     );
     return delivered
       ? { status: "delivered", accepted: delivered.accepted, duplicates: delivered.duplicates }

@@ -1,5 +1,6 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import pino, { type Logger } from "pino";
+import { inertLines } from "../util/text.js";
 
 export type { Logger };
 
@@ -13,6 +14,8 @@ export function createLogger(level: string): Logger {
     {
       level,
       base: null,
+      // JSON leaves some control characters raw, and a log is often read in a terminal.
+      hooks: { streamWrite: inertLines },
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },

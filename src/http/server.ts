@@ -13,6 +13,7 @@ import type { Runtime } from "../runtime/runtime.js";
 import { quote } from "../util/errors.js";
 import { Admission } from "./admission.js";
 import { type AuthOptions, guardFor, metadataRoutes, type RouteGuard } from "./auth.js";
+import { meterBodies } from "./bodies.js";
 import { consoleRoutes } from "./console.js";
 import { errorSender } from "./errors.js";
 import { type Hook, hookRoutes } from "./hooks.js";
@@ -37,6 +38,8 @@ declare module "fastify" {
      * address.
      */
     isOpen?: boolean;
+    /** Names the allowance of waiting bytes that a write counts against. */
+    allowanceOf?: ((request: FastifyRequest) => string) | undefined;
   }
 }
 
@@ -72,7 +75,7 @@ function apiRoutes(
       method,
       url: path,
       bodyLimit: role === "read" ? LIMITS.argumentBytes : LIMITS.bodyBytes,
-      config: { isRoutine: role === "write" },
+      config: { isRoutine: role === "write", allowanceOf: role === "read" ? undefined : ({ caller }) => caller.tenant },
       onRequest: guard(role),
       handler({ caller, id: requestId, params, query, headers, body: bytes }, reply) {
         const answer = async (): Promise<unknown> => {
@@ -93,7 +96,7 @@ function apiRoutes(
             setHeader: (name, value) => reply.header(name, value),
           });
         };
-        return role === "read" ? answer() : admission.admit(caller.tenant, bytes?.length ?? 0, answer);
+        return role === "read" ? answer() : admission.admit(caller.tenant, bytes, answer);
       },
     });
   }
@@ -135,6 +138,7 @@ export function createServer(options: HttpOptions): FastifyInstance {
   // Every body is read as JSON, whatever its content type.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  meterBodies(app, admission);
   app.decorateRequest("caller").decorateRequest("errorCode");
   app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {

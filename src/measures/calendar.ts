@@ -46,6 +46,7 @@ export class Calendar implements Stopwatch {
   private readonly days = new Map<number, Day>();
   private readonly minutes: [opens: number, closes: number];
   private readonly holidays: ReadonlySet<string>;
+  private readonly workingDays: ReadonlySet<string>;
   private readonly zone: Zone;
   private first = 0;
   private last = 0;
@@ -57,6 +58,7 @@ export class Calendar implements Stopwatch {
     this.minutes = [opens, closes];
     this.dayLength = (closes - opens) * MINUTE;
     this.holidays = new Set(settings.holidays);
+    this.workingDays = new Set(settings.working_days);
     this.zone = Info.normalizeZone(settings.time_zone);
   }
 
@@ -147,8 +149,9 @@ export class Calendar implements Stopwatch {
             .setZone(this.zone, { keepLocalTime: true })
             .toMillis() * 1000;
     const weekday = WEEKDAYS[(midnight.getUTCDay() + 6) % 7];
+    const text = midnight.toISOString().slice(0, 10);
     const isWorking =
-      this.settings.days.some((day) => day === weekday) && !this.holidays.has(midnight.toISOString().slice(0, 10));
+      this.workingDays.has(text) || (this.settings.days.some((day) => day === weekday) && !this.holidays.has(text));
     const starts = at(0);
     return isWorking
       ? { starts, opens: at(this.minutes[0]), closes: at(this.minutes[1]) }

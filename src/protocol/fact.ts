@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { quote } from "../util/errors.js";
 import { canonicalJson, type JsonObject } from "../util/json.js";
+import { isSlipOf } from "../util/text.js";
 import { ALL_TIME, formatTime, MINUTE, type Micros, parseTime, reformatTime } from "../util/time.js";
 import { CONTROL_EVENTS, RECONCILER } from "./control.js";
 import { SensusError } from "./errors.js";
 import { LIMITS } from "./limits.js";
-import { type Observation, observationSchema, PROTOCOL } from "./observation.js";
+import { accessSchema, type Observation, observationSchema, PROTOCOL } from "./observation.js";
 import { invalid, parse, parseShape } from "./schema.js";
 
 /** A valid observation with its times in UTC, ready for the log. */
@@ -54,6 +55,41 @@ export function parseFact(input: unknown): Fact {
   return { observation, occurredAt, body: toBody(observation) };
 }
 
+const ACCESS_FIELDS = new Set(Object.keys(accessSchema.shape).map(lettersOf));
+
+/** These names need no closer look, which saves one for nearly every key. */
+const PROTOCOL_FIELDS = new Set(
+  observationSchema.options.flatMap(({ shape }) =>
+    [shape, shape.data.shape, shape.source.shape, shape.subject.shape].flatMap(Object.keys),
+  ),
+);
+
+function lettersOf(key: string): string {
+  return key.toLowerCase().replace(/[\s_-]/g, "");
+}
+
+/** Unknown fields are kept, so an `access` that is misspelt or misplaced would leave its fact for all to read. */
+function refuseStrayAccess(observation: Observation): void {
+  const { data, source, subject } = observation;
+  for (const [place, fields] of Object.entries({
+    "": observation,
+    "data.": data,
+    "source.": source,
+    "subject.": subject,
+  })) {
+    for (const key of Object.keys(fields)) {
+      if (PROTOCOL_FIELDS.has(key) && (place === "" || key !== "access")) continue;
+      const letters = lettersOf(key);
+      const isField = ACCESS_FIELDS.has(letters.replace(/^access\./, ""));
+      if (!isField && !isSlipOf("access", letters)) continue;
+      throw refuse(
+        place + key,
+        `would not limit who reads the fact. Put it ${isField ? "inside" : "in"} "access", at the top of the observation, or in data.attributes if it is only data`,
+      );
+    }
+  }
+}
+
 /** Does what `parseFact` does, and adds the limits that apply to a producer's facts but not to the runtime's own. */
 export function parseProducedFact(input: unknown, now: Micros): Fact {
   const fact = parseFact(input);
@@ -68,6 +104,7 @@ export function parseProducedFact(input: unknown, now: Micros): Fact {
       `is more than ${LIMITS.futureSkewMinutes} minutes ahead of the server's ${formatTime(now)}; check the producer's clock and offset`,
     );
   }
+  refuseStrayAccess(observation);
   if (RUNTIME_SYSTEMS.has(observation.source.system)) {
     throw refuse("source.system", `${quote(observation.source.system)} belongs to the runtime; name your own system`);
   }

@@ -1,14 +1,25 @@
 import { messageOf } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
-import { decodeText } from "../util/json.js";
+import { countJsonValues, decodeText } from "../util/json.js";
 import { SensusError } from "./errors.js";
 import { LIMITS } from "./limits.js";
 
-export function parseJsonBytes(bytes: Uint8Array): unknown {
+/** Counts the values in JSON, and refuses it if there are too many to parse. */
+export function requireFewValues(bytes: Uint8Array, maxValues: number = LIMITS.bodyValues): number {
+  const values = countJsonValues(bytes);
+  if (values <= maxValues) return values;
+  throw new SensusError(
+    "PAYLOAD_TOO_LARGE",
+    `The JSON has more than the limit of ${maxValues} values. Send less at a time.`,
+  );
+}
+
+export function parseJsonBytes(bytes: Uint8Array, maxValues: number = LIMITS.bodyValues): unknown {
+  if (bytes.length >= maxValues) requireFewValues(bytes, maxValues);
   try {
     return JSON.parse(decodeText(bytes));
   } catch (error) {
-    throw new SensusError("INVALID_JSON", `Not valid JSON in UTF-8: ${messageOf(error)}`);
+    throw new SensusError("INVALID_JSON", `Not valid JSON: ${messageOf(error)}`);
   }
 }
 

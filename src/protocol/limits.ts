@@ -11,7 +11,12 @@ export const LIMITS = {
   /** This limits the request of a tool call, over HTTP and MCP. */
   argumentBytes: MiB,
   batchObservations: 1000,
+  /** A parsed value takes far more memory than its text, so a body or a file's record is limited in values too. */
+  bodyValues: 1_000_000,
   exportLineBytes: 64 * MiB,
+  exportLineValues: 4_000_000,
+  /** This limits the text that all the aliases of one YAML file stand for. */
+  yamlAliasCharacters: 4_000_000,
 
   observationBytes: MiB,
   nestingDepth: 32,

@@ -35,6 +35,8 @@ function isStretchOfDay(hours: string): boolean {
   return /^([01]\d|2[0-3]):[0-5]\d-(([01]\d|2[0-3]):[0-5]\d|24:00)$/.test(hours) && hours.slice(0, 5) < hours.slice(6);
 }
 
+export const dateText = z.iso.date('must be a date such as "2026-12-25"');
+
 export const calendarSchema = z.strictObject({
   time_zone: z.string().refine(isTimeZone, 'must be a time zone such as "Europe/Berlin"').default("UTC"),
   days: z.array(z.enum(WEEKDAYS)).min(1).default(WEEKDAYS.slice(0, 5)),
@@ -42,7 +44,9 @@ export const calendarSchema = z.strictObject({
     .string()
     .refine(isStretchOfDay, 'must be a stretch of one day, such as "09:00-17:00"')
     .default("00:00-24:00"),
-  holidays: z.array(z.iso.date('must be a date such as "2026-12-25"')).max(LIMITS.holidays).default([]),
+  holidays: z.array(dateText).max(LIMITS.holidays).default([]),
+  /** These dates are worked, whatever `days` and `holidays` say. */
+  working_days: z.array(dateText).max(LIMITS.holidays).optional(),
 });
 
 /** The settings other than `measures`, whose schema is made from the kinds of measure. */

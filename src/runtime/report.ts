@@ -1,9 +1,11 @@
 import { type ErrorBody, type SensusError, toSensusError } from "../protocol/errors.js";
 import { messageOf } from "../util/errors.js";
+import { inertLines } from "../util/text.js";
 
 export type OnFault = (fault: { request_id: string; code: string; cause: string }) => void;
 
-const toStandardError: OnFault = ({ request_id, code, cause }) => console.error(`${request_id} ${code}: ${cause}`);
+const toStandardError: OnFault = ({ request_id, code, cause }) =>
+  console.error(inertLines(`${request_id} ${code}: ${cause}`));
 
 export function causeOf({ code, cause, message }: SensusError): string {
   return code === "INTERNAL" && cause instanceof Error ? String(cause.stack) : messageOf(cause ?? message);

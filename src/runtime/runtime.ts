@@ -326,7 +326,12 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   /** Loads an export into the caller's tenant, which must be empty: all of it, or nothing. */
   async importLog(caller: Caller, bytes: AsyncIterable<Uint8Array>, onProgress?: OnProgress): Promise<number> {
     await this.announce(caller, "import");
-    return importLog(this.store, caller.tenant, readRecords(bytes, LIMITS.exportLineBytes), onProgress);
+    return importLog(
+      this.store,
+      caller.tenant,
+      readRecords(bytes, LIMITS.exportLineBytes, LIMITS.exportLineValues),
+      onProgress,
+    );
   }
 
   /**

@@ -26,8 +26,15 @@ const PIECES_PER_PAGE = 3000;
 
 function textSection({ page }: ToolContext<EvidenceAnswer>, value: unknown): Promise<Section[]> {
   return page.section("text", async (after) => {
-    const { stringify } = await import("yaml");
-    const characters = Array.from(stringify(value, { lineWidth: 0 }));
+    const { Document, visit } = await import("yaml");
+    const document = new Document(value);
+    // Many parsers take a bare `<<` as an order to merge, and not as a name.
+    visit(document, {
+      Scalar(_key, scalar) {
+        if (scalar.value === "<<") scalar.type = "QUOTE_DOUBLE";
+      },
+    });
+    const characters = Array.from(document.toString({ lineWidth: 0 }));
     const entries: SectionEntry<string>[] = [];
     let end = Math.max(Number(after?.[0]) || 0, 0);
     while (end < characters.length && entries.length < PIECES_PER_PAGE) {

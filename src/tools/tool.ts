@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { View } from "../access/view.js";
 import type { ToolAnswers, ToolName } from "../protocol/answers/index.js";
+import { LIMITS } from "../protocol/limits.js";
 import { parse } from "../protocol/schema.js";
 import { isObject, type JsonObject } from "../util/json.js";
 import type { Micros } from "../util/time.js";
@@ -73,25 +74,47 @@ function inputSchemaOf(schema: z.ZodType): InputSchema {
   return jsonSchema as InputSchema;
 }
 
+/** At these paths an empty text or a null is a value to compare with. */
+const LITERAL_PATH = /^(where\.\d+\.value$|filters\.)/;
+
+function isBlank(value: unknown): boolean {
+  return value === null || value === undefined || value === "";
+}
+
+/** Drops nulls and empty texts at any depth. A list or an object that held nothing else is dropped with them. */
+function withoutBlanks(value: unknown, path: string, depth = 0): unknown {
+  if (LITERAL_PATH.test(path) || depth > LIMITS.nestingDepth) return value;
+  if (typeof value !== "object" || value === null) return isBlank(value) ? undefined : value;
+  const given = Object.entries(value);
+  const kept = given
+    .map(([key, member]) => [key, withoutBlanks(member, `${path}.${key}`, depth + 1)] as const)
+    .filter(([, member]) => member !== undefined);
+  if (given.length > 0 && path !== "filters" && kept.every(([, member]) => isBlank(member))) return undefined;
+  return Array.isArray(value) ? kept.map(([, member]) => member) : Object.fromEntries(kept);
+}
+
+function fromJsonText(value: unknown, property: PropertySchema | undefined): unknown {
+  if (typeof value !== "string" || !property || property.type === "string") return value;
+  if (property.anyOf && !value.trimStart().startsWith("{")) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    return value;
+  }
+}
+
 /**
- * Undoes two habits of MCP hosts: they send null for an argument that was left out, and JSON as text where the schema
- * wants an object, list or number.
+ * Undoes two habits of MCP hosts: they send null or "" for what was left out, and JSON as text where the schema wants
+ * an object, list or number.
  */
-function untangle(input: unknown, { properties }: InputSchema): unknown {
+function untangle(input: unknown, { properties, required = [] }: InputSchema): unknown {
   if (!isObject(input)) return input ?? {};
-  const members = Object.entries(input).filter(([, value]) => value !== null);
-  return Object.fromEntries(
-    members.map(([key, value]) => {
-      const property = properties[key];
-      if (typeof value !== "string" || !property || property.type === "string") return [key, value];
-      if (property.anyOf && !value.trimStart().startsWith("{")) return [key, value];
-      try {
-        return [key, JSON.parse(value)];
-      } catch {
-        return [key, value];
-      }
-    }),
-  );
+  const members = Object.entries(input).map(([key, given]) => {
+    const value = fromJsonText(given, properties[key]);
+    // A required window whose ends are both left out is still a window.
+    return [key, withoutBlanks(value, key) ?? (required.includes(key) && isObject(value) ? {} : undefined)];
+  });
+  return Object.fromEntries(members.filter(([, value]) => value !== undefined));
 }
 
 export function defineTool<Name extends ToolName, Shape extends z.ZodRawShape>({

@@ -5,9 +5,15 @@ export type JsonObject = Record<string, unknown>;
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
+export const NOT_UTF8 = "The text is not UTF-8. Save it as UTF-8, and not as UTF-16 or in a code page.";
+
 /** Drops a byte order mark, and throws on bytes that are not UTF-8. */
 export function decodeText(bytes: Uint8Array): string {
-  return utf8.decode(bytes);
+  try {
+    return utf8.decode(bytes);
+  } catch (cause) {
+    throw new Error(NOT_UTF8, { cause });
+  }
 }
 
 /**
@@ -43,4 +49,18 @@ export function digest(text: string, hexDigits: number): string {
 /** Hashes text that is too long to index into 52 bits, which a JavaScript number holds exactly. */
 export function numericDigest(text: string): number {
   return Number.parseInt(digest(text, 13), 16);
+}
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, OPEN_OBJECT] = Buffer.from('"\\,[{');
+
+/** Counts the values in JSON without parsing it. An empty list or object counts twice. */
+export function countJsonValues(bytes: Uint8Array): number {
+  let count = 1;
+  for (let index = 0; index < bytes.length; index++) {
+    const byte = bytes[index];
+    if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) count++;
+    else if (byte === QUOTE)
+      for (index++; index < bytes.length && bytes[index] !== QUOTE; index++) if (bytes[index] === BACKSLASH) index++;
+  }
+  return count;
 }

@@ -1,7 +1,8 @@
 /**
  * One item of a file and the line on which it starts. It holds the item's bytes, or the reason that they were not read.
  */
-export type RawRecord = { line: number; bytes: Uint8Array } | { line: number; fault: "too large" | "unclosed array" };
+export type RawRecord =
+  { line: number; bytes: Uint8Array } | { line: number; fault: "too large" | "unclosed array" | "not UTF-8" };
 
 const code = (character: string): number => character.charCodeAt(0);
 const NEWLINE = code("\n");
@@ -65,16 +66,24 @@ class LineSplitter implements Splitter {
   }
 }
 
-/** Finds where an array's items end, and leaves the parsing to JSON.parse, so that one bad item costs no other. */
+/**
+ * Finds where an array's items end, or values that follow each other over several lines. It leaves the parsing to
+ * JSON.parse, so that one bad item costs no other.
+ */
 class ArraySplitter implements Splitter {
   private line: number;
   private inArray = false;
   private inItem = false;
+  private isSkipping = false;
   private depth = 0;
   private inString = false;
   private escaped = false;
 
-  constructor(private readonly pending: Pending) {
+  /** With `inWrapper`, the first array is a member of an object, and the rest of that object is skipped. */
+  constructor(
+    private readonly pending: Pending,
+    private inWrapper = false,
+  ) {
     this.line = pending.line;
   }
 
@@ -83,7 +92,10 @@ class ArraySplitter implements Splitter {
     let start = 0;
     for (let index = 0; index < chunk.length; index++) {
       const byte = chunk[index] as number;
-      if (!this.inItem && this.startsItem(byte)) {
+      const wasInArray = this.inArray;
+      if (this.isSkipping) {
+        this.isSkipping = !this.endsItem(byte);
+      } else if (!this.inItem && this.startsItem(byte)) {
         this.inItem = true;
         this.pending.line = this.line;
         start = index;
@@ -96,6 +108,8 @@ class ArraySplitter implements Splitter {
         this.pending.add(chunk.subarray(start, isBare && byte !== CLOSE_OBJECT ? index : index + 1));
         records.push(...this.pending.take());
       }
+      if (this.inWrapper && wasInArray && !this.inArray)
+        [this.inWrapper, this.isSkipping, this.depth] = [false, true, 1];
       if (byte === NEWLINE) this.line++;
     }
     if (this.inItem) this.pending.add(chunk.subarray(start));
@@ -133,19 +147,56 @@ class ArraySplitter implements Splitter {
   }
 }
 
-/** Streams JSON Lines or a JSON array, giving the records that each chunk completes. */
-export async function* splitRecords(input: AsyncIterable<Uint8Array>, maxBytes: number): AsyncGenerator<RawRecord[]> {
-  const pending = new Pending(maxBytes);
-  let splitter: Splitter = new LineSplitter(pending);
-  let decided = false;
-  for await (const chunk of input) {
-    const first: number | undefined = decided ? undefined : chunk.find((byte) => !BLANK.has(byte));
-    if (first === OPEN_LIST) {
-      pending.take();
-      splitter = new ArraySplitter(pending);
-    }
-    decided ||= first !== undefined;
-    yield splitter.push(chunk);
+/** The layout of a file is decided from at most about this much of its start. */
+const HEAD_BYTES = 64 * 1024;
+/** These match the start of a file as Latin-1, in which a byte order mark is three characters. */
+const ARRAY = /^[\sï»¿]*\[/;
+const WRAPPED_ARRAY = /^[\sï»¿]*\{\s*"observations"\s*:\s*(?=\[)/;
+/** A line of JSON Lines that was cut short is followed by another object, and an indented object by a key. */
+const INDENTED_OBJECT = /^[\sï»¿]*\{[^\n]*\n\s*["}]/;
+
+function splitterFor(head: Buffer, maxBytes: number): { splitter: Splitter; rest: Buffer } {
+  const [pending, text] = [new Pending(maxBytes), head.toString("latin1")];
+  const [opening] = WRAPPED_ARRAY.exec(text) ?? [];
+  if (opening) {
+    pending.line = opening.split("\n").length;
+    return { splitter: new ArraySplitter(pending, true), rest: head.subarray(opening.length) };
   }
-  yield splitter.end();
+  const spansLines = ARRAY.test(text) || INDENTED_OBJECT.test(text);
+  return { splitter: spansLines ? new ArraySplitter(pending) : new LineSplitter(pending), rest: head };
+}
+
+/** Passes the chunks on, with the first few joined so that they show the file's layout. It gives at least one. */
+async function* withWholeHead(input: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let head: Buffer | undefined = Buffer.alloc(0);
+  for await (const chunk of input) {
+    if (!head) yield chunk;
+    else {
+      head = Buffer.concat([head, chunk]);
+      if (head.length < HEAD_BYTES && !/\}\r?\n/.test(head.toString("latin1"))) continue;
+      yield head;
+      head = undefined;
+    }
+  }
+  if (head) yield head;
+}
+
+/**
+ * Streams JSON Lines, a JSON array, indented objects or `{"observations": [...]}`, giving the records that each chunk
+ * completes.
+ */
+export async function* splitRecords(input: AsyncIterable<Uint8Array>, maxBytes: number): AsyncGenerator<RawRecord[]> {
+  let splitter: Splitter | undefined;
+  for await (const chunk of withWholeHead(input)) {
+    if (splitter) {
+      yield splitter.push(chunk);
+      continue;
+    }
+    // In UTF-16 the first character of any JSON has a zero byte. Splitting such a file would refuse each line in turn.
+    if (chunk.subarray(0, 4).includes(0)) return yield [{ line: 1, fault: "not UTF-8" }];
+    const start = splitterFor(Buffer.from(chunk), maxBytes);
+    splitter = start.splitter;
+    yield splitter.push(start.rest);
+  }
+  yield splitter?.end() ?? [];
 }

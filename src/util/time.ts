@@ -24,13 +24,13 @@ export const ALL_TIME: Window = {
 export const systemClock: Clock = () => Date.now() * 1000;
 
 const RFC_3339 =
-  /^(\d{4}-\d\d-(\d\d))[Tt ]((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:\.(\d+))?(?:[Zz]|([+-])([01]\d|2[0-3]):([0-5]\d))$/;
+  /^(\d{4}-\d\d-(\d\d))[Tt ]((?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d)(?:\.(\d+))?(?:[Zz]|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)$/;
 
-/** Reads RFC 3339 to the microsecond, which `Date` cannot. */
+/** Reads RFC 3339 to the microsecond, which `Date` cannot. The offset may also be written `+0800` or `+08`. */
 export function parseTime(text: string): Micros | undefined {
   const match = RFC_3339.exec(text);
   if (!match) return undefined;
-  const [, date, day, time, fraction = "", sign, hours, minutes] = match;
+  const [, date, day, time, fraction = "", sign, hours, minutes = "0"] = match;
   const wallMs = Date.parse(`${date}T${time}Z`);
   // `Date` would roll 30 February over into March instead of refusing it.
   if (new Date(wallMs).getUTCDate() !== Number(day)) return undefined;

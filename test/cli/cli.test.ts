@@ -39,6 +39,16 @@ test.for<[string | Buffer, string]>([
   ['[{"a":1}]\n[{"b":2}]', '1:{"a":1} 2:{"b":2}'],
   ['[{"a":1},\n{"b"', '1:{"a":1} 2:INVALID_JSON'],
   ['[{"a":1},\n', '1:{"a":1} 2:INVALID_JSON'],
+  ['\ufeff{\r\n  "a": {\r\n    "b": 1\r\n  }\r\n}\r\n{\n"c": 2}', '1:{"a":{"b":1}} 6:{"c":2}'],
+  ['{"a": 1,\n "b": 2}', '1:{"a":1,"b":2}'],
+  [
+    `{\n "observations": [\n${'{"a":1},\n'.repeat(9)}7], "next": {"b": "]"}\n}\n`,
+    `${times(9, (n) => `${n + 3}:{"a":1}`).join(" ")} 12:7`,
+  ],
+  ['{"observations":[{"a":1}]}\n{"observations":[{"b":2}]}\n', '1:{"a":1} 2:{"b":2}'],
+  ['{"n":1,"observations":[{"a":1},{"b":2}]}', '1:{"a":1} 1:{"b":2}'],
+  ['{"observations":[{"a":1},', '1:{"a":1} 1:INVALID_JSON'],
+  [Buffer.from('\ufeff{"a":1}\r\n{"b":2}\r\n', "utf16le"), "1:INVALID_JSON"],
 ])("%j reads as %j, wherever its chunks end", async ([text, expected]) => {
   for (const chunkBytes of [1, 2, 7, 1000]) expect(await split(text, chunkBytes)).toBe(expected);
 });

@@ -1,8 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { relative, resolve } from "node:path";
 import { glob } from "tinyglobby";
-import { parseAllDocuments } from "yaml";
 import { LIMITS } from "../../protocol/limits.js";
+import { parseYamlDocuments } from "../../protocol/yaml.js";
 import { messageOf, quote } from "../../util/errors.js";
 import { decodeLines } from "../../util/json.js";
 
@@ -28,14 +28,12 @@ async function filesAt(pattern: string, directory: string): Promise<string[]> {
   return files.sort();
 }
 
-async function readDocuments(path: string): Promise<unknown[]> {
+async function readDocuments(path: string): Promise<{ number: number; value: unknown }[]> {
   if ((await stat(path)).size > LIMITS.bodyBytes) throw new Error(`it is larger than ${LIMITS.bodyBytes} bytes`);
-  return parseAllDocuments(decodeLines(await readFile(path)), { merge: true }).map((document) => {
-    const [fault] = document.errors;
-    // We keep only the first line of the parser's message. The rest quotes the file, which may hold a token.
-    if (fault) throw new Error(fault.message.split("\n")[0]?.replace(/:$/, ""));
-    return document.toJS();
-  });
+  const documents = parseYamlDocuments(decodeLines(await readFile(path)));
+  // A failed write leaves a file empty, and that must not delete what it described.
+  if (documents.length === 0) throw new Error("it is empty. Restore it, or remove it to delete its entities");
+  return documents;
 }
 
 /** A file that cannot be read is reported to `onFault`, and the other files are still read. */
@@ -48,14 +46,14 @@ export async function readDescriptors(
   const orNothing =
     (prefix: string) =>
     (error: unknown): never[] => {
-      onFault(prefix + messageOf(error));
+      onFault(prefix + messageOf(error).replace(/\.$/, ""));
       return [];
     };
   const paths = await Promise.all(patterns.map((pattern) => filesAt(pattern, directory).catch(orNothing(""))));
   for (const path of new Set(paths.flat())) {
     const name = relative(directory, path);
-    for (const [index, body] of (await readDocuments(path).catch(orNothing(`${name}: `))).entries())
-      if (body !== null) descriptors.push({ origin: `${name}, document ${index + 1}`, body });
+    for (const { number, value } of await readDocuments(path).catch(orNothing(`${name}: `)))
+      descriptors.push({ origin: `${name}, document ${number}`, body: value });
   }
   return descriptors;
 }

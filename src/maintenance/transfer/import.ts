@@ -15,7 +15,7 @@ import { parseShape } from "../../protocol/schema.js";
 import { schedule } from "../../store/scheduler.js";
 import type { Store } from "../../store/store.js";
 import { messageOf, quote, required } from "../../util/errors.js";
-import { isObject } from "../../util/json.js";
+import { isObject, NOT_UTF8 } from "../../util/json.js";
 import type { OnProgress } from "../rebuild.js";
 import { Checksum, EXPORT_FORMAT, headerSchema, PENDING, pendingSchema } from "./format.js";
 import { type Restorable, toRestorable } from "./restore.js";
@@ -133,6 +133,10 @@ async function load(loader: Loader, records: AsyncIterable<readonly FileRecord[]
         await loader.take(record.value);
       } catch (error) {
         if (error instanceof Refusal || (error instanceof SensusError && error.retryable)) throw error;
+        if (messageOf(error) === NOT_UTF8)
+          throw new Refusal(
+            "The export is not UTF-8. PowerShell's > writes UTF-16, so give sensus export the file's name instead.",
+          );
         const cause = messageOf(error).replace(/\.$/, "");
         throw new Refusal(`The export is cut off or altered, at or before line ${record.line}: ${cause}.`);
       }
