@@ -127,7 +127,11 @@ keys
   .description("Make a key, and print it this once")
   .argument("<name>", "who or what it is for")
   .option("--roles <roles>", "any of read, write, triage, admin and monitor (default: read)", asList)
-  .option("--sources <sources>", "the systems, or system/instance, that it may write as (default: all)", asList)
+  .option(
+    "--sources <sources>",
+    "the systems, or system/instance, that it may write as (default: any but a connection)",
+    asList,
+  )
   .option("--principals <principals>", "who it reads as (default: role:agent)", asList)
   .option("--clearance <level>", "public, internal, confidential or restricted (default: internal)")
   .option("--tenant <tenant>", "default: SENSUS_TENANT_ID, or default")

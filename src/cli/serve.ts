@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { connectorOf, isPolled, producerFor } from "../connectors/connection.js";
+import { connectorOf, isPolled, markAsConnection, producerFor } from "../connectors/connection.js";
 import type { Hook } from "../http/hooks.js";
 import { createLogger } from "../http/log.js";
 import { startServer } from "../http/start.js";
@@ -31,8 +31,9 @@ async function openHooks(runtime: Runtime, { caller }: Environment, { connection
   const hooks: Hook[] = [];
   for (const connection of connections) {
     const connector = connectorOf(connection);
-    if (!connector.hook) continue;
     const producer = producerFor(connection, runtime.sinkFor(caller), runtime.clock);
+    await markAsConnection(producer);
+    if (!connector.hook) continue;
     const secret = connection.webhook_secret_env && process.env[connection.webhook_secret_env]?.trim();
     if (secret && !isPolled(connection)) await connector.start?.(connection, producer);
     hooks.push({ connection, receiver: connector.hook, producer, secret });

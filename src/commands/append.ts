@@ -1,10 +1,11 @@
 import type { Reader } from "../access/policy.js";
+import type { Caller } from "../identity/caller.js";
 import { ERASED } from "../log/entries.js";
 import { factsById, type LoggedFact } from "../log/facts.js";
 import { correctionIn } from "../protocol/control.js";
 import { SensusError } from "../protocol/errors.js";
 import { type Fact, sameContent } from "../protocol/fact.js";
-import type { EntityRef, Observation, SourceRef } from "../protocol/observation.js";
+import type { EntityRef, Observation } from "../protocol/observation.js";
 import type { SignalEntryOn } from "../signals/lifecycle/entry.js";
 import { readableSignalIds } from "../signals/read.js";
 import type { ChangedSignals } from "../store/changes.js";
@@ -13,17 +14,16 @@ import { evaluateChanges } from "../store/stages.js";
 import { distinct, groupBy } from "../util/collections.js";
 import { quote } from "../util/errors.js";
 import type { Micros } from "../util/time.js";
+import { Authority } from "./authority.js";
 import { admitCorrection } from "./corrections.js";
 import { noteDeliveries } from "./sources.js";
 import { Membership } from "./syncs/members.js";
 
 export interface Submission extends Fact {
-  /** The sender as a reader. The receipt names only the Signals that this reader may see, and none if it is missing. */
-  reader?: Reader;
+  /** The receipt names only the Signals that the sender may see. The runtime's own facts have no sender. */
+  sender?: Caller;
   /** The sync that this fact is a member of. */
   syncId?: string | undefined;
-  /** Returns the error to give if the sender may not correct that source's facts. */
-  refusalFor?: ((source: SourceRef) => SensusError | undefined) | undefined;
 }
 
 export interface Receipt {
@@ -56,9 +56,14 @@ function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusE
   );
 }
 
-async function store(commit: Commit, fact: Submission): Promise<LoggedFact | SensusError> {
-  const correction = correctionIn(fact.observation);
-  const policy = correction && (await admitCorrection(commit, fact.observation, correction, fact.refusalFor));
+async function store(commit: Commit, fact: Submission, authority: Authority): Promise<LoggedFact | SensusError> {
+  const { observation, sender } = fact;
+  const refusal = sender && (await authority.admitAccessChange(sender, observation));
+  if (refusal) return refusal;
+  const correction = correctionIn(observation);
+  const refusalFor = async (target: LoggedFact): Promise<SensusError | undefined> =>
+    sender && authority.refusalToCorrect(sender, target);
+  const policy = correction && (await admitCorrection(commit, observation, correction, refusalFor));
   return policy instanceof SensusError ? policy : commit.appendFact(newFact(fact, policy));
 }
 
@@ -118,12 +123,17 @@ async function appendNew(
   const { reaches } = commit.changes;
   const reaching: Reaching[] = [];
   const outcomes: Outcome[] = [];
+  const authority = new Authority(commit);
   for (const submission of submissions) {
-    const { observation, syncId, reader } = submission;
+    const { observation, syncId, sender } = submission;
+    const reader = sender?.reader;
     const reachedBefore = reaches.length;
     const earlier = known.get(observation.observation_id);
-    const refusal = members.check(syncId, observation) ?? (earlier && checkRedelivery(earlier, observation));
-    const fact = refusal ?? earlier ?? (await store(commit, submission));
+    const refusal =
+      (sender && (await authority.refusalToSend(sender, observation.source))) ??
+      members.check(syncId, observation) ??
+      (earlier && checkRedelivery(earlier, observation));
+    const fact = refusal ?? earlier ?? (await store(commit, submission, authority));
     if (fact instanceof SensusError) {
       outcomes.push(fact);
       continue;
@@ -136,6 +146,7 @@ async function appendNew(
     outcomes.push(receipt);
   }
   members.flush();
+  authority.save();
   return { outcomes, reaching };
 }
 

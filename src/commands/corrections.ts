@@ -1,9 +1,9 @@
 import { type Policy, policyOf } from "../access/policy.js";
-import { factsById } from "../log/facts.js";
+import { factsById, type LoggedFact } from "../log/facts.js";
 import { subjectsAt } from "../projections/read/subjects.js";
 import type { Correction } from "../protocol/control.js";
 import { SensusError } from "../protocol/errors.js";
-import type { Observation, SourceRef } from "../protocol/observation.js";
+import type { Observation } from "../protocol/observation.js";
 import { refKey, subjectKey } from "../protocol/refs.js";
 import type { Commit } from "../store/commit.js";
 import { quote } from "../util/errors.js";
@@ -17,7 +17,7 @@ export async function admitCorrection(
   commit: Commit,
   observation: Observation,
   correction: Correction,
-  refusalFor: ((source: SourceRef) => SensusError | undefined) | undefined,
+  refusalFor: (target: LoggedFact) => Promise<SensusError | undefined>,
 ): Promise<Policy | SensusError> {
   const { target_observation_id: targetId, replacement_observation_id: replacementId } = correction;
   const refuseTarget = (message: string, retryable?: boolean): SensusError =>
@@ -27,7 +27,7 @@ export async function admitCorrection(
   const found = await factsById(view, [targetId, replacementId ?? targetId]);
   const target = found.get(targetId);
   if (!target) return refuseTarget("is unknown. Send the correction again once its target is stored", true);
-  const refusal = refusalFor?.(target.remains.source);
+  const refusal = await refusalFor(target);
   if (refusal) return refusal;
   if (target.remains.corrects !== undefined)
     return refuseTarget("is a correction. To undo one, send its target again under a new id");

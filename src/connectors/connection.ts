@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Producer } from "../client/producer.js";
 import type { Sink } from "../client/sink.js";
+import { CONNECTION_MARK } from "../protocol/checkpoint.js";
 import { required } from "../util/errors.js";
 import { type Clock, systemClock } from "../util/time.js";
 import type { Connection, Connector } from "./connector.js";
@@ -29,4 +30,9 @@ export function isPolled(connection: Connection): boolean {
 
 export function producerFor({ type, name }: Connection, sink: Sink, clock: Clock = systemClock): Producer {
   return new Producer({ source: { system: type, instance: name }, sink, clock });
+}
+
+/** Marks a producer's source as a connection's, so that other producers can no longer act as it. */
+export async function markAsConnection(producer: Producer): Promise<void> {
+  if ((await producer.recall([CONNECTION_MARK])).size === 0) await producer.remember([[CONNECTION_MARK, true]]);
 }

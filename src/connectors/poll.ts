@@ -1,7 +1,7 @@
 import { required } from "../util/errors.js";
 import { formatTime, MINUTE, parseSpan, SECOND } from "../util/time.js";
 import { type PollFailure, type PollOptions, PollRun } from "./common/poll-run.js";
-import { connectorOf } from "./connection.js";
+import { connectorOf, markAsConnection } from "./connection.js";
 import type { Connection } from "./connector.js";
 
 const DEFAULT_EVERY = "5m";
@@ -49,6 +49,7 @@ export async function pollOnce(
     );
   const run = poll.createRun?.({ ...options, heartbeat }, connection) ?? new PollRun({ ...options, heartbeat });
   await run.attempt(undefined, async () => {
+    await markAsConnection(options.producer);
     if (connection.token_env && !options.token)
       throw new Error(`${connection.token_env} is not set where sensus connect runs`);
     if (/[^!-~]/.test(options.token ?? ""))

@@ -13,7 +13,10 @@ export interface Caller {
   tenant: string;
   reader: Reader;
   roles: readonly Role[];
-  /** The sources that it may write as, each a `system` or `system/instance`. Without the list it may write as any. */
+  /**
+   * The sources that it may write as, each a `system` or `system/instance`. Without the list it may write as any, but
+   * only an admin as a connection.
+   */
   sources?: readonly string[] | undefined;
 }
 
@@ -38,8 +41,23 @@ export function requireTenant(caller: Caller, tenant: string): void {
   );
 }
 
-export function sourceRefusal({ sources }: Caller, source: SourceRef): SensusError | undefined {
-  if (!sources || sources.includes(source.system) || sources.includes(sourceId(source))) return undefined;
+/** Whether the caller has all rights over a source, by naming it or by being an admin that names none. */
+export function speaksFor({ sources, roles }: Caller, source: SourceRef): boolean {
+  return sources ? sources.includes(source.system) || sources.includes(sourceId(source)) : roles.includes("admin");
+}
+
+/** Refuses an action, such as "act as a connection", unless the caller speaks for the source. */
+export function refusalUnlessNamed(caller: Caller, source: SourceRef, action: string): SensusError | undefined {
+  if (speaksFor(caller, source)) return undefined;
+  return new SensusError(
+    "PERMISSION_DENIED",
+    `This credential may not ${action}. That needs the admin role, or a key whose --sources name the source.`,
+  );
+}
+
+export function sourceRefusal(caller: Caller, source: SourceRef): SensusError | undefined {
+  const { sources } = caller;
+  if (!sources || speaksFor(caller, source)) return undefined;
   return new SensusError("PERMISSION_DENIED", `This credential may only write as, and correct, ${sources.join(", ")}.`);
 }
 

@@ -98,3 +98,6 @@ export interface CheckpointPage {
   /** Pass this as `after` to read the next page. */
   next?: string | undefined;
 }
+
+/** A source that has this checkpoint is a connection's, and only those who speak for the source may act as it. */
+export const CONNECTION_MARK = "sensus.connection";

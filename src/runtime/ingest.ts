@@ -1,12 +1,22 @@
 import { z } from "zod";
+import { EVERYTHING } from "../access/view.js";
 import type { Outcome, Submission } from "../commands/append.js";
 import { appendFacts } from "../commands/append.js";
+import { refusalToActAs } from "../commands/authority.js";
 import { commitGuarded } from "../commands/guarded-commit.js";
-import { type Caller, requireRole, requireSource, requireTenant, sourceRefusal } from "../identity/caller.js";
-import { commitGuardSchema } from "../protocol/checkpoint.js";
+import {
+  type Caller,
+  refusalUnlessNamed,
+  requireRole,
+  requireSource,
+  requireTenant,
+  speaksFor,
+} from "../identity/caller.js";
+import { CONNECTION_MARK, commitGuardSchema, isLogKey } from "../protocol/checkpoint.js";
 import { SensusError } from "../protocol/errors.js";
 import { type Fact, parseProducedFact } from "../protocol/fact.js";
 import { LIMITS } from "../protocol/limits.js";
+import type { SourceRef } from "../protocol/observation.js";
 import { invalidArgument, nameText, parse, parseShape } from "../protocol/schema.js";
 import type { Store } from "../store/store.js";
 import { remembered } from "../util/collections.js";
@@ -19,6 +29,21 @@ export type IngestResult =
   | { observation_id: string; status: "rejected"; error: SensusError };
 
 const syncHeader = z.object({ "Sensus-Sync-Id": nameText });
+
+/** Throws unless the caller may write as this source, and use these of its checkpoints. */
+export async function requireActingAs(
+  store: Store,
+  caller: Caller,
+  source: SourceRef,
+  checkpointKeys: readonly string[] = [],
+): Promise<void> {
+  requireRole(caller, "write");
+  if (speaksFor(caller, source)) return;
+  const refusal = await store.read(caller.tenant, EVERYTHING, (view) => refusalToActAs(view, caller, source));
+  if (refusal) throw refusal;
+  if (checkpointKeys.includes(CONNECTION_MARK)) throw refusalUnlessNamed(caller, source, "act as a connection");
+  if (checkpointKeys.some(isLogKey)) throw refusalUnlessNamed(caller, source, "read checkpoints from the log");
+}
 
 function admit(store: Store, caller: Caller, input: unknown): Fact | SensusError {
   try {
@@ -54,15 +79,12 @@ function admitAll(
   if (syncId !== undefined) parse(syncHeader, { "Sensus-Sync-Id": syncId });
   const admitted = inputs.map((input) => admit(store, caller, input));
   const facts = admitted.filter((item): item is Fact => !(item instanceof SensusError));
-  const refusalFor: Submission["refusalFor"] = caller.sources && ((source) => sourceRefusal(caller, source));
-  const { reader } = caller;
   const submissions = facts.map(({ observation, occurredAt, body }) => ({
     observation,
     occurredAt,
     body,
-    reader,
+    sender: caller,
     syncId,
-    refusalFor,
   }));
   return { admitted, submissions };
 }
@@ -90,7 +112,10 @@ export async function ingestGuarded(store: Store, caller: Caller, input: unknown
   const { observations, ...rest } = parseShape(observationList, input, "INVALID_ARGUMENT");
   const { admitted, submissions } = admitAll(store, caller, observations);
   const { redate_to, ...guard } = parse(commitGuardSchema, rest);
-  requireSource(caller, guard.source);
+  const keys = [...guard.checkpoints, ...guard.expect].map(({ key }) => key);
+  await requireActingAs(store, caller, guard.source, keys);
+  const mayNotRedate = redate_to !== undefined && refusalUnlessNamed(caller, guard.source, "redate stored facts");
+  if (mayNotRedate) throw mayNotRedate;
   const refusal = admitted.find((item) => item instanceof SensusError);
   if (refusal) throw refusal;
   const redateTo = redate_to === undefined ? undefined : parseTime(redate_to);

@@ -15,7 +15,7 @@ import { abortSync, completeSync, startSync } from "../commands/syncs/lifecycle.
 import { readSync, unknownSync } from "../commands/syncs/read.js";
 import type { Database } from "../db/driver.js";
 import { type DatabaseOptions, type Intent, openDatabase } from "../db/open.js";
-import { type Caller, type Role, requireRole, requireSource, requireTenant } from "../identity/caller.js";
+import { type Caller, type Role, requireRole, requireTenant } from "../identity/caller.js";
 import { type ApiKey, KEY_TRUSTED_MS, type KeyInput, keySchema, markRevoked, storeKey } from "../identity/keys.js";
 import { standingFact, withReceipt } from "../log/facts.js";
 import { backtest, type Episode } from "../maintenance/backtest.js";
@@ -64,7 +64,7 @@ import type { JsonObject } from "../util/json.js";
 import { type Clock, type Micros, systemClock } from "../util/time.js";
 import { type AuditLine, readAudit, recordAudit } from "./audit.js";
 import { DEFAULT_READ_TIMEOUT_MS } from "./environment.js";
-import { type IngestResult, ingest, ingestGuarded } from "./ingest.js";
+import { type IngestResult, ingest, ingestGuarded, requireActingAs } from "./ingest.js";
 import { ReadTurns } from "./reads.js";
 
 export interface RuntimeOptions {
@@ -230,20 +230,25 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   async heartbeat(caller: Caller, input: HeartbeatInput): Promise<void> {
     const heartbeat = parse(heartbeatSchema, input);
     requireTenant(caller, heartbeat.tenant_id ?? caller.tenant);
-    requireSource(caller, heartbeat.source);
+    await requireActingAs(this.store, caller, heartbeat.source);
     await this.write(caller, "write", (commit) => takeHeartbeat(commit, heartbeat));
   }
 
   async readCheckpoints(caller: Caller, input: CheckpointRead): Promise<CheckpointPage> {
     requireRole(caller, "write");
     const query = parse(checkpointReadSchema, input);
-    requireSource(caller, query.source);
+    await requireActingAs(this.store, caller, query.source, query.keys);
     return this.store.read(caller.tenant, EVERYTHING, (view) => readCheckpoints(view, query));
   }
 
   async writeCheckpoints(caller: Caller, input: CheckpointWrite): Promise<void> {
     const write = parse(checkpointWriteSchema, input);
-    requireSource(caller, write.source);
+    await requireActingAs(
+      this.store,
+      caller,
+      write.source,
+      write.checkpoints.map(({ key }) => key),
+    );
     await this.write(caller, "write", async (commit) => writeCheckpoints(commit, write));
   }
 
@@ -255,7 +260,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
   async startSync(caller: Caller, input: SyncStartInput): Promise<Sync> {
     const start = parse(syncStartSchema, input);
     requireTenant(caller, start.tenant_id);
-    requireSource(caller, start.source);
+    await requireActingAs(this.store, caller, start.source);
     return this.write(caller, "write", (commit) => startSync(commit, start));
   }
 
@@ -275,7 +280,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     requireRole(caller, "write");
     if (findUnstorable(id)) throw unknownSync(id);
     const { sync } = await this.store.read(caller.tenant, EVERYTHING, (view) => readSync(view, id));
-    requireSource(caller, sync.source);
+    await requireActingAs(this.store, caller, sync.source);
     return sync;
   }
 

@@ -63,6 +63,8 @@ export interface CatalogSubject extends DesiredState {
   evidence: EvidenceRef;
 }
 
+export const KEPT_KINDS = Object.keys(TYPES);
+
 export function isKept(kind: string): boolean {
   return ownValue(TYPES, kind.toLowerCase()) !== undefined;
 }
@@ -71,7 +73,7 @@ export function isKept(kind: string): boolean {
  * An entity is identified by its ref, because its `uid` changes when it is registered again. A team's id is its bare
  * name, so that it matches a team named in a connection's `owners`.
  */
-function toRef(given: string, defaultKind: string, defaultNamespace: string): EntityRef | undefined {
+export function toRef(given: string, defaultKind: string, defaultNamespace: string): EntityRef | undefined {
   const [, kind = defaultKind, namespace = defaultNamespace, name] =
     /^(?:([^:/]+):)?(?:([^/]+)\/)?(.+)$/.exec(given.trim().toLowerCase()) ?? [];
   const type = ownValue(TYPES, kind);

@@ -16,7 +16,9 @@ const annotations = z.object({
   "backstage.io/managed-by-location": word.nullish(),
 });
 
-export const kindOnly = z.object({ kind: z.string() });
+export const kindOnly = z.object({ kind: z.string().regex(/\S/, "must not be empty") });
+
+export const namedOnly = z.object({ metadata: z.object({ name: word, namespace: word.nullish() }) });
 
 export const entity = z.object({
   kind: text,

@@ -8,6 +8,7 @@ import { read } from "../common/payload.js";
 import type { PollRun } from "../common/poll-run.js";
 import { describeFound } from "../common/poll-run.js";
 import { type BackstageDescriptor, readDescriptors } from "./files.js";
+import { findChangedKinds, refuseMistypedKind, type SkippedDescriptor } from "./kinds.js";
 import { type CatalogSubject, isKept, subjectsOf } from "./mapping.js";
 import { type BackstageEntity, entity, entityPage, kindOnly } from "./payload.js";
 import type { BackstageConnection } from "./settings.js";
@@ -52,18 +53,24 @@ async function fetchDescriptors(context: SourceContext, url: string): Promise<Ba
   return descriptors;
 }
 
-/** A descriptor that cannot be read is reported to `onFault`, and the others are still read. */
+/** A descriptor that cannot be read is reported to `onFault`, and one of another kind is added to `skipped`. */
 async function readCatalog(
   context: SourceContext,
   { url, files = [] }: BackstageConnection,
   onFault: (cause: string) => void,
+  skipped: SkippedDescriptor[] = [],
 ): Promise<BackstageEntity[]> {
   const descriptors = url
     ? await fetchDescriptors(context, url)
     : await readDescriptors(files, context.configDirectory, onFault);
   return descriptors.flatMap(({ origin, body }): BackstageEntity[] => {
     try {
-      return isKept(read(kindOnly, body).kind) ? [read(entity, body)] : [];
+      const { kind } = read(kindOnly, body);
+      if (isKept(kind)) return [read(entity, body)];
+      // A Backstage server has already refused the kinds that it does not know.
+      if (!url) refuseMistypedKind(kind);
+      skipped.push({ origin, kind, body });
+      return [];
     } catch (error) {
       onFault(`${origin}: ${messageOf(error).replace(/\.$/, "")}`);
       return [];
@@ -76,7 +83,8 @@ export async function pollCatalog(run: PollRun, connection: BackstageConnection)
   const { name, url, readers } = connection;
   const { producer, connections, allowDeletions } = run.options;
   const at = producer.clock();
-  const entities = await readCatalog(run.context, connection, (cause) => run.failures.push({ cause }));
+  const skipped: SkippedDescriptor[] = [];
+  const entities = await readCatalog(run.context, connection, (cause) => run.failures.push({ cause }), skipped);
   run.counts.items = entities.length;
   // Backstage also answers with an empty list when the token may not read the catalog.
   if (entities.length === 0 && run.failures.length === 0 && !allowDeletions)
@@ -87,6 +95,11 @@ export async function pollCatalog(run: PollRun, connection: BackstageConnection)
     subjectsOf(entities, url, connections).map((subject) => [SUBJECTS + refKey(subject.ref), subject]),
   );
   const gone = [...known].filter(([key, { isListed }]) => isListed && !current.get(key)?.entity);
+  const changedKinds = await findChangedKinds(producer, skipped, {
+    listed: [...current.values()].filter((subject) => subject.entity).map(({ ref }) => ref),
+    gone: gone.map(([, { ref }]) => ref),
+  });
+  if (!allowDeletions) run.failures.push(...changedKinds.map((cause) => ({ cause })));
   const isWhole =
     run.failures.length === 0 &&
     (await run.attempt(undefined, async () => run.guardDeletions("entities", gone.length, entities.length)));
