@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { EVERYTHING } from "../access/view.js";
 import { scrubDueAt } from "../commands/erasure/scrub.js";
-import { connectorOf, isPolled } from "../connectors/connection.js";
+import { connectorOf, isPolled, producerFor } from "../connectors/connection.js";
 import type { Connection } from "../connectors/connector.js";
 import { describeDatabase, NoDatabase } from "../db/open.js";
 import { type Identity, readIdentity } from "../identity/file.js";
@@ -196,6 +196,12 @@ class Examination {
     if (warning) this.note("config", "warning", warning);
     for (const entry of config?.notify ?? [])
       await this.attempt("config", "", () => notifierFor(runtime, caller.tenant, entry));
+    for (const connection of config?.connections ?? []) {
+      const area = `source ${connection.name}`;
+      const producer = producerFor(connection, runtime.sinkFor(caller));
+      const notices = await this.attempt(area, "", () => connectorOf(connection).notices?.(connection, producer));
+      for (const notice of notices ?? []) this.note(area, "warning", notice);
+    }
     await this.attempt("database", "Check that the disk has room, and that this user may write.", async () => {
       await runtime.database.write(async () => {});
       await runtime.settle(caller.tenant);

@@ -45,7 +45,11 @@ export const BATCH_BYTES = LIMITS.bodyBytes / 2;
  */
 export const CHECKPOINT_BYTES = LIMITS.jsonValues;
 
-async function* inBatches<Item>(items: Items<Item>, most: number, mostBytes = BATCH_BYTES): AsyncGenerator<Item[]> {
+export async function* inBatches<Item>(
+  items: Items<Item>,
+  most: number,
+  mostBytes = BATCH_BYTES,
+): AsyncGenerator<Item[]> {
   const batch: Item[] = [];
   let bytes = 0;
   for await (const item of items) {

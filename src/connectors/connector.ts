@@ -32,6 +32,8 @@ export interface Connector<Own extends Connection = Connection, Run extends Poll
    * hooks and is not polled, because a poll is expected to do the same work.
    */
   start?(connection: Own, producer: Producer): Promise<void>;
+  /** Gives what `sensus doctor` should say about what the connection has stored, such as whom it takes for a bot. */
+  notices?(connection: Own, producer: Producer): Promise<string[]>;
 }
 
 /** What the connector adds to `sensus init`. */

@@ -108,12 +108,12 @@ test("a renamed project keeps one history", async () => {
 });
 
 test.for<[number | undefined, boolean[]]>([
-  [20, [true, true, true]],
-  [10, [false, true, true]],
+  [20, [false, false, true]],
+  [10, [false, false, true]],
   [0, [false, false, true]],
   [undefined, [false, false, true]],
 ])(
-  "visibility %s is read by the public, a colleague and the connection's reader: %j",
+  "with hooks alone, visibility %s is read by the public, a colleague and the connection's reader: %j",
   async ([visibility_level, expected]) => {
     const world = await deliver([mergeRequestHook("open", "09:00", { project: { visibility_level } })], {
       readers: ["team:payments"],

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { connect, on, started } from "../support/connectors.js";
+import { connect, on, started, waitsIn } from "../support/connectors.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
-import { times } from "../support/facts.js";
 import {
   type Action,
   AUTHOR,
@@ -79,19 +78,6 @@ const CASES: [string, Partial<Change>, number[]][] = [
   ],
 ];
 
-/** The shortest and, if there are several, the longest. */
-async function waits(world: World, scope: string) {
-  const [current, baseline] = ["05", "04"].map((month) => ({
-    from: `2026-${month}-01T00:00:00Z`,
-    to: `2026-${month}-30T23:59:59Z`,
-  }));
-  const rowOf = async (aggregation: string) =>
-    (await world.call("compare", { metric: "software.review_wait_time", scope, current, baseline, aggregation }))
-      .results?.[0];
-  const [least, most] = [await rowOf("min"), await rowOf("max")];
-  return least ? [least.current, most.current].slice(0, least.current_sample_count) : [];
-}
-
 async function events(world: World, subject: string, caller?: any) {
   return (await world.items("timeline", { subject }, caller)).flatMap(({ occurred_at, data }) =>
     data.type?.startsWith("software.") ? `${occurred_at} ${data.type}` : [],
@@ -120,7 +106,7 @@ onBothDatabases((newDatabase) => {
       }));
       const world = await deliver(Vendor, changes, way, newDatabase());
       for (const [index, [name, , expected]] of CASES.entries())
-        expect([name, await waits(world, `acme/api${sign}${index + 1}`)]).toEqual([name, expected]);
+        expect([name, await waitsIn(world, `acme/api${sign}${index + 1}`)]).toEqual([name, expected]);
       expect(await events(world, `acme/api${sign}5`)).toEqual([
         "2026-05-25T09:00:00.000Z software.change_opened",
         "2026-05-25T09:00:00.000Z software.review_requested",
@@ -128,23 +114,6 @@ onBothDatabases((newDatabase) => {
       ]);
       expect((await world.signals()).filter(({ status }) => status === "open")).toEqual([]);
       expect(await world.exported()).not.toContain(PRIVATE_TEXT);
-    });
-
-    test("a backfill suggests a quick account, and listing it corrects its past reviews", async () => {
-      const log = [act("comment", "mon 09:00:04", PLAIN_BOT), act("approve", "mon 22:00", COLLEAGUE)];
-      const repo = repository(42, "acme/api", {
-        changes: times(5, (n) => ({ number: n + 1, createdAt: on("mon 09:00"), log })),
-      });
-      const [world, source] = await Promise.all([World.open(newDatabase()), started(new Vendor([repo]))]);
-      const { quickAnswers } = await connect(world, source).poll();
-      expect(quickAnswers.suspects([])).toEqual([{ login: "ci-helper", answered: 5, withinAMinute: 5 }]);
-      expect(Math.max(...(await waits(world, "acme/api")))).toBeLessThan(0.01);
-      const listing = connect(world, source, { bots: ["@ci-helper"] });
-      expect([
-        (await listing.poll()).counts.reviewsWithdrawn,
-        (await listing.poll({ reconcile: true })).counts.reviewsWithdrawn,
-      ]).toEqual([5, 0]);
-      expect(await waits(world, "acme/api")).toEqual([13, 13]);
     });
   });
 
@@ -154,9 +123,9 @@ onBothDatabases((newDatabase) => {
     const [world, source] = await Promise.all([World.open(newDatabase()), started(new GitLab([repo]))]);
     const connection = connect(world, source);
     await connection.hook(...source.hooks(repo, { ...change, log: [act("approve", "mon 09:30", COLLEAGUE)] }));
-    expect(await waits(world, "acme/api")).toEqual([0.5]);
+    expect(await waitsIn(world, "acme/api")).toEqual([0.5]);
     await connection.poll();
-    expect(await waits(world, "acme/api")).toEqual([6]);
+    expect(await waitsIn(world, "acme/api")).toEqual([6]);
   });
 });
 
@@ -213,12 +182,12 @@ test.for(VENDORS)("%s: hooks, polls and both tell the same story of any change",
     // Open waits count for as long as they have run, so each way is asked at the same moment.
     world.now = Date.parse("2026-06-10T09:00:00Z") * 1000;
     const storyOf = async (key: string) => [
-      await waits(world, key),
+      await waitsIn(world, key),
       await events(world, key),
       (await world.call("inspect", { entity: key })).state[0].value,
     ];
     stories.push([
-      await waits(world, "acme/api"),
+      await waitsIn(world, "acme/api"),
       ...(await Promise.all(changes.map(({ number }) => storyOf(`acme/api${sign}${number}`)))),
     ]);
   }

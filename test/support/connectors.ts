@@ -62,12 +62,12 @@ export function connect(world: World, source: StandIn, { name = "acme", ...confi
       return run;
     },
     async hook(...deliveries: Delivery[]) {
-      server ??= serve(world, settings);
+      server ??= serve(world, settings, {}, name);
       for (const { headers, body } of deliveries) {
         world.wait(1);
         const text = JSON.stringify(body);
         expect(
-          await (await server).request("POST", "/hooks/acme", text, { ...headers, ...vouching(text) }),
+          await (await server).request("POST", `/hooks/${name}`, text, { ...headers, ...vouching(text) }),
         ).toMatchObject({ status: 200 });
       }
     },
@@ -88,4 +88,22 @@ export async function edgesOf(world: World, entity: unknown, caller = AGENT) {
       direction === "outgoing" ? `${relation} > ${target.id}` : `${relation} < ${subject.id}`,
     )
     .sort();
+}
+
+/** May's review waits in hours: the shortest and, if there are several, the longest. */
+export async function waitsIn(world: World, scope: string, caller = AGENT) {
+  const [current, baseline] = ["05", "04"].map((month) => ({
+    from: `2026-${month}-01T00:00:00Z`,
+    to: `2026-${month}-30T23:59:59Z`,
+  }));
+  const rowOf = async (aggregation: string) =>
+    (
+      await world.call(
+        "compare",
+        { metric: "software.review_wait_time", scope, current, baseline, aggregation },
+        caller,
+      )
+    ).results?.[0];
+  const [least, most] = [await rowOf("min"), await rowOf("max")];
+  return least ? [least.current, most.current].slice(0, least.current_sample_count) : [];
 }

@@ -47,8 +47,8 @@ export function client(url: string, key = "key") {
 }
 
 /** Serves a world on loopback, with the connection `acme`, to GitLab unless it says otherwise, and one that has no secret. */
-export async function serve(world: World, settings: object = {}, options: object = {}) {
-  const hooks = Object.entries({ acme: HOOK_SECRET, unset: undefined }).map(([name, secret]) => {
+export async function serve(world: World, settings: object = {}, options: object = {}, connectionName = "acme") {
+  const hooks = Object.entries({ [connectionName]: HOOK_SECRET, unset: undefined }).map(([name, secret]) => {
     const { webhook_secret = secret, ...rest } = settings as any;
     const connection: any = { name, ...connectionSchema.parse({ type: "gitlab", ...rest }) };
     return {

@@ -1,12 +1,14 @@
 import type { Access, EntityRef, EvidenceRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
 import { messageOf } from "../../util/errors.js";
+import { canonicalJson } from "../../util/json.js";
 import { Api, followPages, type SourceContext, SourceError } from "../common/api.js";
-import { Batch } from "../common/batch.js";
+import { commitEach } from "../common/commit-each.js";
 import { diffToFacts, type EmittedState } from "../common/emitted-state.js";
 import { read } from "../common/payload.js";
 import type { PollRun } from "../common/poll-run.js";
 import { describeFound } from "../common/poll-run.js";
+import { accessKey, restateAccess } from "../common/stated-access.js";
 import { type BackstageDescriptor, readDescriptors } from "./files.js";
 import { findChangedKinds, refuseMistypedKind, type SkippedDescriptor } from "./kinds.js";
 import { type CatalogSubject, isKept, subjectsOf } from "./mapping.js";
@@ -14,7 +16,6 @@ import { type BackstageEntity, entity, entityPage, kindOnly } from "./payload.js
 import type { BackstageConnection } from "./settings.js";
 
 const SUBJECTS = "subject/";
-const READERS = "readers";
 const PAGE_SIZE = 500;
 /** We ask only for these fields, which leaves out API definitions of up to megabytes each. */
 const FIELDS = [
@@ -105,38 +106,36 @@ export async function pollCatalog(run: PollRun, connection: BackstageConnection)
     (await run.attempt(undefined, async () => run.guardDeletions("entities", gone.length, entities.length)));
 
   const access: Access = { classification: "internal", allow: readers };
-  const batch = new Batch(producer, new Map<string, unknown>([...known, ...(await producer.recall([READERS]))]));
   const catalog = { type: "software.catalog", id: `${name}/catalog` };
   const envelope = { prefix: name, access, container: catalog.id };
-  if (readers || batch.get(READERS)) {
-    const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
-    const { drafts, emitted } = diffToFacts(
-      { ...envelope, evidence },
-      catalog,
-      batch.get(READERS),
-      { links: [], gate: access },
-      at,
-    );
-    batch.add(drafts);
-    batch.set(READERS, emitted);
-  }
-  for (const key of new Set([...current.keys(), ...known.keys()])) {
-    const before = known.get(key);
-    // If we read only part of the catalog, a relation may be missing just because its other end was not read. We then
-    // add new subjects and leave known ones as they are.
-    if (before && !isWhole) continue;
-    const {
-      ref,
-      evidence,
-      entity: listed,
-      links,
-    }: CatalogSubject = current.get(key) ?? { ...(before as KnownSubject), links: [] };
-    const desired = { entity: listed ?? (before?.isListed ? ({ lifecycle: "deleted" } as const) : undefined), links };
-    const { drafts, emitted } = diffToFacts({ ...envelope, evidence }, ref, before?.told, desired, at);
-    batch.add(drafts);
-    batch.set(key, { ref, evidence, told: emitted, isListed: Boolean(listed) } satisfies KnownSubject);
-  }
-  run.count(await batch.send());
+  const restated = await commitEach(producer, [catalog], {
+    keysOf: () => [accessKey(catalog)],
+    add(batch) {
+      const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
+      if (readers || batch.get(accessKey(catalog)))
+        restateAccess(batch, { ...envelope, evidence }, catalog, { access, readers: readers ?? "all" }, at);
+    },
+  });
+  run.count(restated);
+  const described = await commitEach(producer, new Set([...current.keys(), ...known.keys()]), {
+    keysOf: (key) => [key],
+    add(batch, key) {
+      const before = batch.get<KnownSubject>(key);
+      const told = batch.inPresent(before?.told);
+      const subject: CatalogSubject | undefined = current.get(key) ?? (before && { ...before, links: [] });
+      // Another poll has changed the subject since we read the catalog, and it may have read a later one.
+      const isOvertaken = canonicalJson(before) !== canonicalJson(known.get(key));
+      // If we read only part of the catalog, a relation may be missing just because its other end was not read. We then
+      // add new subjects and leave known ones as they are.
+      if (!subject || isOvertaken || (before && !isWhole)) return;
+      const { ref, evidence, entity: listed, links } = subject;
+      const desired = { entity: listed ?? (before?.isListed ? ({ lifecycle: "deleted" } as const) : undefined), links };
+      const { drafts, emitted } = diffToFacts({ ...envelope, evidence }, ref, told, desired, at);
+      batch.add(drafts);
+      batch.set(key, { ref, evidence, told: emitted, isListed: Boolean(listed) } satisfies KnownSubject);
+    },
+  });
+  run.count(described);
 }
 
 export async function checkCatalog(context: SourceContext, connection: BackstageConnection): Promise<string> {

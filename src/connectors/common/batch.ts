@@ -1,59 +1,82 @@
-import type { Draft, Producer } from "../../client/producer.js";
+import type { Draft, Producer, Tally } from "../../client/producer.js";
+import { isLogKey } from "../../protocol/checkpoint.js";
 import { SensusError } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { canonicalJson } from "../../util/json.js";
+import { MINUTE, type Micros } from "../../util/time.js";
 
 export interface Delivered {
   accepted: number;
   duplicates: number;
 }
 
-/** Facts to send, together with the checkpoints that record what has been sent. */
+/** Says whether a remembered time can only have come from a clock that was ahead. */
+export function isFuture(time: Micros, now: Micros): boolean {
+  return time > now + LIMITS.futureSkewMinutes * MINUTE;
+}
+
+/** The facts that follow from one input, such as a hook, with the checkpoints that they read and change. */
 export class Batch {
-  private readonly drafts = new Map<string | Draft, Draft>();
-  private readonly changed = new Map<string, unknown>();
+  /** The access changes, which are sent before all else. */
+  readonly restrictions: Draft[] = [];
+  readonly drafts: Draft[] = [];
+  readonly read = new Set<string>();
+  readonly changed = new Map<string, unknown>();
+  mustRedate = false;
 
   constructor(
-    private readonly producer: Producer,
-    private readonly recalled: ReadonlyMap<string, unknown> = new Map(),
+    readonly now: Micros,
+    private readonly recalled: ReadonlyMap<string, unknown>,
   ) {}
 
   get<Value>(key: string): Value | undefined {
-    return (this.changed.get(key) ?? this.recalled.get(key)) as Value | undefined;
+    if (!this.recalled.has(key)) throw new Error(`The checkpoint ${key} was not recalled`);
+    this.read.add(key);
+    return ((this.changed.has(key) ? this.changed : this.recalled).get(key) ?? undefined) as Value | undefined;
   }
 
-  /** Sets a checkpoint. A value of null deletes it. */
+  /** Sets a checkpoint, or with null deletes it. Setting a key of the log only tells later inputs what has been said. */
   set(key: string, value: unknown): void {
+    this.get(key);
     this.changed.set(key, value);
   }
 
   add(drafts: readonly Draft[]): void {
-    for (const draft of drafts) {
-      // The producer names a draft that has no id, so we cannot tell here whether it is a repeat.
-      const key = draft.observation_id ?? draft;
-      if (!this.drafts.has(key)) this.drafts.set(key, draft);
-    }
+    for (const draft of drafts) this.drafts.push(draft);
   }
 
   /**
-   * We send the facts before the checkpoints. A crash in between then only sends the facts again, and they count as
-   * duplicates.
+   * Takes the record of an earlier statement. If a wrong clock dated it in the future, it would overrule what we say
+   * now, so we have the runtime move it to the present.
    */
-  async send(): Promise<Delivered> {
-    const { accepted, duplicates, rejected } = await this.producer.send(this.drafts.values());
-    // An id comes from the vendor's object, so a conflict means the same occurrence with other details, as after a
-    // rename. We count it as a duplicate.
-    const refusal = rejected.find(({ error }) => error.code !== "CONFLICT" && error.code !== "CORRECTION_CONFLICT");
-    if (refusal) throw new SensusError(refusal.error.code, refusal.error.message);
-    await this.producer.remember(
-      [...this.changed].filter(([key, value]) => canonicalJson(value) !== canonicalJson(this.recalled.get(key))),
-    );
-    return { accepted, duplicates: duplicates + rejected.length };
+  inPresent<Said extends { at: Micros }>(said: Said | undefined): Said | undefined {
+    if (!said || !isFuture(said.at, this.now)) return said;
+    this.mustRedate = true;
+    return { ...said, at: this.now };
   }
 }
 
+/** Picks the checkpoints that must be written: those that are stored, and differ from what was recalled. */
+export function writesAmong(
+  changed: ReadonlyMap<string, unknown>,
+  recalled: ReadonlyMap<string, unknown>,
+): [string, unknown][] {
+  return [...changed].filter(
+    ([key, value]) => !isLogKey(key) && canonicalJson(value) !== canonicalJson(recalled.get(key)),
+  );
+}
+
+/**
+ * An id comes from the vendor's object, so a conflict means the same occurrence with other details, as after a rename.
+ * We count it as a duplicate.
+ */
+export function toDelivered({ accepted, duplicates, rejected }: Tally): Delivered {
+  const refusal = rejected.find(({ error }) => error.code !== "CONFLICT" && error.code !== "CORRECTION_CONFLICT");
+  if (refusal) throw new SensusError(refusal.error.code, refusal.error.message);
+  return { accepted, duplicates: duplicates + rejected.length };
+}
+
 /** Sends facts that need no checkpoint. */
-export function deliver(producer: Producer, drafts: readonly Draft[]): Promise<Delivered> {
-  const batch = new Batch(producer);
-  batch.add(drafts);
-  return batch.send();
+export async function deliver(producer: Producer, drafts: readonly Draft[]): Promise<Delivered> {
+  return toDelivered(await producer.send(drafts));
 }

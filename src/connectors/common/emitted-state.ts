@@ -1,5 +1,5 @@
 import type { Draft } from "../../client/producer.js";
-import { ACCESS_CHANGED, CORRECTED } from "../../protocol/control.js";
+import { CORRECTED } from "../../protocol/control.js";
 import type { Access, EntityRef, EvidenceRef, ObservationOf } from "../../protocol/observation.js";
 import { canonicalJson, digest } from "../../util/json.js";
 import { formatTime, type Micros } from "../../util/time.js";
@@ -29,8 +29,6 @@ export interface FactEnvelope {
 export interface DesiredState {
   entity?: ObservationOf<"entity.observed">["data"] | undefined;
   links: RelationLink[];
-  /** An access restriction on all of the subject's facts, including those already stored. Null lifts it. */
-  gate?: Access | null | undefined;
 }
 
 /**
@@ -41,7 +39,6 @@ export interface EmittedState {
   at: Micros;
   access: string;
   entity?: string | undefined;
-  gate?: string | undefined;
   links: RelationLink[];
 }
 
@@ -114,21 +111,18 @@ export function diffToFacts(
   envelope: FactEnvelope,
   subject: EntityRef,
   before: EmittedState | undefined,
-  { entity, links, gate }: DesiredState,
+  { entity, links }: DesiredState,
   since: Micros,
 ): { drafts: Draft[]; emitted: EmittedState } {
   const now = {
     access: fingerprint([envelope.access, envelope.container]),
     entity: entity ? fingerprint(entity) : before?.entity,
-    gate: gate === undefined ? before?.gate : fingerprint(gate),
   };
   const known = before?.access === now.access ? before : undefined;
   const byKey = (all: readonly RelationLink[] = []): Map<string, RelationLink> =>
     new Map(all.map((link) => [canonicalJson(link), link]));
   const [had, has] = [byKey(before?.links), byKey(links)];
   const contents: FactContent[] = [];
-  if (now.gate !== before?.gate)
-    contents.push({ kind: "event.occurred", subject, data: { type: ACCESS_CHANGED, attributes: { access: gate } } });
   if (entity && now.entity !== known?.entity) contents.push({ kind: "entity.observed", subject, data: entity });
   for (const [key, link] of has) if (!known || !had.has(key)) contents.push(edge(link, "active"));
   for (const [key, link] of had) if (!has.has(key)) contents.push(edge(link, "inactive"));

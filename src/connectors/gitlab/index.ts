@@ -16,5 +16,6 @@ export const gitlab = defineProjectConnector<ProjectConnection>({
   },
   hooks: gitlabHooks,
   client: gitlabClient,
+  hasFeatureLevels: true,
   aliasOf: (path) => pathAlias("gitlab", path),
 });

@@ -48,6 +48,11 @@ export function issueRef({ name }: JiraConnection, { id }: JiraIssue): EntityRef
   return { type: TYPE.workItem, id: `${name}/${id}` };
 }
 
+/** An issue with a security level is restricted. A delivery that lacks the field does not say. */
+export function isRestricted({ fields }: JiraIssue): boolean | undefined {
+  return fields.security === undefined ? undefined : fields.security !== null;
+}
+
 export interface JiraChangelog {
   histories: readonly JiraHistory[];
   /** The statuses that the histories name. */
@@ -144,7 +149,7 @@ export function issueReport(
       isOpen: stageOf(fields.status) !== "done",
       links: [belongsTo(ref, project.ref), ...[...formerKeys, key].map((one) => sameAs(ref, issueKeyAlias(one)))],
       locator: issue.id,
-      isRestricted: fields.security === undefined ? undefined : fields.security !== null,
+      isRestricted: isRestricted(issue),
     },
     states: statesOf(issue, changelog, createdAt, updatedAt),
   };

@@ -3,7 +3,7 @@ import { TYPE } from "../../packs/software/vocabulary.js";
 import { Api, collect, followPages, type QueryParameters, type SourceContext, tokenRefused } from "../common/api.js";
 import { list, read } from "../common/payload.js";
 import type { ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
-import { issueRef, issueReport, toProject } from "./mapping.js";
+import { isRestricted, issueRef, issueReport, toProject } from "./mapping.js";
 import {
   FIELDS,
   history,
@@ -88,7 +88,11 @@ export function jiraClient(context: SourceContext, connection: JiraConnection): 
       entry(listed) {
         const found = read(issue, listed);
         return {
-          item: { ref: issueRef(connection, found), updatedAt: found.fields.updated ?? 0 },
+          item: {
+            ref: issueRef(connection, found),
+            updatedAt: found.fields.updated ?? 0,
+            isRestricted: isRestricted(found),
+          },
           async report(at) {
             const { histories: embedded = [], total } = found.changelog ?? {};
             const isCut = (total ?? 0) > embedded.length;

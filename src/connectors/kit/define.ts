@@ -1,6 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Producer } from "../../client/producer.js";
-import type { EntityRef } from "../../protocol/observation.js";
 import type { SourceContext } from "../common/api.js";
 import { describeFound } from "../common/poll-run.js";
 import type { Connector, ConnectorHook } from "../connector.js";
@@ -8,6 +7,8 @@ import { coverFromFirstHook } from "./poll/coverage.js";
 import type { VendorClient } from "./poll/feed.js";
 import { pollProjects } from "./poll/projects.js";
 import { ProjectPollRun } from "./poll/run.js";
+import { describeSuspects, restateBots } from "./record/bots.js";
+import type { VendorTraits } from "./record/recorder.js";
 import { Recorder } from "./record/recorder.js";
 import type { ProjectReport } from "./report.js";
 import { namedProjects, type ProjectConnection } from "./settings.js";
@@ -19,11 +20,11 @@ export interface ProjectHooks<Own extends ProjectConnection = ProjectConnection>
   toReport(payload: unknown, connection: Own, headers: IncomingHttpHeaders): ProjectReport | undefined;
 }
 
-export interface ProjectVendor<Own extends ProjectConnection> extends Pick<Connector<Own>, "type" | "schema" | "init"> {
+export interface ProjectVendor<Own extends ProjectConnection>
+  extends Pick<Connector<Own>, "type" | "schema" | "init">,
+    VendorTraits {
   hooks: ProjectHooks<Own>;
   client(context: SourceContext, connection: Own): VendorClient;
-  /** Gives the alias by which other sources, such as a catalog, refer to the project with this path or key. */
-  aliasOf(path: string): EntityRef;
 }
 
 /**
@@ -34,9 +35,11 @@ export function defineProjectConnector<Own extends ProjectConnection>({
   hooks,
   client,
   aliasOf,
+  hasFeatureLevels,
   ...described
 }: ProjectVendor<Own>): Connector<Own, ProjectPollRun> {
-  const recorderFor = (connection: Own, producer: Producer): Recorder => new Recorder(connection, producer, aliasOf);
+  const recorderFor = (connection: Own, producer: Producer): Recorder =>
+    new Recorder(connection, producer, { aliasOf, hasFeatureLevels });
   return {
     ...described,
     hook: {
@@ -51,7 +54,7 @@ export function defineProjectConnector<Own extends ProjectConnection>({
     },
     poll: {
       needsToken: true,
-      createRun: (options, { bots = [] }) => new ProjectPollRun(options, bots),
+      createRun: (options) => new ProjectPollRun(options),
       read: (run, connection) =>
         pollProjects(run, connection, client(run.context, connection), recorderFor(connection, run.options.producer)),
       async check(context, connection) {
@@ -66,7 +69,9 @@ export function defineProjectConnector<Own extends ProjectConnection>({
     async start(connection, producer) {
       const recorder = recorderFor(connection, producer);
       await recorder.reviseProjects();
-      await recorder.withdrawBots();
+      await recorder.restrictItems(true);
+      await restateBots(producer, connection);
     },
+    notices: async (connection, producer) => [...(await describeSuspects(producer, connection)).values()],
   };
 }

@@ -21,17 +21,21 @@ export const projectSettings = {
   owners: z.record(nameText, z.union([nameText, z.array(nameText)], "must be a team or a list of teams")).default({}),
 };
 
+/** Logins are compared in lower case, and may be written with a leading `@`. */
+const logins = names.transform((all) => all.map((login) => login.replace(/^@/, "").toLowerCase())).default([]);
+
 const forgeOnlySettings = {
   groups: names.optional(),
-  /** Logins are compared in lower case, and may be written with a leading `@`. */
-  bots: names.transform((logins) => logins.map((login) => login.replace(/^@/, "").toLowerCase())).default([]),
+  bots: logins,
+  /** These accounts are never taken for bots, however quickly they answer. */
+  people: logins,
   skip: z.array(z.enum(FEEDS)).default([]),
 };
 
 /** The fields of a schema whose source is a forge: one with groups of repositories, changes and reviews. */
 export const forgeSettings = { ...projectSettings, ...forgeOnlySettings };
 
-/** A connection to a source that has projects. Only a forge's has `groups`, `bots` and `skip`. */
+/** A connection to a source that has projects. Only a forge's has `groups`, `bots`, `people` and `skip`. */
 export type ProjectConnection = Connection &
   z.output<z.ZodObject<typeof projectSettings>> &
   Partial<z.output<z.ZodObject<typeof forgeOnlySettings>>>;

@@ -17,7 +17,7 @@ export interface FeedRequest {
  * One row of a listing. If it has an `item`, `report` is called only when that item has changed, which saves requests.
  */
 export interface FeedEntry {
-  item?: { ref: EntityRef; updatedAt: Micros };
+  item?: { ref: EntityRef; updatedAt: Micros; isRestricted?: boolean | undefined };
   report(at: Micros): Promise<ProjectReport | undefined> | ProjectReport | undefined;
 }
 

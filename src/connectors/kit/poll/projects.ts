@@ -1,18 +1,22 @@
 import pLimit from "p-limit";
+import type { StatedAccess } from "../../../protocol/checkpoint.js";
 import { SensusError } from "../../../protocol/errors.js";
 import type { EntityRef } from "../../../protocol/observation.js";
 import { isMassDeletion } from "../../../protocol/sync.js";
 import { required } from "../../../util/errors.js";
 import { DAY, MINUTE, type Micros, parseSpan } from "../../../util/time.js";
 import { hasStatus, SourceError } from "../../common/api.js";
+import { accessKey } from "../../common/stated-access.js";
 import { checksKey, type KnownChecks, removalOf } from "../memory/checks.js";
-import { itemKey, type KnownItem } from "../record/items.js";
-import { type KnownProject, projectKey } from "../record/projects.js";
+import { describeSuspects, restateBots } from "../record/bots.js";
+import { isRestriction, itemKey, type KnownItem } from "../record/items.js";
+import { projectKey } from "../record/projects.js";
 import type { Recorder } from "../record/recorder.js";
 import type { Project, ProjectReport } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
 import { Coverage, CURSORS, completeSinceOf, type FeedCursor, needsBackfill } from "./coverage.js";
+import { advanceCursors, recallCursors } from "./cursors.js";
 import { ProjectDiscovery } from "./discovery.js";
 import type { Feed, FeedEntry, FeedRequest, ProjectFeeds, VendorClient } from "./feed.js";
 import { ItemGone } from "./feed.js";
@@ -22,6 +26,7 @@ import type { ProjectPollRun } from "./run.js";
 const OVERLAP = 10 * MINUTE;
 const RECONCILE_EVERY = DAY;
 const PROJECTS_AT_ONCE = 4;
+const FETCHED_ONE_BY_ONE = 5;
 /** A project with fewer rows than this is added in a moment, which is not worth withholding every team's numbers for. */
 const LONG_BACKFILL_ROWS = 100;
 
@@ -103,7 +108,7 @@ class ProjectPoll {
       const reconciledAt = isFull ? discovery.at : cursor.reconciledAt;
       advanced.push([key, { polledAt: discovery.at, reconciledAt, backfill, etag: listing.etag, completeSince }]);
     }
-    await run.options.producer.remember(advanced);
+    await advanceCursors(run.options.producer, advanced, discovery.at);
     for (const [key, cursor] of advanced) coverage.noteRead(key, cursor);
     run.counts.projectsDone++;
   }
@@ -160,10 +165,15 @@ class ProjectPoll {
     const { run, discovery } = this;
     const keys = entries.flatMap(({ item }) => (item ? itemKey(item.ref) : []));
     const known = await run.options.producer.recall<KnownItem>(keys);
+    const stated = await run.options.producer.recall<StatedAccess>(
+      entries.flatMap(({ item }) => (item?.isRestricted === undefined ? [] : accessKey(item.ref))),
+    );
     for (const key of keys) listed.add(key);
     const changed = entries.filter(({ item }) => {
       const before = item && known.get(itemKey(item.ref));
-      return isReadAgain || !before?.isSettled || before.updatedAt !== item?.updatedAt;
+      const hasOtherAccess =
+        item?.isRestricted !== undefined && item.isRestricted !== isRestriction(stated.get(accessKey(item.ref)));
+      return isReadAgain || hasOtherAccess || !before?.isSettled || before.updatedAt !== item?.updatedAt;
     });
     await keepSuccesses(
       changed.map((entry) => () => entry.report(discovery.at)),
@@ -171,7 +181,6 @@ class ProjectPoll {
         const reports = found.filter((report): report is ProjectReport => report !== undefined);
         run.count(await this.recorder.record(reports, true));
         run.counts.items += reports.filter(({ item }) => item).length;
-        for (const report of reports) run.quickAnswers.note(report);
       },
     );
   }
@@ -180,12 +189,15 @@ class ProjectPoll {
    * Finds deleted items. We fetch each known item that a full listing lacked before we believe that it is gone, because
    * a row can also slip between two pages or move to another project.
    */
-  private async sweep(project: Project, feed: Feed, since: Micros, listed: ReadonlySet<string>): Promise<void> {
+  private async sweep(project: Project, feed: Feed, since: Micros, listed: Set<string>): Promise<void> {
     const { type, find, canHide } = required(feed.tracks, "a tracked feed");
-    const unlisted = (await this.itemsIn(project)).filter(
-      (item) =>
-        item.ref.type === type && (item.isOpen || item.updatedAt > since + OVERLAP) && !listed.has(itemKey(item.ref)),
+    const items = (await this.itemsIn(project)).filter(({ ref }) => ref.type === type);
+    await this.listOlder(
+      feed,
+      items.filter(({ isOpen, updatedAt }) => !isOpen && updatedAt <= since + OVERLAP),
+      listed,
     );
+    const unlisted = items.filter(({ ref }) => !listed.has(itemKey(ref)));
     const missing: (KnownItem & { mayBeHidden: boolean })[] = [];
     const gone: (KnownItem & { successor: EntityRef | undefined })[] = [];
     const findOne = async (item: KnownItem): Promise<FeedEntry[]> => {
@@ -213,12 +225,24 @@ class ProjectPoll {
       missing.length === 1 || (feed.name === "issues" && !isMassDeletion(missing.length, missing.length));
     if (!isOrdinary) this.run.guardDeletions(feed.name, missing.length, listed.size);
     const all = [...missing, ...gone];
-    if (all.length > 0) this.run.count(await this.recorder.recordMissing(await this.known(project), all));
+    if (all.length > 0) this.run.count(await this.recorder.recordMissing(all));
   }
 
-  private async known(project: Project): Promise<KnownProject> {
-    const key = projectKey(project);
-    return required((await this.run.options.producer.recall<KnownProject>([key])).get(key), "a project");
+  /**
+   * Lists the known items that were closed before the backfill period, since they too can be deleted or hidden. That
+   * costs a request for each page, and a few such items are cheaper to fetch one by one.
+   */
+  private async listOlder(feed: Feed, older: readonly KnownItem[], listed: Set<string>): Promise<void> {
+    if (older.length <= FETCHED_ONE_BY_ONE) return;
+    const keys = new Set(older.map(({ ref }) => itemKey(ref)));
+    const oldest = older.reduce((time, { updatedAt }) => Math.min(time, updatedAt), Number.POSITIVE_INFINITY);
+    for await (const rows of feed.pages({ isFull: false, since: oldest - OVERLAP })) {
+      const entries = rows.map((row) => feed.entry(row));
+      await this.take(
+        entries.filter(({ item }) => item && keys.has(itemKey(item.ref))),
+        listed,
+      );
+    }
   }
 
   private async itemsIn({ ref }: Project): Promise<KnownItem[]> {
@@ -234,7 +258,8 @@ export async function pollProjects(
   recorder: Recorder,
 ): Promise<void> {
   const { producer } = run.options;
-  run.counts.reviewsWithdrawn = await recorder.withdrawBots();
+  await restateBots(producer, connection);
+  const suspects = await describeSuspects(producer, connection);
   const discovery = await ProjectDiscovery.take(run, connection, client, recorder);
   const followed = Array.from(discovery.followed.values(), (polled) => ({
     ...polled,
@@ -243,7 +268,7 @@ export async function pollProjects(
   run.counts.projects = followed.length;
   if (followed.length === 0 || run.isStopped) return;
 
-  const cursors = await producer.recall<FeedCursor>({ prefix: CURSORS });
+  const cursors = await recallCursors(producer);
   // If a listing failed, we cannot tell which projects are no longer followed, and go on counting them all.
   const feeds = new Map<string, FeedCursor | undefined>(run.failures.length > 0 ? cursors : []);
   for (const polled of followed)
@@ -254,4 +279,8 @@ export async function pollProjects(
     run.attempt(discovery.partOf(polled.project), () => poll.pollProject(polled)),
   );
   await coverage.settle();
+  await recorder.restrictItems(Boolean(run.options.reconcile));
+  run.newSuspects = [...(await describeSuspects(producer, connection))].flatMap(([id, line]) =>
+    suspects.has(id) ? [] : line,
+  );
 }

@@ -1,76 +1,204 @@
 import type { Producer } from "../../../client/producer.js";
+import { TYPE } from "../../../packs/software/vocabulary.js";
+import { LOG_KEYS, type StatedBot } from "../../../protocol/checkpoint.js";
+import { BOT_STATUS } from "../../../protocol/control.js";
 import type { EntityRef } from "../../../protocol/observation.js";
+import { refKey } from "../../../protocol/refs.js";
+import { plural } from "../../../util/numbers.js";
 import { MINUTE, type Micros } from "../../../util/time.js";
-import { Batch, type Delivered } from "../../common/batch.js";
-import { correction, draftOf, type FactEnvelope } from "../../common/emitted-state.js";
-import type { ProjectReport } from "../report.js";
+import type { Batch } from "../../common/batch.js";
+import { commitEach } from "../../common/commit-each.js";
+import { contentAddressedDraft, type FactContent, type FactEnvelope, fingerprint } from "../../common/emitted-state.js";
+import type { ProjectReport, SourceEvent, VendorAccount } from "../report.js";
+import type { ProjectConnection } from "../settings.js";
+import { eventId } from "./items.js";
 
-export const REVIEWED = "software.review_completed";
+const REVIEWED = "software.review_completed";
+const ACCOUNTS = "account/";
+/** Release 0.1.0 kept a checkpoint for each review, named `review/<login>/<id>`. */
+const FORMER_REVIEWS = "review/";
 
 const FEWEST_ANSWERS = 5;
+const ANSWERS_KEPT = 20;
+/** Dependency bots that are often run under an ordinary account, which no vendor marks. */
+const DEPENDENCY_BOT = /^(renovate([-_.]?bot)?|dependabot|snyk-bot|scala-steward)$/;
 
-/** A checkpoint for each review, with which it can be withdrawn if its reviewer turns out to be a bot. */
-export interface KnownReview {
-  id: string;
-  change: EntityRef;
+/** An account's response to one change. `change` is a digest, so that the checkpoint names no change. */
+interface ChangeAnswer {
+  change: string;
+  at: Micros;
+  isQuick: boolean;
+}
+
+/** What decides whether an account is a bot, apart from the config. */
+interface KnownAccount {
   /** Erasing a person deletes the checkpoints that refer to them, so this field makes erasure find this one. */
-  reviewer: EntityRef;
-  envelope: FactEnvelope;
+  ref: EntityRef;
+  /** It is in lower case. */
+  login?: string | undefined;
+  /** The vendor says that it is a bot. */
+  isMarked?: boolean | undefined;
+  /** The changes that it answered most recently. */
+  answers: ChangeAnswer[];
 }
 
-export function reviewsBy(login: string): string {
-  return `review/${login.toLowerCase()}/`;
+export function personRef({ name }: ProjectConnection, { id }: VendorAccount): EntityRef {
+  return { type: TYPE.person, id: `${name}/user/${id}` };
 }
 
-/** Corrects the reviews that an account made before it was listed as a bot. */
-export async function withdrawReviews(producer: Producer, login: string): Promise<Delivered> {
-  const reviews = await producer.recall<KnownReview>({ prefix: reviewsBy(login) });
-  const batch = new Batch(producer, reviews);
-  for (const [key, { id, change, envelope }] of reviews) {
-    batch.add([draftOf(envelope, `${id}/bot`, correction(change, id, "invalid"), producer.clock())]);
-    batch.set(key, null);
+function accountKey({ id }: EntityRef): string {
+  return ACCOUNTS + id;
+}
+
+function keysOfPerson(ref: EntityRef): string[] {
+  return [accountKey(ref), LOG_KEYS.bot + refKey(ref)];
+}
+
+export function accountKeys(connection: ProjectConnection, { events = [] }: ProjectReport): string[] {
+  return events.flatMap(({ actor }) => (actor ? keysOfPerson(personRef(connection, actor)) : []));
+}
+
+function quickAnswers({ answers }: KnownAccount): number {
+  return answers.filter(({ isQuick }) => isQuick).length;
+}
+
+/** Says whether the config, the vendor or its name decide what an account is, and otherwise nothing. */
+function isDeclaredBot(
+  { bots, people }: ProjectConnection,
+  { login = "", isMarked }: KnownAccount,
+): boolean | undefined {
+  if (people?.includes(login)) return false;
+  return bots?.includes(login) || isMarked || DEPENDENCY_BOT.test(login) || undefined;
+}
+
+function answersTooQuickly(account: KnownAccount): boolean {
+  return account.answers.length >= FEWEST_ANSWERS && quickAnswers(account) > account.answers.length / 2;
+}
+
+/** Stores what is known of an account, and states its status if the log has another. Readers apply it to the past. */
+function restateAccount(batch: Batch, connection: ProjectConnection, account: KnownAccount): void {
+  const { name, type, url, readers } = connection;
+  const statusKey = LOG_KEYS.bot + refKey(account.ref);
+  const before = batch.inPresent(batch.get<StatedBot>(statusKey));
+  const is_bot = isDeclaredBot(connection, account) ?? answersTooQuickly(account);
+  batch.set(accountKey(account.ref), account);
+  if (is_bot === (before?.is_bot ?? false)) return;
+  const at = Math.max(batch.now, (before?.at ?? 0) + 1);
+  // The status binds every reader. The fact itself is restricted, since the account may be known only in private projects.
+  const envelope: FactEnvelope = {
+    prefix: name,
+    access: { classification: "restricted", allow: readers },
+    evidence: { type: "source_record", ref: url ?? `${type}://${name}` },
+  };
+  const content: FactContent = {
+    kind: "event.occurred",
+    subject: account.ref,
+    data: { type: BOT_STATUS, attributes: { is_bot } },
+  };
+  batch.add([contentAddressedDraft(envelope, content, at, at)]);
+  batch.set(statusKey, { is_bot, at } satisfies StatedBot);
+}
+
+function withAnswer(answers: readonly ChangeAnswer[], answer: ChangeAnswer): ChangeAnswer[] {
+  const { at, isQuick } = answers.find(({ change }) => change === answer.change) ?? answer;
+  const merged = { ...answer, at: Math.min(at, answer.at), isQuick: isQuick || answer.isQuick };
+  return [...answers.filter(({ change }) => change !== answer.change), merged]
+    .sort((a, b) => a.at - b.at || a.change.localeCompare(b.change))
+    .slice(-ANSWERS_KEPT);
+}
+
+/** Gives the times from which answers are timed. Its opening is one, because some bots also answer drafts. */
+export function startsIn(events: readonly SourceEvent[]): Micros[] {
+  return events
+    .filter(({ type }) => type === "software.change_opened" || type === "software.review_requested")
+    .map(({ at }) => at);
+}
+
+/** Learns from a report's events about the accounts that acted. `starts` are the change's starts from other reports. */
+export function learnAccounts(
+  batch: Batch,
+  connection: ProjectConnection,
+  { project, about = project, events = [] }: ProjectReport,
+  starts: readonly Micros[] = [],
+): void {
+  const allStarts = [...starts, ...startsIn(events)];
+  const learned = new Map<string, KnownAccount>();
+  for (const { type, actor, at, isUndated } of events) {
+    if (!actor) continue;
+    const ref = personRef(connection, actor);
+    const known = learned.get(ref.id) ?? batch.get<KnownAccount>(accountKey(ref));
+    const answers = known?.answers ?? [];
+    // An undated approval may carry the time of the change's opening, which would make any person look instant.
+    const isTimed = type === REVIEWED && !isUndated && allStarts.length > 0;
+    const isQuick = allStarts.some((start) => at >= start && at - start <= MINUTE);
+    learned.set(ref.id, {
+      ref,
+      login: actor.login?.toLowerCase() ?? known?.login,
+      isMarked: actor.isBot || known?.isMarked || undefined,
+      answers: isTimed ? withAnswer(answers, { change: fingerprint(about.ref), at, isQuick }) : answers,
+    });
   }
-  return batch.send();
+  for (const account of learned.values()) restateAccount(batch, connection, account);
 }
 
-export interface SuspectedBot {
-  login: string;
-  answered: number;
-  withinAMinute: number;
+/** Brings every known account's status into line with the config's `bots` and `people`. */
+export async function restateBots(producer: Producer, connection: ProjectConnection): Promise<void> {
+  await commitEach(producer, await producer.recall<{ reviewer: EntityRef }>({ prefix: FORMER_REVIEWS }), {
+    keysOf: ([key, { reviewer }]) => [key, accountKey(reviewer)],
+    add(batch, [key, { reviewer: ref }]) {
+      const account: KnownAccount = { ref, login: key.split("/")[1], answers: [] };
+      if (batch.get(key)) batch.set(accountKey(ref), batch.get(accountKey(ref)) ?? account);
+      batch.set(key, null);
+    },
+  });
+  await commitEach(producer, (await producer.recall<KnownAccount>({ prefix: ACCOUNTS })).values(), {
+    keysOf: ({ ref }) => keysOfPerson(ref),
+    add(batch, { ref }) {
+      const account = batch.get<KnownAccount>(accountKey(ref));
+      if (account) restateAccount(batch, connection, account);
+    },
+  });
 }
 
-/** Finds the accounts that usually answer faster than a person could. */
-export class QuickAnswers {
-  private readonly accounts = new Map<string, SuspectedBot>();
+/** Words, for each account that counts as a bot only because of its speed, why it does. The keys are the accounts' ids. */
+export async function describeSuspects(
+  producer: Producer,
+  connection: ProjectConnection,
+): Promise<Map<string, string>> {
+  const accounts = [...(await producer.recall<KnownAccount>({ prefix: ACCOUNTS })).values()];
+  return new Map(
+    accounts
+      .filter((account) => isDeclaredBot(connection, account) === undefined && answersTooQuickly(account))
+      .map((account) => [
+        account.ref.id,
+        `${account.login ?? account.ref.id} answered ${quickAnswers(account)} of ${plural(account.answers.length, "change")} within a minute, so it counts as a bot. Add it to the connection's people if it is a person, and otherwise to its bots.`,
+      ]),
+  );
+}
 
-  /**
-   * Takes a report that has a change's whole history. We time answers from both its opening and its becoming ready,
-   * because some bots also answer drafts.
-   */
-  note({ events = [] }: ProjectReport): void {
-    const starts: Micros[] = events
-      .filter(({ type }) => type === "software.change_opened" || type === "software.review_requested")
-      .map(({ at }) => at);
-    const wasQuick = new Map<string, boolean>();
-    for (const { type, actor, at } of events) {
-      if (type !== REVIEWED || !actor?.login) continue;
-      wasQuick.set(
-        actor.login,
-        wasQuick.get(actor.login) || starts.some((start) => at >= start && at - start <= MINUTE),
-      );
-    }
-    for (const [login, isQuick] of wasQuick) {
-      const { answered = 0, withinAMinute = 0 } = this.accounts.get(login) ?? {};
-      this.accounts.set(login, { login, answered: answered + 1, withinAMinute: withinAMinute + Number(isQuick) });
-    }
-  }
-
-  suspects(listed: readonly string[]): SuspectedBot[] {
-    return [...this.accounts.values()]
-      .filter(
-        ({ login, answered, withinAMinute }) =>
-          answered >= FEWEST_ANSWERS && withinAMinute > answered / 2 && !listed.includes(login.toLowerCase()),
-      )
-      .sort((a, b) => b.withinAMinute - a.withinAMinute);
-  }
+/**
+ * Release 0.1.0 withdrew a listed account's reviews with corrections, which are final. We give each such review a second
+ * id, under which it is stored like any other, and counts once its account is no bot.
+ */
+export async function withWithdrawnReviews(
+  producer: Producer,
+  reports: readonly ProjectReport[],
+): Promise<ProjectReport[]> {
+  const idOf = ({ project, about = project }: ProjectReport, { occasion }: SourceEvent): string =>
+    eventId(about.ref, occasion);
+  const corrections = await producer.recall<string>(
+    reports.flatMap((report) =>
+      (report.events ?? []).flatMap((event) =>
+        event.type === REVIEWED ? LOG_KEYS.correction + idOf(report, event) : [],
+      ),
+    ),
+  );
+  const restored = (report: ProjectReport, event: SourceEvent): SourceEvent =>
+    corrections.get(LOG_KEYS.correction + idOf(report, event)) === `${idOf(report, event)}/bot`
+      ? { ...event, occasion: `${event.occasion}/restored` }
+      : event;
+  return reports.map((report) => ({
+    ...report,
+    events: (report.events ?? []).map((event) => restored(report, event)),
+  }));
 }

@@ -1,9 +1,12 @@
 import type { Draft } from "../../../client/producer.js";
 import { RELATION } from "../../../packs/software/vocabulary.js";
-import type { Access, EntityRef } from "../../../protocol/observation.js";
+import type { StatedAccess } from "../../../protocol/checkpoint.js";
+import type { EntityRef, EvidenceRef } from "../../../protocol/observation.js";
 import { refKey } from "../../../protocol/refs.js";
 import { isAlias } from "../../../protocol/vocabulary.js";
 import type { Micros } from "../../../util/time.js";
+import type { Batch } from "../../common/batch.js";
+import { isFuture } from "../../common/batch.js";
 import type { RelationLink } from "../../common/emitted-state.js";
 import {
   correction,
@@ -14,7 +17,11 @@ import {
   type FactEnvelope,
 } from "../../common/emitted-state.js";
 import { wholeSeconds } from "../../common/payload.js";
+import { accessKey, restateAccess } from "../../common/stated-access.js";
 import type { ReportedItem, SourceEvent } from "../report.js";
+import type { ProjectConnection } from "../settings.js";
+import type { KnownProject } from "./projects.js";
+import { accessOf, envelopeOf } from "./projects.js";
 
 export const ITEMS = "item/";
 
@@ -29,11 +36,15 @@ const GUESSES_KEPT = 50;
 export interface KnownItem extends Pick<ReportedItem, "locator" | "updatedAt" | "isOpen" | "isRestricted" | "ended"> {
   ref: EntityRef;
   place: string;
+  /** The time of the newest report that said whether it is restricted. Release 0.1.0 left this out. */
+  accessAsOf?: Micros | undefined;
   hasMoved?: boolean | undefined;
   /** The source no longer shows it to the token. */
   isMissing?: boolean | undefined;
   /** A poll has read all of its history up to `updatedAt`. */
   isSettled?: boolean | undefined;
+  /** The latest times at which a change was opened or made ready, from which answers are timed. */
+  startedAt?: Micros[] | undefined;
   /** The occasions of events whose time a hook only guessed. */
   guessed?: string[] | undefined;
   told?: EmittedState | undefined;
@@ -47,28 +58,63 @@ function isOwnAlias({ relation, target }: RelationLink): boolean {
   return relation === RELATION.sameAs && isAlias(target);
 }
 
+/** A report of an item, with how it came. A poll's `at` is when the poll began. */
+export interface Sighting {
+  ref: EntityRef;
+  projectId: string;
+  item: ReportedItem;
+  at: Micros;
+  isPolled: boolean;
+}
+
+export function isRestriction(stated: StatedAccess | undefined): boolean {
+  return stated?.access?.classification === "restricted";
+}
+
 /**
- * Merges a report into what is known of an item. A report that is older than what we know changes nothing, except that
- * it may restrict or end the item. Only a newer report that says so explicitly lifts a restriction.
+ * Decides whether an item is restricted. The newest report that says so holds, and at a tie the one that restricts.
+ *
+ * The log may have a restriction that the checkpoint lacks, because the checkpoint was lost, or lost a race under
+ * release 0.1.0. We keep it until the source shows a later state, so that losing a checkpoint opens nothing.
  */
-export function learnItem(
+function learnRestriction(
   known: KnownItem | undefined,
-  ref: EntityRef,
-  projectId: string,
-  item: ReportedItem,
-  isPolled: boolean,
-): { item: KnownItem; links: RelationLink[] } {
+  stated: StatedAccess | undefined,
+  { item, at, isPolled }: Sighting,
+  now: Micros,
+): Pick<KnownItem, "isRestricted" | "accessAsOf"> {
+  const { isRestricted: says, updatedAt } = item;
+  const statedAt = stated && isRestriction(stated) ? stated.at : undefined;
+  const isOnlyInLog = statedAt !== undefined && !known?.isRestricted;
+  const asOf = isOnlyInLog ? statedAt : (known?.accessAsOf ?? known?.updatedAt ?? 0);
+  // A poll shows the present, unless a hook has restricted the item since the poll began.
+  const isPresent =
+    isPolled &&
+    updatedAt >= (known?.updatedAt ?? 0) &&
+    (statedAt === undefined || at > statedAt || isFuture(statedAt, now));
+  const holds = says !== undefined && (isPresent || updatedAt > asOf || (says && updatedAt === asOf));
+  return holds
+    ? { isRestricted: says || undefined, accessAsOf: updatedAt }
+    : { isRestricted: isOnlyInLog || known?.isRestricted, accessAsOf: Math.min(asOf, Math.max(now, updatedAt)) };
+}
+
+/** Merges a report into what is known of an item. One that is older than what we know changes nothing, but may end it. */
+export function learnItem(batch: Batch, sighting: Sighting): { item: KnownItem; links: RelationLink[] } {
+  const { ref, projectId, item, isPolled } = sighting;
+  const known = batch.get<KnownItem>(itemKey(ref));
+  const stated = batch.get<StatedAccess>(accessKey(ref));
   const age = known ? item.updatedAt - known.updatedAt : 1;
   const isNewer = age > 0 || (age === 0 && isPolled);
   const { locator, updatedAt, isOpen } = item;
   const current = known && age < 0 ? known : { ...known, ref, place: projectId, locator, updatedAt, isOpen };
   const had = known?.told?.links ?? [];
+  // Without its checkpoint, an item that has an access of its own may have been moved.
+  const hasMoved = known ? known.hasMoved || known.place !== current.place : Boolean(stated?.access);
   return {
     item: {
       ...current,
-      hasMoved: known?.hasMoved || (known && known.place !== current.place) || undefined,
-      isRestricted:
-        item.isRestricted || ((isNewer ? item.isRestricted : undefined) ?? known?.isRestricted) || undefined,
+      ...learnRestriction(known, stated, sighting, batch.now),
+      hasMoved: hasMoved || undefined,
       isMissing: isNewer ? undefined : known?.isMissing,
       ended: item.ended ?? known?.ended,
       isSettled: undefined,
@@ -78,33 +124,36 @@ export function learnItem(
   };
 }
 
+/** Restricts a confidential item. A moved one is restricted too, since its older facts name the old project as their container. */
+export function restateItemAccess(
+  batch: Batch,
+  connection: ProjectConnection,
+  project: KnownProject,
+  item: KnownItem,
+  evidence: EvidenceRef = project.evidence,
+): void {
+  const envelope = envelopeOf(connection, project, evidence, item.isRestricted);
+  const access = item.isRestricted ? envelope.access : item.hasMoved ? accessOf(connection, project) : null;
+  restateAccess(batch, envelope, item.ref, { access });
+}
+
 /**
- * Gives the facts for whatever has changed in an item's links, lifecycle and access. Links alone are dated `since`;
- * with a lifecycle or a restriction, the facts are dated `now`.
+ * Adds the facts for whatever has changed in an item's links and lifecycle. Links alone are dated `since`, and with a
+ * lifecycle the facts are dated now.
  */
 export function restateItem(
+  batch: Batch,
   envelope: FactEnvelope,
   item: KnownItem,
   links: RelationLink[],
   since: Micros,
-  now: Micros,
-): { drafts: Draft[]; item: KnownItem } {
-  const { told: before } = item;
-  // After a move, the item's older facts still name the old project as their container, so the new project's
-  // restriction does not cover them. We therefore restrict the item itself.
-  const closed: Access | undefined =
-    envelope.access.classification === "restricted" || item.hasMoved ? envelope.access : undefined;
-  const gate = closed ?? (before?.gate ? null : undefined);
+): KnownItem {
+  const before = batch.inPresent(item.told);
   const lifecycle = item.ended ?? (item.isMissing ? "deleted" : before?.entity ? "active" : undefined);
-  const desired: DesiredState = { entity: lifecycle && { lifecycle }, links, gate };
-  const { drafts, emitted } = diffToFacts(
-    envelope,
-    item.ref,
-    before,
-    desired,
-    gate === undefined && !lifecycle ? since : now,
-  );
-  return { drafts, item: { ...item, told: emitted } };
+  const desired: DesiredState = { entity: lifecycle && { lifecycle }, links };
+  const { drafts, emitted } = diffToFacts(envelope, item.ref, before, desired, lifecycle ? batch.now : since);
+  batch.add(drafts);
+  return { ...item, told: emitted };
 }
 
 export function eventId(subject: EntityRef, occasion: string): string {

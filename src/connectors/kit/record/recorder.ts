@@ -1,25 +1,30 @@
 import type { Producer } from "../../../client/producer.js";
-import { TYPE } from "../../../packs/software/vocabulary.js";
-import type { EntityRef, EvidenceRef } from "../../../protocol/observation.js";
-import { groupBy } from "../../../util/collections.js";
-import { MINUTE } from "../../../util/time.js";
-import { Batch, type Delivered } from "../../common/batch.js";
+import type { StatedAccess } from "../../../protocol/checkpoint.js";
+import type { EntityRef } from "../../../protocol/observation.js";
+import { distinct, groupBy } from "../../../util/collections.js";
+import type { Micros } from "../../../util/time.js";
+import { DAY, MINUTE } from "../../../util/time.js";
+import type { Batch, Delivered } from "../../common/batch.js";
+import { commitEach } from "../../common/commit-each.js";
 import { contentAddressedDraft, draftOf, type FactContent, type FactEnvelope } from "../../common/emitted-state.js";
 import { wholeSeconds } from "../../common/payload.js";
+import { accessKey } from "../../common/stated-access.js";
 import { amendFromMemory, memoryKeys, withdrawalsIn } from "../memory/amend.js";
-import type { ProjectReport, SourceEvent, StateChange, VendorAccount } from "../report.js";
+import type { Project, ProjectReport, SourceEvent, StateChange, VendorAccount } from "../report.js";
 import { sameAs } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
-import { type KnownReview, REVIEWED, reviewsBy, withdrawReviews } from "./bots.js";
+import { accountKeys, learnAccounts, personRef, startsIn, withWithdrawnReviews } from "./bots.js";
 import {
   correctGuesses,
   eventId,
   ITEMS,
+  isRestriction,
   itemKey,
   type KnownItem,
   learnItem,
   restateItem,
+  restateItemAccess,
   withGuesses,
 } from "./items.js";
 import {
@@ -29,57 +34,103 @@ import {
   namesOf,
   PROJECTS,
   projectKey,
-  readersOf,
+  recoverProject,
   restateProject,
 } from "./projects.js";
 
 /** GitLab moves an item's `updated_at` at most once a minute, so a poll sooner than this may not have seen it all. */
 const SETTLES_AFTER = 2 * MINUTE;
+const STARTS_KEPT = 3;
+
+/** This checkpoint holds when the restricted items were last compared with the log. */
+const ITEMS_CHECKED = "items-checked";
+
+/** What the recorder needs to know of a vendor. */
+export interface VendorTraits {
+  /** Gives the alias by which other sources, such as a catalog, refer to the project with this path or key. */
+  aliasOf(path: string): EntityRef;
+  /** An open project can keep features to its members, and hooks do not say whether it does. */
+  hasFeatureLevels?: boolean | undefined;
+}
+
+/** An item that the source no longer shows. It may only be hidden from the token, or have moved to a successor. */
+export type MissingItem = KnownItem & { mayBeHidden?: boolean; successor?: EntityRef | undefined };
+
+function keysOfItem(ref: EntityRef): string[] {
+  return [itemKey(ref), accessKey(ref)];
+}
+
+function keysOfProject(project: Project): string[] {
+  return [projectKey(project), accessKey(project.ref)];
+}
 
 /** Turns reports into facts. Hooks and polls both go through it, so they give the same facts the same ids. */
 export class Recorder {
-  private readonly bots: string[];
-
   constructor(
     private readonly connection: ProjectConnection,
     private readonly producer: Producer,
-    private readonly aliasOf: (path: string) => EntityRef,
-  ) {
-    this.bots = connection.bots ?? [];
-  }
+    private readonly vendor: VendorTraits,
+  ) {}
 
   /** Records reports. `isPolled` says that each one is current and has its item's whole history. */
   async record(reports: readonly ProjectReport[], isPolled: boolean): Promise<Delivered & { isFollowed: boolean }> {
     const { producer, connection } = this;
-    const keys = reports.flatMap(({ project, about, item }) => [
-      projectKey(project),
-      ...(about && item ? [itemKey(about.ref)] : []),
-    ]);
-    const batch = new Batch(producer, await producer.recall([...keys, ...reports.flatMap(memoryKeys)]));
+    for (const { project } of reports) if (project.lifecycle === "deleted") await this.endOpenItems(project);
     let isFollowed = false;
-    for (const report of reports) {
-      const project = learnProject(batch.get(projectKey(report.project)), report.project, report.at, producer.clock());
-      if (!follows(connection, namesOf(project))) continue;
-      isFollowed = true;
-      const amended = amendFromMemory(batch, report, isPolled, producer.clock());
-      this.addReport(batch, await this.addProject(batch, project), amended, isPolled);
-    }
-    return { ...(await batch.send()), isFollowed };
+    const delivered = await commitEach(producer, isPolled ? await withWithdrawnReviews(producer, reports) : reports, {
+      keysOf: (report) => [
+        ...keysOfProject(report.project),
+        ...(report.about ? keysOfItem(report.about.ref) : []),
+        ...accountKeys(connection, report),
+        ...memoryKeys(report),
+      ],
+      add: (batch, report) => {
+        const project = this.learnProject(batch, report, isPolled);
+        if (!follows(connection, namesOf(project))) return;
+        isFollowed = true;
+        this.addProject(batch, project);
+        this.addReport(batch, project, amendFromMemory(batch, report, isPolled, batch.now), isPolled);
+      },
+    });
+    return { ...delivered, isFollowed };
   }
 
   /** Restates every known project, which also brings them into line with the config's `owners` and readers. */
   async reviseProjects(revise: (project: KnownProject) => KnownProject = (project) => project): Promise<void> {
-    const projects = await this.producer.recall<KnownProject>({ prefix: PROJECTS });
-    const batch = new Batch(this.producer, projects);
-    for (const project of projects.values()) await this.addProject(batch, revise(project));
-    await batch.send();
+    const projects = [...(await this.producer.recall<KnownProject>({ prefix: PROJECTS })).values()];
+    for (const project of projects)
+      if (project.lifecycle !== "deleted" && revise(project).lifecycle === "deleted") await this.endOpenItems(project);
+    await commitEach(this.producer, projects, {
+      keysOf: keysOfProject,
+      add: (batch, listed) => {
+        const project = this.projectIn(batch, projectKey(listed));
+        if (project) this.addProject(batch, revise(project));
+      },
+    });
   }
 
-  /** Withdraws the past reviews of the accounts that the config lists as bots, and returns how many there were. */
-  async withdrawBots(): Promise<number> {
-    let withdrawn = 0;
-    for (const bot of this.bots) withdrawn += (await withdrawReviews(this.producer, bot)).accepted;
-    return withdrawn;
+  /**
+   * Closes each item that is known to be restricted or moved, if the log has it open. It does so once a day, unless
+   * `isDue`. It opens none, because only the source can say that an item is open.
+   */
+  async restrictItems(isDue: boolean): Promise<void> {
+    const { producer, connection } = this;
+    const checkedAt = (await producer.recall<Micros>([ITEMS_CHECKED])).get(ITEMS_CHECKED) ?? 0;
+    if (!isDue && Math.abs(producer.clock() - checkedAt) < DAY) return;
+    const items = [...(await producer.recall<KnownItem>({ prefix: ITEMS })).values()];
+    await commitEach(
+      producer,
+      items.filter(({ isRestricted, hasMoved }) => isRestricted || hasMoved),
+      {
+        keysOf: ({ ref, place }) => [...keysOfItem(ref), PROJECTS + place],
+        add: (batch, { ref, place }) => {
+          const [item, project] = [batch.get<KnownItem>(itemKey(ref)), this.projectIn(batch, PROJECTS + place)];
+          const wouldLift = !item?.isRestricted && isRestriction(batch.get(accessKey(ref)));
+          if (project && item?.place === place && !wouldLift) restateItemAccess(batch, connection, project, item);
+        },
+      },
+    );
+    await producer.remember([[ITEMS_CHECKED, producer.clock()]]);
   }
 
   /** Gives the items that have not been deleted or moved away, grouped by their project's id. */
@@ -92,87 +143,95 @@ export class Recorder {
   }
 
   /** Marks items that the source no longer shows as deleted. One that may only be hidden is restricted too. */
-  recordMissing(
-    project: KnownProject,
-    items: readonly (KnownItem & { mayBeHidden?: boolean; successor?: EntityRef | undefined })[],
-  ): Promise<Delivered> {
-    const batch = new Batch(this.producer);
-    const now = this.producer.clock();
-    for (const { mayBeHidden, successor, ...known } of items) {
-      const missing = {
-        ...known,
-        isMissing: true,
-        ended: successor ? ("archived" as const) : known.ended,
-        isSettled: undefined,
-        isRestricted: known.isRestricted || mayBeHidden,
-      };
-      const { drafts, item } = restateItem(
-        this.envelope(project, project.evidence, missing.isRestricted),
-        missing,
-        successor ? [sameAs(known.ref, successor)] : (known.told?.links ?? []),
-        now,
-        now,
-      );
-      batch.add(drafts);
-      batch.set(itemKey(item.ref), item);
-    }
-    return batch.send();
+  recordMissing(items: readonly MissingItem[]): Promise<Delivered> {
+    return commitEach(this.producer, items, {
+      keysOf: ({ ref, place }) => [...keysOfItem(ref), PROJECTS + place],
+      add: (batch, { ref, place, mayBeHidden, successor }) => {
+        const [known, project] = [batch.get<KnownItem>(itemKey(ref)), this.projectIn(batch, PROJECTS + place)];
+        // A hook may have shown meanwhile that the item has moved to another project.
+        if (!project || known?.place !== place) return;
+        const missing: KnownItem = {
+          ...known,
+          ...(mayBeHidden && { isRestricted: true, accessAsOf: batch.now }),
+          isMissing: true,
+          ended: successor ? "archived" : known.ended,
+          isSettled: undefined,
+        };
+        if (missing.isRestricted) restateItemAccess(batch, this.connection, project, missing);
+        const envelope = envelopeOf(this.connection, project, project.evidence, missing.isRestricted);
+        const links = successor ? [sameAs(ref, successor)] : (known.told?.links ?? []);
+        batch.set(itemKey(ref), restateItem(batch, envelope, missing, links, batch.now));
+      },
+    });
   }
 
-  private envelope(project: KnownProject, evidence: EvidenceRef, isRestricted: boolean | undefined): FactEnvelope {
-    const envelope = { ...envelopeOf(this.connection, project), evidence };
-    return isRestricted
-      ? { ...envelope, access: { classification: "restricted", allow: readersOf(this.connection, project) } }
-      : envelope;
+  /** Marks a deleted project's open items as deleted too, or they would count as waiting for ever. */
+  private async endOpenItems({ ref }: Project): Promise<void> {
+    await this.recordMissing((await this.existingItems()).get(ref.id)?.filter(({ isOpen }) => isOpen) ?? []);
   }
 
-  private async addProject(batch: Batch, known: KnownProject): Promise<KnownProject> {
-    const { drafts, project } = restateProject(this.connection, known, this.aliasOf);
-    // We mark a deleted project's open items as deleted too, or they would count as waiting for ever.
-    if (project.lifecycle === "deleted" && drafts.length > 0)
-      await this.recordMissing(
-        project,
-        (await this.existingItems()).get(project.ref.id)?.filter(({ isOpen }) => isOpen) ?? [],
-      );
-    batch.add(drafts);
-    batch.set(projectKey(project), project);
-    return project;
+  private projectIn(batch: Batch, key: string): KnownProject | undefined {
+    const project = batch.get<KnownProject>(key);
+    return project && { ...project, mayHavePrivateParts: this.vendor.hasFeatureLevels };
   }
 
+  private learnProject(batch: Batch, { project, at, about, item }: ProjectReport, isPolled: boolean): KnownProject {
+    const stated = batch.inPresent(batch.get<StatedAccess>(accessKey(project.ref)));
+    const known = batch.get<KnownProject>(projectKey(project)) ?? recoverProject(this.connection, project, stated);
+    const seen = isPolled ? { ...project, hasPrivateParts: project.hasPrivateParts ?? false } : project;
+    const later = about && item && !isPolled ? batch.get<KnownItem>(itemKey(about.ref)) : undefined;
+    const learned = learnProject(known, seen, at, batch.now, item && later && item.updatedAt < later.updatedAt);
+    return { ...learned, mayHavePrivateParts: this.vendor.hasFeatureLevels };
+  }
+
+  private addProject(batch: Batch, project: KnownProject): void {
+    restateProject(batch, this.connection, project, this.vendor.aliasOf);
+  }
+
+  /**
+   * An item's states are not marked as restricted, because the restriction on the item covers them. Several reports
+   * tell the same state, so a mark would depend on which came first, and would outlast the restriction.
+   */
   private addReport(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): void {
-    const { about: { ref, evidence } = project, states = [] } = report;
-    const events = (report.events ?? []).filter(
-      ({ type, actor }) => type !== REVIEWED || !this.bots.includes(actor?.login?.toLowerCase() ?? ""),
-    );
-    const isRestricted = report.item && this.addItem(batch, project, { ...report, events }, isPolled).isRestricted;
-    for (const state of states) this.addState(batch, this.envelope(project, evidence, isRestricted), ref, state);
-    for (const event of events)
-      this.addEvent(batch, this.envelope(project, evidence, isRestricted || event.isRestricted), ref, event);
-    batch.add(withdrawalsIn(report, this.envelope(project, evidence, isRestricted)));
+    const { about: { ref, evidence } = project, states = [], events = [] } = report;
+    const envelope = (isRestricted?: boolean): FactEnvelope =>
+      envelopeOf(this.connection, project, evidence, isRestricted);
+    const item = report.item
+      ? this.addItem(batch, project, report, isPolled)
+      : report.about && batch.get<KnownItem>(itemKey(ref));
+    for (const state of states) this.addState(batch, envelope(), ref, state);
+    for (const event of events) this.addEvent(batch, envelope(item?.isRestricted || event.isRestricted), ref, event);
+    batch.add(withdrawalsIn(report, envelope(item?.isRestricted)));
+    learnAccounts(batch, this.connection, report, item?.startedAt);
   }
 
   private addItem(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): KnownItem {
-    const { about, item: seen, events } = report as Required<ProjectReport>;
-    const now = this.producer.clock();
-    const known = batch.get<KnownItem>(itemKey(about.ref));
-    const learned = learnItem(known, about.ref, project.ref.id, seen, isPolled);
-    const envelope = this.envelope(project, about.evidence, learned.item.isRestricted);
+    const { about, item: seen, events = [], at } = report as Required<ProjectReport>;
+    const { connection } = this;
+    const { ref, evidence } = about;
+    const known = batch.get<KnownItem>(itemKey(ref));
+    const learned = learnItem(batch, { ref, projectId: project.ref.id, item: seen, at, isPolled });
+    const envelope = envelopeOf(connection, project, evidence, learned.item.isRestricted);
     // A late hook from the item's former project must not bring back that project's access.
-    const { drafts, item } =
-      learned.item.place === project.ref.id
-        ? restateItem(envelope, learned.item, learned.links, known ? seen.updatedAt : seen.createdAt, now)
-        : { drafts: [], item: known ?? learned.item };
+    const isAtHome = learned.item.place === project.ref.id;
+    if (isAtHome) restateItemAccess(batch, connection, project, learned.item, evidence);
+    const restated = isAtHome
+      ? restateItem(batch, envelope, learned.item, learned.links, known ? seen.updatedAt : seen.createdAt)
+      : (known ?? learned.item);
+    const starts = distinct([...(restated.startedAt ?? []), ...startsIn(events)]).sort((a, b) => a - b);
+    const item = { ...restated, startedAt: starts.length > 0 ? starts.slice(-STARTS_KEPT) : undefined };
     const described: FactContent = {
       kind: "entity.observed",
-      subject: item.ref,
+      subject: ref,
       data: { name: seen.name, attributes: seen.attributes },
     };
-    // This fact's id does not depend on the access. If it did, a change of access would store an erased title again
-    // under a new id.
-    batch.add([...drafts, contentAddressedDraft(envelope, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
-    if (isPolled) batch.add(correctGuesses(envelope, item, events, now));
-    const isSettled = seen.updatedAt === item.updatedAt && report.at - item.updatedAt > SETTLES_AFTER;
-    batch.set(itemKey(item.ref), isPolled ? { ...item, guessed: undefined, isSettled } : withGuesses(item, events));
+    // A title keeps the access that it was reported with. This fact's id does not depend on that access. If it did, a
+    // change of access would store an erased title again under a new id.
+    const titled = envelopeOf(connection, project, evidence, seen.isRestricted ?? item.isRestricted);
+    batch.add([contentAddressedDraft(titled, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
+    if (isPolled) batch.add(correctGuesses(envelope, item, events, batch.now));
+    const isSettled = seen.updatedAt === item.updatedAt && at - item.updatedAt > SETTLES_AFTER;
+    batch.set(itemKey(ref), isPolled ? { ...item, guessed: undefined, isSettled } : withGuesses(item, events));
     return item;
   }
 
@@ -205,17 +264,11 @@ export class Recorder {
     batch.add([
       draftOf(envelope, id, { kind: "event.occurred", subject, data: { type, actor, attributes } }, at, sequence),
     ]);
-    if (type === REVIEWED && actor && account.login)
-      batch.set(reviewsBy(account.login) + id, {
-        id,
-        change: subject,
-        reviewer: actor,
-        envelope,
-      } satisfies KnownReview);
   }
 
-  private addPerson(batch: Batch, envelope: FactEnvelope, { id, login, name }: VendorAccount, at: number): EntityRef {
-    const subject = { type: TYPE.person, id: `${this.connection.name}/user/${id}` };
+  private addPerson(batch: Batch, envelope: FactEnvelope, account: VendorAccount, at: number): EntityRef {
+    const { login, name } = account;
+    const subject = personRef(this.connection, account);
     if (!login) return subject;
     const data = { name: name ?? login, attributes: { key: `@${login}` } };
     // A person is described once in each project, and once more for its restricted items. With a single id, a
