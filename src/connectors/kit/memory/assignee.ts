@@ -22,8 +22,7 @@ export function followAssignee(
   const { states = [], item } = report;
   const last = states.findLast(({ field }) => field === STATE.assignee);
   if (!last || !item) return [report, undefined];
-  // When a restriction is lifted, the new readers cannot see what we said under it.
-  const seen = { assignee: fingerprint([last.value ?? null, Boolean(item.isRestricted)]), at: item.updatedAt };
+  const seen = { assignee: fingerprint(last.value ?? null), at: item.updatedAt };
   const isOlder = known !== undefined && seen.at < known.at;
   const dated = (state: StateChange): StateChange[] => {
     if (!state.undated) return [state];

@@ -87,11 +87,9 @@ function learnRestriction(
   const statedAt = stated && isRestriction(stated) ? stated.at : undefined;
   const isOnlyInLog = statedAt !== undefined && !known?.isRestricted;
   const asOf = isOnlyInLog ? statedAt : (known?.accessAsOf ?? known?.updatedAt ?? 0);
+  const isMisdated = isFuture(Math.max(asOf, statedAt ?? 0), now);
   // A poll shows the present, unless a hook has restricted the item since the poll began.
-  const isPresent =
-    isPolled &&
-    updatedAt >= (known?.updatedAt ?? 0) &&
-    (statedAt === undefined || at > statedAt || isFuture(statedAt, now));
+  const isPresent = isPolled && updatedAt >= (known?.updatedAt ?? 0) && (at > (statedAt ?? 0) || isMisdated);
   const holds = says !== undefined && (isPresent || updatedAt > asOf || (says && updatedAt === asOf));
   return holds
     ? { isRestricted: says || undefined, accessAsOf: updatedAt }
