@@ -35,7 +35,7 @@ settings:
     days: [mon, tue, wed, thu, fri]
     hours: "00:00-24:00"   # such as "09:00-17:00", if all work in one time zone
     holidays: []   # past ones too, such as ["${year - 1}-12-25", "${year}-01-01"]: a holiday looks like a slowdown
-    # holiday_files: [holidays.ics]   # or holiday-cn's JSON; both may list worked weekend days too
+    holiday_files: []   # .ics files or holiday-cn's JSON, which may list worked weekend days too
 
 # The built-in rules need no entry.
 rules: []

@@ -24,7 +24,9 @@ function describePlan({ rules, settings }: Plan): string[] {
 export async function applyConfig(file: string | undefined, { dryRun }: { dryRun?: boolean }): Promise<void> {
   // The path is always passed, which makes a missing file an error. Read as an empty config, it would delete every
   // rule.
-  const config = readConfig(file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH);
+  const path = file ?? readEnvironment(process.env).configPath ?? DEFAULT_PATH;
+  const config = readConfig(path);
+  if (config.isEmpty) throw new Error(`${path} is empty. To delete the rules that it had, write "rules: []" in it.`);
   const declared = await declaredIn(config, systemClock());
   const plan = await withRuntime((runtime, caller) => runtime.apply(caller, declared, { dryRun }), {
     intent: dryRun ? "read" : "create",

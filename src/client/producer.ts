@@ -4,7 +4,7 @@ import { type ErrorBody, SensusError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import { type Observation, PROTOCOL, type SourceRef } from "../protocol/observation.js";
 import type { Sync, SyncStart } from "../protocol/sync.js";
-import { canonicalJson, digest } from "../util/json.js";
+import { canonicalJson, countJsonValues, digest } from "../util/json.js";
 import type { Micros } from "../util/time.js";
 import { type Clock, formatTime, systemClock } from "../util/time.js";
 import { Server, type ServerOptions } from "./server.js";
@@ -45,6 +45,9 @@ export const BATCH_BYTES = LIMITS.bodyBytes / 2;
  */
 export const CHECKPOINT_BYTES = LIMITS.jsonValues;
 
+/** Counting each value as at least this many bytes keeps a batch of dense data within the limit on values. */
+const BYTES_PER_VALUE = 8;
+
 export async function* inBatches<Item>(
   items: Items<Item>,
   most: number,
@@ -53,7 +56,8 @@ export async function* inBatches<Item>(
   const batch: Item[] = [];
   let bytes = 0;
   for await (const item of items) {
-    bytes += Buffer.byteLength(JSON.stringify(item));
+    const json = Buffer.from(JSON.stringify(item));
+    bytes += Math.max(json.length, countJsonValues(json) * BYTES_PER_VALUE);
     if (batch.push(item) < most && bytes < mostBytes) continue;
     bytes = 0;
     yield batch.splice(0);

@@ -45,6 +45,8 @@ export interface Config extends Declared {
   connections: Connection[];
   /** The calendar in `settings` lacks the dates in these files until `declaredIn` has read them. */
   holidayFiles?: string[];
+  /** The file says nothing at all, as after a failed write. */
+  isEmpty?: boolean;
 }
 
 export function parseConfig(text: string, directory = "."): Config {
@@ -58,6 +60,7 @@ export function parseConfig(text: string, directory = "."): Config {
     notify: notify ?? [],
     rules: rules ?? [],
     settings: settings ?? undefined,
+    ...(text.trim() === "" && { isEmpty: true }),
     ...(holidayFiles && { holidayFiles }),
   };
 }
@@ -79,6 +82,6 @@ export function configDirectory(named: string | undefined): string {
 
 /** Gives the rules and settings as they are stored, with the dates of the holiday files in the calendar. */
 export async function declaredIn({ rules, settings, holidayFiles }: Config, now: Micros): Promise<Declared> {
-  if (!settings?.calendar || !holidayFiles) return { rules, settings };
+  if (!settings?.calendar || !holidayFiles?.length) return { rules, settings };
   return { rules, settings: { ...settings, calendar: await withHolidayFiles(settings.calendar, holidayFiles, now) } };
 }

@@ -24,11 +24,17 @@ const WORKED = /[补補上]班|[(（[【]班[)）\]】]|(?<!non[- ]?|not an? )\b
 const APPLE_MARK = "x-apple-special-day";
 /** A day on which the clocks go forward has only this many hours. */
 const WHOLE_DAY_HOURS = 23;
+/** With any other rule, the library may search for ever for a date that does not exist, such as 30 February. */
+const SAFE_RULE = /^FREQ=(YEARLY|MONTHLY|WEEKLY(?!.*;BY(?!DAY))|DAILY(?!.*;BY))/;
 
 function eventsIn(text: string): Component[] {
   if (!/^\s*BEGIN:VCALENDAR/i.test(text)) throw new Error("It is neither an iCalendar file nor named *.json.");
   try {
-    const parsed = ICAL.parse(text.trim());
+    // The library would take spaces at the end of a line for part of a name. A folded line keeps its own.
+    const lines = text.trim().split("\n");
+    const parsed = ICAL.parse(
+      lines.map((line, n) => (/^[ \t]+\S/.test(lines[n + 1] ?? "") ? line : line.trimEnd())).join("\n"),
+    );
     const calendars: unknown[][] = typeof parsed[0] === "string" ? [parsed] : parsed;
     return calendars.flatMap((calendar) => new ICAL.Component(calendar).getAllSubcomponents("vevent"));
   } catch (error) {
@@ -42,12 +48,9 @@ function* occurrencesOf(component: Component, changed: readonly Component[], las
   const event = new ICAL.Event(component, { exceptions });
   if (!event.startDate) throw new Error(`The event ${quote(event.summary ?? "")} has no DTSTART.`);
   if (!event.isRecurring()) return yield { item: event, startDate: event.startDate, endDate: event.endDate };
-  // The library searches for ever for the next day of a finer rule that no date meets, such as each 30 February.
-  if (Object.keys(event.getRecurrenceTypes()).some((type) => !["YEARLY", "MONTHLY", "WEEKLY"].includes(type))) {
-    const rules = component.getAllProperties("rrule").map((rule) => String(rule.getFirstValue()));
-    if (rules.some((rule) => !rule.startsWith("FREQ=DAILY") || rule.includes(";BY")))
-      throw new Error(`The event ${quote(event.summary ?? "")} must repeat by year, month or week, or on every day.`);
-  }
+  const rules = component.getAllProperties("rrule").map((rule) => String(rule.getFirstValue()));
+  if (!rules.every((rule) => SAFE_RULE.test(rule)))
+    throw new Error(`The event ${quote(event.summary ?? "")} must repeat by year, month or weekday, or on every day.`);
   const starts = event.iterator();
   for (let start = starts.next(); start && start.year <= lastYear; start = starts.next())
     yield event.getOccurrenceDetails(start);

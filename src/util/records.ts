@@ -154,6 +154,7 @@ const ARRAY = /^[\sï»¿]*\[/;
 const WRAPPED_ARRAY = /^[\sï»¿]*\{\s*"observations"\s*:\s*(?=\[)/;
 /** A line of JSON Lines that was cut short is followed by another object, and an indented object by a key. */
 const INDENTED_OBJECT = /^[\sï»¿]*\{[^\n]*\n\s*["}]/;
+const ENDED_BY_CR = /\}\r[^\r\n]/;
 
 function splitterFor(head: Buffer, maxBytes: number): { splitter: Splitter; rest: Buffer } {
   const [pending, text] = [new Pending(maxBytes), head.toString("latin1")];
@@ -162,7 +163,7 @@ function splitterFor(head: Buffer, maxBytes: number): { splitter: Splitter; rest
     pending.line = opening.split("\n").length;
     return { splitter: new ArraySplitter(pending, true), rest: head.subarray(opening.length) };
   }
-  const spansLines = ARRAY.test(text) || INDENTED_OBJECT.test(text);
+  const spansLines = [ARRAY, INDENTED_OBJECT, ENDED_BY_CR].some((layout) => layout.test(text));
   return { splitter: spansLines ? new ArraySplitter(pending) : new LineSplitter(pending), rest: head };
 }
 

@@ -40,6 +40,7 @@ test.for<[string | Buffer, string]>([
   ['[{"a":1},\n{"b"', '1:{"a":1} 2:INVALID_JSON'],
   ['[{"a":1},\n', '1:{"a":1} 2:INVALID_JSON'],
   ['\ufeff{\r\n  "a": {\r\n    "b": 1\r\n  }\r\n}\r\n{\n"c": 2}', '1:{"a":{"b":1}} 6:{"c":2}'],
+  ['{"a":1}\r{"b":2}\r', '1:{"a":1} 1:{"b":2}'],
   ['{"a": 1,\n "b": 2}', '1:{"a":1,"b":2}'],
   [
     `{\n "observations": [\n${'{"a":1},\n'.repeat(9)}7], "next": {"b": "]"}\n}\n`,

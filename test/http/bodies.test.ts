@@ -1,9 +1,10 @@
 import { createHmac } from "node:crypto";
 import { request as httpRequest } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
+import { Producer } from "../../src/index.js";
 import { LIMITS } from "../../src/protocol/limits.js";
 import { newSqlite } from "../support/databases.js";
-import { times } from "../support/facts.js";
+import { at, change, times } from "../support/facts.js";
 import { HOOK_SECRET, serve } from "../support/http.js";
 import { World } from "../support/world.js";
 
@@ -46,6 +47,19 @@ test.for([
     expect((await request("POST", "/hooks/acme", body, signed(body))).status).toBe(200);
   hangUp();
   await expect.poll(waitingBytes, { timeout: 20_000 }).toBe(0);
+});
+
+test("a producer splits dense facts into bodies that are within the limit", async () => {
+  const { url } = await setUp();
+  const producer = new Producer({ url, key: "key", source: { system: "a", instance: "b" } });
+  const data = { attributes: { zeros: times(150_000, () => 0) } };
+  const drafts = times(7, (n) => ({
+    kind: "entity.observed" as const,
+    subject: change(`c${n}`),
+    occurred_at: at(0),
+    data,
+  }));
+  expect((await producer.send(drafts)).accepted).toBe(7);
 });
 
 test("a body with too many values is refused, also in a form", async () => {

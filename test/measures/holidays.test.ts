@@ -66,7 +66,7 @@ test.for([
     "2025-10-11",
   ],
 ] as const)("the events %j are the holidays %j and the worked days %j", async ([events, ...dates]) => {
-  expect(await read("a.ics", `\ufeff${ics(...events).replaceAll("\n", "\r\n")}`)).toEqual(dates);
+  expect(await read("a.ics", `\ufeff${ics(...events).replaceAll("\n", " \r\n")}`)).toEqual(dates);
 });
 
 test("the calendar's own dates overrule a file's, and a bad file is named with its fault", async () => {
@@ -102,6 +102,8 @@ onBothDatabases((newDatabase) => {
     expect(findings).toContain("calendar: The holidays have run out: the last is 2025-10-08");
     expect(findings).not.toContain("not all in force");
     const { calendar } = await (await World.open(database)).runtime.getSettings(AGENT);
+    writeFileSync(join(cwd, "sensus.yaml"), "\r\n");
+    expect((await sensus(["apply"], { cwd, env: variablesFor(database) })).stderr).toContain("sensus.yaml is empty");
     expect([calendar?.holidays, calendar?.working_days]).toEqual([["2025-10-08"], ["2025-10-11"]]);
   });
 });

@@ -23,7 +23,7 @@ const SHORTEST_CHECKED = 5;
 
 /** Refuses a kind in a descriptor file that is plainly a mistyped kept one. */
 export function refuseMistypedKind(kind: string): void {
-  const typed = kind.trim().toLowerCase();
+  const typed = kind.normalize("NFKC").trim().toLowerCase();
   const meant = KEPT_KINDS.find((kept) => kept === typed || (kept.length >= SHORTEST_CHECKED && isSlipOf(kept, typed)));
   if (meant) throw new Error(`its kind ${quote(kind)} looks like a misspelling of ${meant}`);
 }
