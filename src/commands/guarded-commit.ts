@@ -1,5 +1,6 @@
 import { sourceKey } from "../access/policy.js";
 import { type CommitGuard, versionOf } from "../protocol/checkpoint.js";
+import { SensusError } from "../protocol/errors.js";
 import type { SourceRef } from "../protocol/observation.js";
 import type { Commit } from "../store/commit.js";
 import { groupBy } from "../util/collections.js";
@@ -66,6 +67,9 @@ export async function commitGuarded(
     winners.push(request);
   }
   const outcomes = count > 0 ? await appendFacts(commit, all.flat()) : [];
+  // A checkpoint must not claim that a forbidden fact was said. The queue tries the other requests again without this one.
+  const denial = outcomes.find((outcome) => outcome instanceof SensusError && outcome.code === "PERMISSION_DENIED");
+  if (denial) throw denial;
   for (const group of groupBy(winners, ({ source }) => sourceKey(source)).values())
     writeCheckpoints(commit, { source: group[0].source, checkpoints: group.flatMap(({ checkpoints }) => checkpoints) });
   return requests.map(({ submissions }, index) => {

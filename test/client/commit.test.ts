@@ -10,6 +10,25 @@ const named = (id: string, occurred_at = at(0)) =>
   ({ kind: "entity.observed", subject: { type: "sales.account", id }, occurred_at, data: { name: id } }) as const;
 
 onBothDatabases((newDatabase) => {
+  test("a commit with a fact that its key may not send stores no checkpoint, and harms no other", async () => {
+    const world = await World.open(newDatabase());
+    const as = (caller: any) => new Producer({ source, clock: () => world.now, sink: world.runtime.sinkFor(caller) });
+    await as(AGENT).send([{ ...named("a"), observation_id: "secret", access: { classification: "restricted" } }]);
+    const attributes = { target_observation_id: "secret", disposition: "invalid" };
+    const correction: any = {
+      ...named("a"),
+      kind: "event.occurred",
+      data: { type: "sensus.observation_corrected", attributes },
+    };
+    const outcomes = await Promise.allSettled(
+      [correction, named("b")].map((draft, n) =>
+        as({ ...AGENT, roles: ["write"] }).commit({ drafts: [draft], checkpoints: [[`said/${n}`, true]], read: [] }),
+      ),
+    );
+    expect(outcomes).toMatchObject([{ reason: { code: "PERMISSION_DENIED" } }, { value: { accepted: 1 } }]);
+    expect([...(await as(AGENT).recall({ prefix: "said/" })).keys()]).toEqual(["said/1"]);
+  });
+
   test.for(["in this process", "over HTTP"])(
     "%s, one of racing commits wins, and a refused one stores nothing",
     async (way) => {

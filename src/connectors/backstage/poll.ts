@@ -4,6 +4,7 @@ import { messageOf } from "../../util/errors.js";
 import { canonicalJson } from "../../util/json.js";
 import { Api, followPages, type SourceContext, SourceError } from "../common/api.js";
 import { commitEach } from "../common/commit-each.js";
+import type { FactEnvelope } from "../common/emitted-state.js";
 import { diffToFacts, type EmittedState } from "../common/emitted-state.js";
 import { read } from "../common/payload.js";
 import type { PollRun } from "../common/poll-run.js";
@@ -79,11 +80,32 @@ async function readCatalog(
   });
 }
 
+/**
+ * Applies `readers` to all that the catalog has said, also when it cannot be read now. It gives the fields that the
+ * catalog's facts share.
+ */
+async function restateReaders(run: PollRun, { name, url, readers }: BackstageConnection): Promise<FactEnvelope> {
+  const access: Access = { classification: "internal", allow: readers };
+  const catalog = { type: "software.catalog", id: `${name}/catalog` };
+  const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
+  const envelope = { prefix: name, access, container: catalog.id, evidence };
+  const restated = await commitEach(run.options.producer, [catalog], {
+    keysOf: () => [accessKey(catalog)],
+    add(batch) {
+      if (readers || batch.get(accessKey(catalog)))
+        restateAccess(batch, envelope, catalog, { access, readers: readers ?? "all" });
+    },
+  });
+  run.count(restated);
+  return envelope;
+}
+
 /** A catalog keeps no times and no history, so each poll reads all of it and sends what differs from the last poll. */
 export async function pollCatalog(run: PollRun, connection: BackstageConnection): Promise<void> {
-  const { name, url, readers } = connection;
+  const { url } = connection;
   const { producer, connections, allowDeletions } = run.options;
   const at = producer.clock();
+  const envelope = await restateReaders(run, connection);
   const skipped: SkippedDescriptor[] = [];
   const entities = await readCatalog(run.context, connection, (cause) => run.failures.push({ cause }), skipped);
   run.counts.items = entities.length;
@@ -105,18 +127,6 @@ export async function pollCatalog(run: PollRun, connection: BackstageConnection)
     run.failures.length === 0 &&
     (await run.attempt(undefined, async () => run.guardDeletions("entities", gone.length, entities.length)));
 
-  const access: Access = { classification: "internal", allow: readers };
-  const catalog = { type: "software.catalog", id: `${name}/catalog` };
-  const envelope = { prefix: name, access, container: catalog.id };
-  const restated = await commitEach(producer, [catalog], {
-    keysOf: () => [accessKey(catalog)],
-    add(batch) {
-      const evidence = { type: "source_record", ref: url ?? `backstage://${name}` } as const;
-      if (readers || batch.get(accessKey(catalog)))
-        restateAccess(batch, { ...envelope, evidence }, catalog, { access, readers: readers ?? "all" }, at);
-    },
-  });
-  run.count(restated);
   const described = await commitEach(producer, new Set([...current.keys(), ...known.keys()]), {
     keysOf: (key) => [key],
     add(batch, key) {

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { connect, edgesOf, on, started } from "../../support/connectors.js";
+import { connect, edgesOf, on, started, waitsIn } from "../../support/connectors.js";
 import { onBothDatabases } from "../../support/databases.js";
 import { Backstage, descriptor } from "../../support/stand-ins/backstage.js";
-import { repository } from "../../support/stand-ins/forge.js";
+import { COLLEAGUE, repository } from "../../support/stand-ins/forge.js";
 import { GitHub } from "../../support/stand-ins/github.js";
 import { GitLab } from "../../support/stand-ins/gitlab.js";
 import { AGENT, holding, World } from "../../support/world.js";
@@ -16,6 +16,21 @@ async function aYearAhead(world: World, work: () => Promise<unknown>) {
 }
 
 onBothDatabases((newDatabase) => {
+  test("with hooks alone, waits count after a first hook a year ahead", async () => {
+    const repo = repository(42, "acme/api");
+    const [world, source] = await Promise.all([World.open(newDatabase()), started(new GitLab([repo]))]);
+    const { hook } = connect(world, source, { token_env: undefined });
+    const opened = (number: number, createdAt: number, log: any[] = []) =>
+      source.hooks(repo, { number, createdAt, log });
+    world.now = on("mon 09:00") * 1000;
+    await aYearAhead(world, () => hook(...opened(1, world.now / 1000)));
+    await hook(...opened(2, on("mon 09:00"), [{ action: "merge", at: on("mon 09:01") }]));
+    world.now = on("wed 09:00") * 1000;
+    await hook(...opened(3, on("tue 09:00"), [{ action: "approve", at: on("tue 11:00"), by: COLLEAGUE }]));
+    expect(await waitsIn(world, "acme/api")).toEqual([2]);
+    expect((await world.exported()).match(/"complete_since":"\d{4}/g)?.at(-1)).toContain("2026");
+  });
+
   test.for([true, false])(
     "a catalog's owner changes after a poll a year ahead, which was the first: %s",
     async (isFirst) => {

@@ -2,6 +2,7 @@ import type { Producer } from "../../../client/producer.js";
 import { distinct } from "../../../util/collections.js";
 import { canonicalJson } from "../../../util/json.js";
 import { DAY, formatTime, type Micros, parseSpan } from "../../../util/time.js";
+import { isFuture } from "../../common/batch.js";
 import type { PollRun } from "../../common/poll-run.js";
 import { type KnownProject, PROJECTS } from "../record/projects.js";
 
@@ -122,7 +123,9 @@ function latest(times: readonly (Micros | undefined)[]): Micros | undefined {
  * was, also if an earlier release took it.
  */
 export async function coverFromFirstHook(producer: Producer): Promise<void> {
-  if (await recallCoverage(producer)) return;
+  const known = await recallCoverage(producer);
+  // A first hook under a clock that was ahead would otherwise leave every answer empty until that time.
+  if (known && !isFuture(known.completeSince ?? 0, producer.clock())) return;
   const projects = await producer.recall<KnownProject>({ prefix: PROJECTS });
   const firstSeen = Array.from(projects.values(), ({ told, seenAt }) => told?.at ?? seenAt);
   const completeSince = firstSeen.reduce((a, b) => Math.min(a, b), producer.clock());
