@@ -106,11 +106,13 @@ function eventsOf({ action, at, actor }: ChangeStep, status: ChangeStatus, { aut
   return status === "open" ? recurring("software.review_requested", "ready", author) : [];
 }
 
-/** Only the response of a person other than the author counts as a review. The author's own comment is a reply. */
+/**
+ * The response of anyone but the author is a review, and the author's own comment is a reply. A bot's is reported too,
+ * because who is a bot is decided when reading.
+ */
 export function reviewEvents(author: VendorAccount | undefined, reviews: readonly ChangeReview[]): SourceEvent[] {
   return reviews.flatMap(({ verdict, ...review }): SourceEvent[] => {
     const { occasion, at, actor } = review;
-    if (actor?.isBot) return [];
     if (actor?.id !== author?.id)
       return [{ ...review, ...changeEvent(CHANGE_EVENT.reviewed, occasion, at, actor), attributes: { verdict } }];
     return actor && verdict === "commented"
@@ -121,12 +123,10 @@ export function reviewEvents(author: VendorAccount | undefined, reviews: readonl
 
 /** The commit names a push, because a poll may know only the start of its hash and when it was made. */
 function pushEvents(pushes: readonly ChangePush[]): SourceEvent[] {
-  return pushes
-    .filter(({ actor }) => !actor?.isBot)
-    .map(({ commit, at, actor }) => ({
-      ...changeEvent(CHANGE_EVENT.pushed, `pushed/${commit.slice(0, SHORTEST_HASH)}`, at, actor),
-      attributes: { commit },
-    }));
+  return pushes.map(({ commit, at, actor }) => ({
+    ...changeEvent(CHANGE_EVENT.pushed, `pushed/${commit.slice(0, SHORTEST_HASH)}`, at, actor),
+    attributes: { commit },
+  }));
 }
 
 /**

@@ -92,6 +92,7 @@ onBothDatabases((newDatabase) => {
         }));
         const { world, deliver } = await forge(Vendor, newDatabase, { changes });
         await deliver(way);
+        await world.runtime.settle("default");
         expect((await world.call("observe")).signals).toMatchObject([{ count: 2, dormant: 2 }]);
       },
     );
@@ -149,11 +150,13 @@ onBothDatabases((newDatabase) => {
       "support-bot1",
     ];
     const log = logins.map((login, n) => act("comment", `mon 1${n}:00`, person(50 + n, login)));
-    const { world, deliver } = await forge(GitLab, newDatabase, {
+    const { world, source, deliver } = await forge(GitLab, newDatabase, {
       changes: [change(...log, act("comment", "tue 09:00", person(70, "talbot")))],
     });
     await deliver(way);
     expect(await reviews(world, "acme/api!1")).toEqual(["26T09:00 commented"]);
+    await connect(world, source, { people: ["support-bot1"] }).poll();
+    expect(await reviews(world, "acme/api!1")).toEqual(["25T16:00 commented", "26T09:00 commented"]);
   });
 
   test("a GitLab approval that does not move the update time is dated by its hook's arrival, once", async () => {
