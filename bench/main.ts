@@ -11,6 +11,7 @@ import { printSideBySide, type Table } from "./report.js";
 import { benchScale } from "./scale.js";
 import { benchShapes } from "./shapes.js";
 import { benchSoak } from "./soak.js";
+import { benchTurns } from "./turns.js";
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -52,6 +53,7 @@ const PARTS: Record<string, (directory: string) => Promise<unknown>> = {
   soak: onEachDatabase((backend) => benchSoak(backend, Number(options.minutes))),
   connectors: benchConnectors,
   briefing: benchBriefing,
+  turns: benchTurns,
   detection: benchDetection,
 };
 

@@ -57,6 +57,7 @@ function arrayLiteral(values: Value[], type: ColumnType): Value[] | string {
 const DIALECT: Dialect = {
   placeholder: (position, value) => (value instanceof Uint8Array ? `$${position}::bytea` : `$${position}`),
   rowLock: sql`FOR UPDATE`,
+  jsonMember: (column, key) => `(${column}::json -> '${key}')::text`,
   folded: (text) => sql`lower(${text})`,
   oneOf: (list) => sql`= ANY (ARRAY ${list})`,
   table: (name, alias) => `${name} ${alias}`,

@@ -94,6 +94,7 @@ export interface Dialect {
   table(name: string, alias: string): string;
   lookUp(table: Sql, alias: Sql, condition: Sql): Sql;
   oneOf(list: BoundRows): Sql;
+  jsonMember(column: string, key: string): string;
   /** Prepares text for a LIKE against a lower-case pattern, so that both databases ignore the case of ASCII letters. */
   folded(text: Sql): Sql;
   rowLock: Sql;
@@ -115,4 +116,9 @@ export function render(statement: Sql, dialect: Dialect): RenderedSql {
   const renderSql = ({ texts, parts }: Sql): string =>
     parts.reduce<string>((text, part, index) => text + renderPart(part) + texts[index + 1], texts[0] ?? "");
   return { text: renderSql(statement), values };
+}
+
+/** One member of a column's JSON object, as JSON text. `key` must be the program's own. */
+export function jsonMember(column: string, key: string): Sql {
+  return sql`${(dialect) => raw(dialect.jsonMember(column, key))}`;
 }

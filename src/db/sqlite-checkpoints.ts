@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { CHECKPOINT_PAGES, sqliteModule } from "./sqlite-binding.js";
-import type { Connection } from "./sqlite-connection.js";
+import type { SqliteConnection } from "./sqlite-connection.js";
 
 const READER_WAIT_MS = 100;
 
@@ -15,7 +15,7 @@ const THREAD = `
   parentPort.on("message", (mode) => parentPort.postMessage(handle.pragma("wal_checkpoint(" + mode + ")")));`;
 
 /** Counts the pages in the write-ahead log, and those of them that the main file has too. */
-function measure(writer: Connection): { log: number; checkpointed: number } {
+function measure(writer: SqliteConnection): { log: number; checkpointed: number } {
   return writer.prepare("PRAGMA wal_checkpoint(NOOP)").get() as { log: number; checkpointed: number };
 }
 
@@ -35,7 +35,7 @@ export class Checkpoints {
    * Copies the write-ahead log if it has grown long. Await this before each write, since the log starts afresh only
    * once all of it is copied.
    */
-  async keepUp(writer: Connection): Promise<void> {
+  async keepUp(writer: SqliteConnection): Promise<void> {
     const pages = measure(writer).log;
     if (pages < this.pagesLeftOver) this.pagesLeftOver = 0;
     if (pages < this.pagesLeftOver + CHECKPOINT_PAGES) return;
@@ -49,7 +49,7 @@ export class Checkpoints {
    * Copies the write-ahead log if no process has added to it since the last call. People back up by copying the main
    * file alone, which would otherwise lack the newest facts for as long as the log stays short.
    */
-  async copyIfIdle(writer: Connection): Promise<void> {
+  async copyIfIdle(writer: SqliteConnection): Promise<void> {
     const { log, checkpointed } = measure(writer);
     const isIdle = log === this.pagesAtLastCheck;
     this.pagesAtLastCheck = log;

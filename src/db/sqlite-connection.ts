@@ -16,6 +16,7 @@ const DIALECT: Dialect = {
   // No row lock is needed, because a SQLite writer locks the whole file.
   rowLock: NOTHING,
   folded: (text) => text,
+  jsonMember: (column, key) => `${column} -> '${key}'`,
   oneOf: (list) => sql`IN ${list}`,
   table: (name, alias) =>
     name.includes("_by_") ? `${name} ${alias}` : `${name} ${alias} INDEXED BY sqlite_autoindex_${name}_1`,
@@ -34,7 +35,7 @@ export function classify(error: unknown): unknown {
   return hasCode(error, /^SQLITE_(BUSY|FULL|IOERR)/) ? unavailable(error) : error;
 }
 
-export class Connection {
+export class SqliteConnection {
   private readonly statements = boundedCache<string, BetterSqlite3.Statement>(CACHED_STATEMENTS);
 
   constructor(readonly handle: BetterSqlite3.Database) {}
@@ -68,7 +69,7 @@ class Steps implements Transaction {
   private isOver = false;
   private readonly pace = pacer();
 
-  constructor(private readonly connection: Connection) {}
+  constructor(private readonly connection: SqliteConnection) {}
 
   all<Row>(query: Sql): Promise<Row[]> {
     const { text, values } = render(query, DIALECT);

@@ -8,7 +8,7 @@ import { LeasePool } from "./lease-pool.js";
 import type { Sql } from "./sql.js";
 import { loadSqlite, WRITER_PRAGMAS } from "./sqlite-binding.js";
 import { BACKSTOP_PRAGMA, Checkpoints } from "./sqlite-checkpoints.js";
-import { Connection, whenUnlocked } from "./sqlite-connection.js";
+import { SqliteConnection, whenUnlocked } from "./sqlite-connection.js";
 import { requireRoomToScrub, scrub } from "./sqlite-scrub.js";
 
 const READ_CONNECTIONS = 8;
@@ -38,7 +38,10 @@ export function openSqlite(given: string): Database {
     mkdirSync(dirname(path), { recursive: true });
     createPrivately(path);
   }
-  const writer = new LeasePool(1, () => new Connection(new Sqlite(path, { timeout: 0, fileMustExist: !inMemory })));
+  const writer = new LeasePool(
+    1,
+    () => new SqliteConnection(new Sqlite(path, { timeout: 0, fileMustExist: !inMemory })),
+  );
   const readers = inMemory
     ? writer
     : new LeasePool(READ_CONNECTIONS, () => {
@@ -50,7 +53,7 @@ export function openSqlite(given: string): Database {
           handle.close();
           throw error;
         }
-        return new Connection(handle);
+        return new SqliteConnection(handle);
       });
   const checkpoints = new Checkpoints(path);
   let idleCopy: Promise<void> | undefined;
@@ -105,7 +108,7 @@ export function openUnwritableSqlite(given: string): Database {
   const handle = new (loadSqlite())(`${pathToFileURL(path)}?${way}`, { readonly: true });
   // In this mode SQLite keeps the log's index in memory.
   if (way === "vfs=unix-none") handle.pragma("locking_mode = EXCLUSIVE");
-  const reader = new LeasePool(1, () => new Connection(handle));
+  const reader = new LeasePool(1, () => new SqliteConnection(handle));
   const requireUnchanged = (): void => {
     if (stamp() !== opened)
       throw new SensusError("TEMPORARILY_UNAVAILABLE", "The database was changed while it was being read. Try again.");

@@ -97,6 +97,11 @@ export class Calendar implements Stopwatch {
     return new Date((this.dateOf(next) - 1) * (DAY / 1000)).toISOString().slice(0, 10);
   }
 
+  /** The local midnight at or before a time. */
+  midnightBefore(time: Micros): Micros {
+    return this.day(this.dateOf(time)).starts;
+  }
+
   private workedBy(time: Micros): Micros {
     const { opens, closes, worked } = this.day(this.dateOf(time));
     return worked + Math.min(Math.max(time - opens, 0), closes - opens);

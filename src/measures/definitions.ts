@@ -50,7 +50,7 @@ export function measuresOf(definitions: Definitions): readonly Measure[] {
       .filter(({ metric }) => !own.some((measure) => measure.metric === metric));
     return [...builtIn, ...own].map((definition) => {
       const kind: MeasureKind = MEASURE_KINDS[definition.kind ?? "duration"];
-      return kind.create(definition, calendarOf(settings));
+      return kind.create(definition, calendarOf(settings), pack);
     });
   });
 }

@@ -3,7 +3,9 @@ import type { View } from "../access/view.js";
 import type { Inputs } from "../projections/claim.js";
 import type { Horizon } from "../projections/read/history.js";
 import type { Sample } from "../projections/read/samples.js";
-import type { HistoryStep } from "../projections/read/timeline.js";
+import type { HistoryStep } from "../projections/read/steps.js";
+import type { Dimensions } from "../protocol/observation.js";
+import type { Pack } from "../protocol/pack.js";
 import type { ClockKind } from "../protocol/schema.js";
 import type { Micros, Window } from "../util/time.js";
 import type { Calendar } from "./calendar.js";
@@ -20,6 +22,7 @@ export interface DatedValue {
   at: Micros;
   /** A digest of the person whom it is about, or 0. */
   author: number;
+  dimensions?: Dimensions | undefined;
   /** How it stood at a time. An inexact value is a lower bound. */
   asOf(time: Micros): { value: number; isExact: boolean; facts: CitedFact[] };
 }
@@ -44,10 +47,13 @@ export interface Measure {
   metric: string;
   unit: string;
   inputs: Inputs;
+  /** A subject has a series of it if it has any of these, and is of none of `exceptTypes`. */
+  triggers: Inputs;
+  exceptTypes?: readonly string[] | undefined;
+  /** The names of the dimensions that its samples may have. */
+  dimensions: readonly string[];
   /** A smaller move of its level, in its unit, is not worth a Signal. */
   leastChange: number;
-  /** One subject's samples, from all of its inputs, oldest first. */
-  samplesFrom(view: View, steps: HistoryStep[]): Sample[];
   /** Gives at least each subject's `count` newest samples, without reading all of a long history. */
   readNewest(
     view: View,
@@ -61,10 +67,15 @@ export interface Measure {
   readValues(view: View, subjectIds: readonly number[], window: Window): Promise<Map<number, DatedValue[]>>;
   /** Only a measure of time can be overdue. */
   timer?: Timer;
+  /**
+   * A level counts subjects, so it has no samples for one alone. This gives the count among each pool of subjects at
+   * each of some times, and the three reads above give nothing.
+   */
+  readLevels?(view: View, pools: readonly (readonly number[])[], times: readonly Micros[]): Promise<Sample[][]>;
 }
 
 /** One way of making a metric from facts. `create` turns a definition that passed `schema` into the measure. */
 export interface MeasureKind<Schema extends z.ZodType = z.ZodType> {
   schema: Schema;
-  create(definition: z.output<Schema>, calendar: Calendar): Measure;
+  create(definition: z.output<Schema>, calendar: Calendar, pack: Pack): Measure;
 }

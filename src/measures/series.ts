@@ -7,13 +7,18 @@ import type { Horizon } from "../projections/read/history.js";
 import { TODAY } from "../projections/read/history.js";
 import type { PastProjections } from "../projections/read/past.js";
 import type { Sample, SeriesSample } from "../projections/read/samples.js";
-import { newestStoredSamples, readStoredSeries, storedSamplesIn } from "../projections/read/samples.js";
-import { readSteps } from "../projections/read/timeline.js";
+import { hasDimensions, newestStoredSamples, readStoredSeries, storedSamplesIn } from "../projections/read/samples.js";
+import { subjectsAt } from "../projections/read/subjects.js";
 import type { StoredSeries } from "../projections/write/fold.js";
 import { keyOfSeries } from "../projections/write/fold.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { Dimensions } from "../protocol/observation.js";
 import { distinct, groupBy } from "../util/collections.js";
 import type { Micros, Window } from "../util/time.js";
-import { measuresOf } from "./definitions.js";
+import { DAY } from "../util/time.js";
+import { calendarOf } from "./calendar.js";
+import type { Definitions } from "./definitions.js";
+import { findMeasure, measuresOf } from "./definitions.js";
 import type { CitedFact, Measure } from "./measure.js";
 
 /** A series as tools and rules see it: one that a source sends or, with `measure`, one that is derived. */
@@ -21,9 +26,20 @@ export interface Series extends StoredSeries {
   measure?: Measure;
 }
 
-function derivedSeries(subjectId: number, measure: Measure): Series {
+function derivedSeries(subjectId: number, measure: Measure, dimensions: Dimensions = {}): Series {
   const { metric, unit } = measure;
-  return { subjectId, key: keyOfSeries(metric, unit, {}), metric, unit, dimensions: {}, measure };
+  return { subjectId, key: keyOfSeries(metric, unit, dimensions), metric, unit, dimensions, measure };
+}
+
+/** Keeps what has these dimensions. A derived series holds samples of any dimensions, so it is narrowed to them. */
+export function withDimensions(series: readonly Series[], wanted: Dimensions | undefined): Series[] {
+  const names = Object.keys(wanted ?? {});
+  return series.flatMap((one) => {
+    if (!one.measure || names.length === 0) return hasDimensions(one, wanted) ? one : [];
+    return names.every((name) => one.measure?.dimensions.includes(name))
+      ? derivedSeries(one.subjectId, one.measure, wanted)
+      : [];
+  });
 }
 
 /** If a source sends a measure's metric for a subject, its samples replace the derived ones, so nothing counts twice. */
@@ -36,7 +52,9 @@ export async function readSeries(
   const [stored, ...measured] = await Promise.all([
     readStoredSeries(view, within, metric),
     ...measures.map(async (measure) =>
-      (await subjectsWithClaims(view, within, measure.inputs)).map((subjectId) => derivedSeries(subjectId, measure)),
+      (await subjectsWithClaims(view, within, measure.triggers, measure.exceptTypes)).map((subjectId) =>
+        derivedSeries(subjectId, measure),
+      ),
     ),
   ]);
   const sent = new Set(stored.map(({ subjectId, metric }) => `${subjectId} ${metric}`));
@@ -49,7 +67,7 @@ export function onlyStored(series: readonly Series[]): (Series | undefined)[] {
 }
 
 /** Reads each measure once for all its subjects, and gives one list for each series. A stored series' list is empty. */
-export async function readDerived<Item>(
+export async function readDerived<Item extends { dimensions?: Dimensions | undefined }>(
   series: readonly Series[],
   read: (measure: Measure, subjectIds: number[]) => Promise<Map<number, Item[]>>,
 ): Promise<Item[][]> {
@@ -64,27 +82,26 @@ export async function readDerived<Item>(
         ),
       );
   }
-  return series.map(({ measure, subjectId }) => found.get(measure)?.get(subjectId) ?? []);
+  return series.map(({ measure, subjectId, dimensions }) =>
+    (found.get(measure)?.get(subjectId) ?? []).filter((item) => hasDimensions(item, dimensions)),
+  );
 }
 
-/** A subject's derived samples as they were at a horizon. */
+/** A subject's newest derived samples as they were at a horizon. */
 export async function pastDerivedSamples(
   view: View,
   subjectId: number,
   horizon: Horizon,
-  { samples, corrected }: PastProjections,
+  { samples }: PastProjections,
 ): Promise<(Sample & { series: Series })[]> {
   const measures = measuresOf(view).filter(({ metric }) => samples.every(({ series }) => series.metric !== metric));
-  const found = measures.map(async (measure) => {
-    const { inputs } = measure;
-    const steps = [
-      ...((await readSteps(view, [subjectId], { ...inputs, horizon })).get(subjectId) ?? []),
-      ...corrected.filter(({ slot, name }) => slot === inputs.slot && inputs.names.includes(name)),
-    ].sort((a, b) => newestFirst(b, a));
-    const series = derivedSeries(subjectId, measure);
-    return measure.samplesFrom(view, steps).map((sample) => ({ ...sample, series }));
-  });
-  return (await Promise.all(found)).flat();
+  const [{ type = "" } = {}] = await subjectsAt(view, [subjectId]);
+  const series = measures
+    .filter(({ exceptTypes }) => !exceptTypes?.includes(type))
+    .map((measure) => derivedSeries(subjectId, measure));
+  return (await newestSamples(view, series, 2, horizon)).flatMap((own, index) =>
+    own.map((sample) => ({ ...sample, series: series[index] as Series })),
+  );
 }
 
 /** For each series, its `count` newest samples up to a horizon, newest first. */
@@ -102,18 +119,64 @@ export async function newestSamples(
   return derived.map((own, index) => (bySeries.get(index) ?? own).sort(newestFirst).slice(0, count));
 }
 
-/** The samples that belong to a window, in chunks and in no order. */
+/**
+ * A level has one sample at each midnight in a window and one at its end, going back at most ten years. Each is just
+ * before the midnight, so it belongs to the day that ends there.
+ */
+export function levelTimes(view: View, { from, to }: Window, now: Micros): Micros[] {
+  const [calendar, end] = [calendarOf(view.settings), Math.min(to, now)];
+  if (end < from) return [];
+  const times = [end];
+  for (
+    let time = calendar.midnightBefore(end) - 1;
+    time >= Math.max(from, end - LIMITS.spanDays * DAY);
+    time = calendar.midnightBefore(time) - 1
+  )
+    times.push(time);
+  return times.reverse();
+}
+
+/** The levels among some series at some times. Those that `poolOf` puts together are counted as one, under the first. */
+export async function readLevels(
+  view: View,
+  series: readonly Series[],
+  times: () => readonly Micros[],
+  poolOf: (seriesIndex: number) => unknown = () => 0,
+): Promise<SeriesSample[]> {
+  const found: SeriesSample[][] = [];
+  for (const [measure, own] of groupBy(series.entries(), ([, one]) => one.measure)) {
+    if (!measure?.readLevels) continue;
+    const pools = [...groupBy(own, ([index]) => poolOf(index)).values()];
+    const levels = await measure.readLevels(
+      view,
+      pools.map((pool) => pool.map(([, { subjectId }]) => subjectId)),
+      times(),
+    );
+    for (const [index, [[seriesIndex]]] of pools.entries())
+      found.push((levels[index] ?? []).map((sample) => ({ ...sample, seriesIndex })));
+  }
+  return found.flat();
+}
+
+/** The samples that belong to a window, in chunks and in no order. `poolOf` says which series a level counts together. */
 export async function* samplesIn(
   view: View,
   series: readonly Series[],
   window: Window,
   now: Micros,
+  poolOf?: (seriesIndex: number) => unknown,
 ): AsyncGenerator<SeriesSample[]> {
   yield* storedSamplesIn(view, onlyStored(series), window);
   const derived = await readDerived(series, (measure, subjectIds) =>
     measure.readSamples(view, subjectIds, window, now),
   );
   yield derived.flatMap((own, seriesIndex) => own.map((sample) => ({ ...sample, seriesIndex })));
+  yield await readLevels(view, series, () => levelTimes(view, window, now), poolOf);
+}
+
+/** A level counts subjects that nothing has been heard of for long, so its scope cannot be cut to the recent ones. */
+export function isLevel(definitions: Definitions, metric: string | undefined): boolean {
+  return findMeasure(definitions, metric)?.readLevels !== undefined;
 }
 
 /** The time from which the sources of all these series have a whole history, if that is after `earliest`. */

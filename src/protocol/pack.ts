@@ -1,4 +1,6 @@
 import type { JsonObject } from "../util/json.js";
+import type { Micros } from "../util/time.js";
+import type { EntityRef } from "./observation.js";
 
 /** How a domain's subjects nest: items lie in groups, and groups have owners. */
 export interface Hierarchy {
@@ -11,6 +13,61 @@ export interface Hierarchy {
   groupField: string;
   /** Subjects of these types have nothing below them, which saves looking. */
   itemTypes: readonly string[];
+}
+
+/** An event as a pack's functions get it. `actor`, `object` and `attributes` are there only for the types that it asks for. */
+export interface PackEvent {
+  type: string;
+  at: Micros;
+  /** This is the same number for the same actor, and 0 for none. */
+  actorKey: number;
+  actor?: EntityRef | undefined;
+  object?: EntityRef | undefined;
+  attributes?: JsonObject | undefined;
+}
+
+/** The events of a subject from which some of its states follow. They are read once for all those states. */
+export interface EventStory {
+  events: readonly string[];
+  /** The content of these is needed, and not just their type, time and actor. */
+  detailed: readonly string[];
+  /** A subject has none of the states unless one of `begins` is later than all of `ends`. That saves reading most. */
+  begins: readonly string[];
+  ends: readonly string[];
+  /** Nothing before one of these bears on the states after it. */
+  resets: readonly string[];
+  /** The actor of the first of these is whom the subject's timings are about. */
+  authorFrom: readonly string[];
+}
+
+/** A state that the runtime works out from a subject's events, for any producer and from what the reader may see. */
+export interface DerivedState {
+  field: string;
+  values: readonly string[];
+  /** It serves a measure, and is not shown among the subject's states. */
+  isHidden?: boolean;
+  story: EventStory;
+  /** Gives the value after each event, in the order in which they count. The order in which they are given is no matter. */
+  follow<Event extends PackEvent>(events: readonly Event[]): { event: Event; value: string | undefined }[];
+  /** Those who must act for the state to move on. It may be empty. */
+  waitingOn?(events: readonly PackEvent[]): EntityRef[];
+}
+
+/** A short field that leads to other entities: the nearest of a type above a subject, or the targets of a relation. */
+export type RelatedField = { nearest: string } | { relation: string; orActorOf: readonly string[] };
+
+/** A short field that gives a part of a derived state. */
+export interface StateField {
+  state: string;
+  part: "value" | "since" | "waitingOn";
+}
+
+/** What a pack's section of `inspect` may use. */
+export interface SectionContext {
+  now: Micros;
+  /** Gives the working hours between two times. */
+  hoursBetween(from: Micros, to: Micros): number;
+  labelOf(ref: EntityRef): string;
 }
 
 /** A metric in one window. */
@@ -41,6 +98,10 @@ export interface Pack {
   /** Raise this when a change to code, and not to the data below, can change a verdict. All is then judged again. */
   revision: number;
   hierarchy: Hierarchy;
+  states: readonly DerivedState[];
+  /** The fields that tools take under a short name. */
+  relatedFields: Readonly<Record<string, RelatedField>>;
+  stateFields: Readonly<Record<string, StateField>>;
   /** Measures and rules are written as a user would write them, and pass the same schemas. */
   measures: readonly object[];
   rules: readonly object[];
@@ -50,8 +111,15 @@ export interface Pack {
   backlogSignals: readonly string[];
   /** What a metric's samples are called in a sentence, if not "samples". */
   sampleNouns: Readonly<Record<string, string>>;
-  /** The sections that `inspect` adds for an owner, by name. */
+  /** The sections that `inspect` adds for an owner or a group, by name. The other measures share a list. */
   ownerSections: Readonly<Record<string, { metric: string; present(summary: MetricSummary): JsonObject }>>;
+  /** The sections that `inspect` adds for a subject that has had a story's events, by name. One that gives nothing is left out. */
+  storySections: Readonly<
+    Record<
+      string,
+      { story: EventStory; present(events: readonly PackEvent[], context: SectionContext): JsonObject | undefined }
+    >
+  >;
   /** Splits what people call an item into an alias of its group and the end of its own id, if the text has that form. */
   splitItemKey(text: string): { groupAlias: string; suffix: string } | undefined;
 }

@@ -183,3 +183,5 @@ export const instantText = z.string().transform((text, context) => {
   if (instant === undefined) context.addIssue("must be an RFC 3339 time with an offset");
   return instant === undefined ? z.NEVER : formatTime(instant);
 });
+
+export const attributeValuesSchema = mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true);

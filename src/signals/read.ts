@@ -23,6 +23,8 @@ export interface SignalRow {
   title: string;
   confidence: number;
   updated_at: Micros;
+  /** When what it found began, such as the start of a wait, or 0 if its condition does not say. */
+  began_at: Micros;
   pos: number;
   /**
    * With a `since` filter, these are the status then (if the Signal existed) and the severity then (if this episode had
@@ -100,7 +102,7 @@ export function readSignals(view: View, filter: SignalFilter): Promise<SignalRow
     ${fromTransition(view, "t.received_at", "last", raw("t.episode = g.episode AND t.event = 'resumed'"))} AS resumed_at`;
   return view.all(sql`
     SELECT g.signal_id, g.rule_id, g.subject AS "subjectId", s.type AS ref_type, s.id AS ref_id, g.type, g.status, g.severity,
-      g.title, g.confidence, g.updated_at, g.pos ${filter.since === undefined ? NOTHING : before}
+      g.title, g.confidence, g.updated_at, g.since AS began_at, g.pos ${filter.since === undefined ? NOTHING : before}
     FROM ${matching(view, filter)} ${subjectAt(view, "g.subject")}`);
 }
 

@@ -35,6 +35,7 @@ export const ruleSchema = z
         metric: nameText.optional(),
         unit: nameText.optional(),
         subject_types: z.array(typeText).max(LIMITS.argumentListItems).optional(),
+        except_types: z.array(typeText).max(LIMITS.argumentListItems).optional(),
         dimensions: dimensionsSchema.optional(),
         roll_up_to: typeText.optional(),
       })

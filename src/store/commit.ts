@@ -153,9 +153,10 @@ export class Commit {
   }
 
   /** What a reader would see if the commit ended now, under its new policies and restrictions too. */
-  async viewAs(reader: Reader): Promise<View> {
+  async viewAs(reader: Reader | typeof EVERYTHING): Promise<View> {
     const { tenant, policies, view, atStart } = this;
     const readSettings = tenant.version === atStart.version ? view.readSettings : await loadReadSettings(view);
+    if (reader === EVERYTHING) return new View(view, tenant, policies, readSettings, reader);
     const all = (): Policy[] => Array.from({ length: tenant.policy_count }, (_, index) => view.policy(index + 1));
     const isAsCommitted = readSettings === view.readSettings && tenant.policy_count === atStart.policy_count;
     return new View(

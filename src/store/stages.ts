@@ -1,4 +1,5 @@
 import type { Reader } from "../access/policy.js";
+import { EVERYTHING } from "../access/view.js";
 import type { Database, Transaction } from "../db/driver.js";
 import { lockTenant } from "../db/tenants.js";
 import type { EvaluationHost } from "../signals/evaluate/evaluate.js";
@@ -29,7 +30,9 @@ async function lock(transaction: Transaction, name: string, caches: Caches, cloc
 
 /** Judges some subjects by the rules, and logs each Signal that opened, changed or ended. */
 export async function evaluate(commit: Commit, touched: Touched): Promise<SignalEntryOn[]> {
-  const { view, now, recheck } = commit;
+  const { now, recheck } = commit;
+  // An account that this very commit calls a bot must not count as a person in it.
+  const view = commit.changes.hasDirective ? await commit.viewAs(EVERYTHING) : commit.view;
   const onFault: EvaluationHost["onFault"] = ({ rule_id }, error, subjectIds) => {
     process.emitWarning(`The rule ${quote(rule_id)} could not be judged`, {
       detail: error instanceof Error ? error.stack : undefined,

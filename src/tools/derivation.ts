@@ -3,9 +3,10 @@ import type { View } from "../access/view.js";
 import type { FactOrder } from "../log/facts.js";
 import { newestFirst } from "../log/facts.js";
 import type { Series } from "../measures/series.js";
-import { readSeries, samplesIn } from "../measures/series.js";
+import { isLevel, readSeries, samplesIn } from "../measures/series.js";
 import type { Sample, SeriesSample } from "../projections/read/samples.js";
 import { LIMITS } from "../protocol/limits.js";
+import type { Dimensions } from "../protocol/observation.js";
 import { type EvidenceRef, entityRefSchema } from "../protocol/observation.js";
 import { mapOf, parse } from "../protocol/schema.js";
 import { ownValue, type Scalar } from "../util/json.js";
@@ -66,16 +67,23 @@ export async function selectedSamples(
   { metric, unit, scope, where, windows }: Selection,
   { after, count, now }: { after: FactOrder | undefined; count: number; now: Micros },
 ): Promise<(Sample & { of: Series })[]> {
-  const { within } = await readScope(view, scope, windows);
+  const { within } = await readScope(view, scope, isLevel(view, metric) ? undefined : windows);
+  const isWanted = (dimensions: Dimensions | undefined): boolean =>
+    Object.entries(where).every(([key, value]) => (ownValue(dimensions, key) ?? null) === value);
   const series = (await readSeries(view, within, metric)).filter(
-    (one) =>
-      one.unit === unit &&
-      Object.entries(where).every(([key, value]) => (ownValue(one.dimensions, key) ?? null) === value),
+    (one) => one.unit === unit && (one.measure || isWanted(one.dimensions)),
   );
   let oldest: SeriesSample[] = [];
   for (const window of windows) {
     for await (const chunk of samplesIn(view, series, window, now)) {
-      const wanted = [...oldest, ...chunk.filter((sample) => !after || newestFirst(sample, after) < 0)];
+      const wanted = [
+        ...oldest,
+        ...chunk.filter(
+          (sample) =>
+            (!after || newestFirst(sample, after) < 0) &&
+            isWanted(sample.dimensions ?? series[sample.seriesIndex]?.dimensions),
+        ),
+      ];
       // The two windows may overlap.
       oldest = [...new Map(wanted.map((sample) => [sample.pos, sample])).values()]
         .sort((a, b) => newestFirst(b, a))

@@ -24,10 +24,9 @@ onBothDatabases((newDatabase) => {
   test("starts that race migrate once", async () => {
     const location = await newDatabase();
     const [database] = await Promise.all(times(4, () => open(location)));
-    expect(await database?.read((snapshot) => snapshot.all(raw("SELECT version FROM sensus_migrations")))).toEqual([
-      { version: 1 },
-      { version: 2 },
-    ]);
+    expect(await database?.read((snapshot) => snapshot.all(raw("SELECT version FROM sensus_migrations")))).toEqual(
+      MIGRATIONS.map((_, index) => ({ version: index + 1 })),
+    );
   });
 
   test("a failed migration leaves nothing, a good one keeps the data, and an older program then refuses it", async () => {
@@ -40,7 +39,9 @@ onBothDatabases((newDatabase) => {
     await migrate(database, [...MIGRATIONS, second]);
     await migrate(database, [...MIGRATIONS, second]);
     expect(await world.ids()).toEqual(["pr"]);
-    await expect(openDatabase(location)).rejects.toThrow("it has format version 3, and this program knows up to 2");
+    await expect(openDatabase(location)).rejects.toThrow(
+      `it has format version ${MIGRATIONS.length + 1}, and this program knows up to ${MIGRATIONS.length}`,
+    );
   });
 
   test("another program's database is refused untouched", async () => {

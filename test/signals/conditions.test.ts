@@ -108,12 +108,14 @@ onBothDatabases((newDatabase) => {
   ])("the review wait, sent backwards: %s", async ([, steps, expected]) => {
     const world = await World.open(newDatabase());
     await world.sendInTurn(...steps.map(([type, time]) => step(type as string, time as string)).reverse());
-    expect([await waits(world), (await world.call("observe")).signals]).toEqual([expected, []]);
+    const overdue = (await world.call("observe")).signals.filter(({ type }: any) => type === "software.review_overdue");
+    expect([await waits(world), overdue]).toEqual([expected, []]);
   });
 
   test("a derived sample cites its inputs, and follows late, corrected and hidden facts and the calendar", async () => {
     const world = await World.open(newDatabase());
     await world.putRule(above(5, { applies_to: { metric: WAIT } }));
+    await world.putRule(above(0, { rule_id: "software.revision_overdue", enabled: false }));
     const [start, stop, early] = [
       step("review_requested", "04T07:00"),
       step("review_completed", "04T15:00"),

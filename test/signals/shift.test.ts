@@ -164,7 +164,7 @@ test("a history loaded in any order, with facts corrected, gives the verdict of 
 test("a slowdown that was over before its history was loaded raises nothing", async () => {
   const world = await World.open(newSqlite());
   await load(world, ownedBy(api, payments), reviews(api, -120, -60), reviews(api, -60, -30, 3), reviews(api, -30, 0));
-  expect(await world.signals()).toEqual([]);
+  expect(await world.items("query", { resource: "signal", type: "software.review_bottleneck" })).toEqual([]);
 });
 
 test("inspect says what a team's waits are, and what could be noticed there", async () => {

@@ -32,7 +32,9 @@ export function review(
     }),
     ...(waitHours === undefined
       ? []
-      : [event(subject, "software.review_completed", { ...at(ready + Math.round(waitHours * HOUR_MS)), ...options })]),
+      : ["review_completed", "change_merged"].map((type) =>
+          event(subject, `software.${type}`, { ...at(ready + Math.round(waitHours * HOUR_MS)), ...options }),
+        )),
   ];
 }
 

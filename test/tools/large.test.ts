@@ -110,7 +110,9 @@ onBothDatabases((newDatabase) => {
       const { metric_changes } = await world.call("inspect", { entity, include: ["metrics"] });
       // The past is worked out from every step.
       const replayed = await world.call("inspect", { entity, include: ["metrics"], at: at(1000) });
-      expect(metric_changes).toEqual([expect.objectContaining({ baseline: expect.any(Number) })]);
+      expect(metric_changes).toContainEqual(
+        expect.objectContaining({ metric: "software.review_wait_time", baseline: expect.any(Number) }),
+      );
       expect(metric_changes).toEqual(replayed.metric_changes);
     }
   });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
 import {
+  above,
   accessChanged,
   belongsTo,
   botStatus,
@@ -82,7 +83,7 @@ onBothDatabases((newDatabase) => {
     }
     const activity = (window: string) => world.call("observe", { scope: payments, include: ["activity"], window });
     expect(await activity("90d..20d")).toMatchObject({ covered_from, activity: null });
-    expect((await activity("90d")).activity.map(({ count }: any) => count)).toEqual([60, 60]);
+    expect((await activity("90d")).activity.map(({ count }: any) => count)).toEqual([60, 60, 60]);
     expect((await world.call("inspect", { entity: payments })).review_wait).toMatchObject({ usual_reviews: 0 });
     // Another source's facts are not cut, and the survivors make no baseline for a false slowdown.
     expect(
@@ -98,6 +99,7 @@ onBothDatabases((newDatabase) => {
   test("who is a bot applies to the past, in both directions and for every reader", async () => {
     const world = await World.open(newDatabase());
     const [greeter, updater] = [person("greeter"), person("updater")];
+    await world.putRule({ ...above(0), rule_id: "software.revision_overdue", enabled: false });
     const greeted = (id: string) =>
       event(change(`api!${id}`), "software.review_completed", {
         occurred_at: new Date(workingDay(-5) + 14_000).toISOString(),

@@ -46,7 +46,7 @@ export async function eraseFromSignals(
       if (JSON.stringify(rest) === body) continue;
       rewriteEntry(commit, { pos, erased: ERASED.nothing }, JSON.stringify(rest));
       transaction.run(sql`
-        UPDATE signals SET title = ${rest.title}
+        UPDATE signals SET title = ${rest.title}, since = ${rest.since ?? 0}
         WHERE tenant = ${tenant.id} AND generation = ${tenant.generation}
           AND subject = ${subjectId} AND series = ${entry.series} AND signal_id = ${entry.signal_id} AND pos = ${pos}`);
     }

@@ -1,7 +1,9 @@
 import type { Pack } from "../../protocol/pack.js";
 import { SOFTWARE_MEASURES } from "./measures.js";
+import { CHANGE_STORY, SOFTWARE_STATES } from "./review.js";
+import { presentReview } from "./review-section.js";
 import { SOFTWARE_RULES } from "./rules.js";
-import { RELATION, REVIEW_WAIT, SIGNAL, TYPE } from "./vocabulary.js";
+import { CHANGE_EVENT, RELATION, REVIEW_WAIT, SIGNAL, STATE, TYPE, WORK_ITEM_EVENT } from "./vocabulary.js";
 
 /** Teams, their repositories, and the changes, reviews, runs and work items in those. */
 export const SOFTWARE: Pack = {
@@ -13,10 +15,21 @@ export const SOFTWARE: Pack = {
     groupField: "repository",
     itemTypes: [TYPE.change, TYPE.workItem],
   },
+  states: SOFTWARE_STATES,
+  relatedFields: {
+    author: { relation: RELATION.authoredBy, orActorOf: [...CHANGE_STORY.authorFrom, WORK_ITEM_EVENT.opened] },
+    repository: { nearest: TYPE.repository },
+    team: { nearest: TYPE.team },
+  },
+  stateFields: {
+    turn: { state: STATE.turn, part: "value" },
+    turn_since: { state: STATE.turn, part: "since" },
+    waiting_on: { state: STATE.turn, part: "waitingOn" },
+  },
   measures: SOFTWARE_MEASURES,
   rules: SOFTWARE_RULES,
-  peopleOnlyEvents: ["software.review_completed"],
-  backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.workItemStalled],
+  peopleOnlyEvents: [CHANGE_EVENT.reviewed, CHANGE_EVENT.replied],
+  backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.revisionOverdue, SIGNAL.mergeOverdue, SIGNAL.workItemStalled],
   sampleNouns: { [REVIEW_WAIT]: "reviews" },
   ownerSections: {
     review_wait: {
@@ -35,6 +48,7 @@ export const SOFTWARE: Pack = {
       }),
     },
   },
+  storySections: { review: { story: CHANGE_STORY, present: presentReview } },
   // People write `acme/api!12` or `acme/api#12`, and a repository keeps each path that it has had as an alias.
   splitItemKey(text) {
     const [, path, suffix] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];

@@ -1,14 +1,53 @@
 import type { MeasureInput } from "../../measures/definitions.js";
-import { REVIEW_WAIT } from "./vocabulary.js";
+import { CHANGE_EVENT, REVIEW_WAIT, RUN_EVENT, STATE, TYPE } from "./vocabulary.js";
+
+const { opened, ready, reopened, drafted, closed, merged, reviewed } = CHANGE_EVENT;
+
+/** Waits of people count working time, and leave out the changes of bots. */
+const OF_PEOPLE = { unit: "hour", clock: "working", people_only: true } as const;
+
+/** Runs for a change have the change as their subject, and a failure there is work in progress. */
+const OF_LASTING_CHECKS = { except_types: [TYPE.change] };
 
 export const SOFTWARE_MEASURES: readonly MeasureInput[] = [
   {
     metric: REVIEW_WAIT,
+    ...OF_PEOPLE,
+    in_state: { field: STATE.reviewRound, in: ["first", "later"], ended_by: [reviewed], dimension: "round" },
+  },
+  { metric: "software.time_to_merge", ...OF_PEOPLE, start: [ready], stop: [merged], cancel: [drafted, closed] },
+  { metric: "software.author_turn_time", ...OF_PEOPLE, in_state: { field: STATE.turn, in: ["author"] } },
+  {
+    metric: "software.approval_to_merge_time",
+    ...OF_PEOPLE,
+    in_state: { field: STATE.turn, in: ["merger"], ended_by: [merged] },
+  },
+  {
+    kind: "value",
+    metric: "software.pipeline_duration",
+    event: RUN_EVENT.pipeline,
+    attribute: "duration_seconds",
+    unit: "second",
+    dimensions: ["workflow", "trigger", "result"],
+    least_change: 60,
+  },
+  {
+    metric: "software.time_to_recover",
     unit: "hour",
     clock: "working",
-    people_only: true,
-    start: ["software.review_requested"],
-    stop: ["software.review_completed"],
-    cancel: ["software.change_drafted", "software.change_merged", "software.change_closed"],
+    ...OF_LASTING_CHECKS,
+    start: [RUN_EVENT.pipeline, RUN_EVENT.deployment],
+    start_when: { result: "failure" },
+    stop: [RUN_EVENT.pipeline, RUN_EVENT.deployment],
+    stop_when: { result: "success" },
+    cancel: [RUN_EVENT.pipeline, RUN_EVENT.deployment],
+    cancel_when: { result: "removed" },
+    by: ["workflow", "trigger", "environment"],
+  },
+  { kind: "level", metric: "software.open_changes", start: [opened, ready, reopened], stop: [merged, closed] },
+  {
+    kind: "level",
+    metric: "software.open_work_items",
+    in_state: { field: STATE.lifecycleStage, in: ["todo", "in_progress"] },
   },
 ];

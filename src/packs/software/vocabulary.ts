@@ -20,24 +20,35 @@ export const RELATION = {
   partOf: "software.part_of",
   dependsOn: "software.depends_on",
   provides: "software.provides",
+  authoredBy: "software.authored_by",
   implementedBy: "software.implemented_by",
 } as const;
 
 export const SIGNAL = {
   reviewBottleneck: "software.review_bottleneck",
   reviewOverdue: "software.review_overdue",
+  revisionOverdue: "software.revision_overdue",
+  mergeOverdue: "software.merge_overdue",
   workItemStalled: "software.work_item_stalled",
   pipelineFailing: "software.pipeline_failing",
   deploymentFailing: "software.deployment_failing",
 } as const;
 
 export const STATE = {
+  turn: "software.turn",
+  reviewRound: "software.review_round",
   changeStatus: "software.change_status",
   lifecycleStage: "software.lifecycle_stage",
   status: "software.status",
   assignee: "software.assignee",
   /** This is `epic` on a work item that holds others, and unset on the rest. */
   workLevel: "software.work_level",
+} as const;
+
+export const WORK_ITEM_EVENT = {
+  opened: "software.work_item_opened",
+  closed: "software.work_item_closed",
+  reopened: "software.work_item_reopened",
 } as const;
 
 export const RUN_EVENT = {
@@ -50,6 +61,15 @@ export const REVIEW_WAIT = "software.review_wait_time";
 export type ChangeStatus = "draft" | "open" | "merged" | "closed";
 
 export const CHANGE_EVENT = {
+  opened: "software.change_opened",
+  ready: "software.review_requested",
+  drafted: "software.change_drafted",
+  closed: "software.change_closed",
+  reopened: "software.change_reopened",
+  merged: "software.change_merged",
+  reviewerRequested: "software.reviewer_requested",
+  reviewerRemoved: "software.reviewer_removed",
+  dismissed: "software.review_dismissed",
   reviewed: "software.review_completed",
   pushed: "software.change_pushed",
   replied: "software.author_replied",

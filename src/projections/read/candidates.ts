@@ -6,6 +6,7 @@ import type { Slot } from "../claim.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "../claim.js";
 import type { Field } from "./entities.js";
 import { type Predicate, satisfies } from "./predicate.js";
+import { subjectAt } from "./subjects.js";
 
 /**
  * A test on sort keys that some readable claim of every matching entity passes. SQL narrows a search with these;
@@ -84,12 +85,16 @@ export async function subjectsWithClaims(
   view: View,
   within: readonly number[] | undefined,
   { slot, names }: { slot: Slot; names: readonly string[] },
+  exceptTypes: readonly string[] = [],
 ): Promise<number[]> {
   const inSlot = sql`${view.sees("c")} AND c.slot = ${slot}`;
   const query = within
     ? sql`SELECT w.value AS "subjectId" FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
     : sql`SELECT DISTINCT c.subject AS "subjectId" FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
-  return (await view.all<{ subjectId: number }>(query)).map(({ subjectId }) => subjectId);
+  const typed = sql`SELECT f."subjectId" FROM (${query}) f ${subjectAt(view, 'f."subjectId"')} WHERE NOT (${isIn("s.type", texts(exceptTypes))})`;
+  return (await view.all<{ subjectId: number }>(exceptTypes.length > 0 ? typed : query)).map(
+    ({ subjectId }) => subjectId,
+  );
 }
 
 /** Selects the `subjectId` of each subject that has a fact at or after `time`, once for each of its policies. */

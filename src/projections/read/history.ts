@@ -2,12 +2,15 @@ import type { View } from "../../access/view.js";
 import { BoundRows, raw, type Sql, sql } from "../../db/sql.js";
 import { ALL_TIME, type Micros } from "../../util/time.js";
 import { type Claim, SLOT } from "../claim.js";
+import type { HistoryRow } from "../write/fold.js";
 import { TRACK } from "../write/fold.js";
 
 /** Limits a read to what had happened by the time `at` and was in the log by the position `pos`. */
 export interface Horizon {
   at: Micros;
   pos: number;
+  /** Events and state changes that were believed then and have been corrected since, so the history no longer has them. */
+  restored?: readonly HistoryRow[];
 }
 
 export const TODAY: Horizon = { at: ALL_TIME.to, pos: Number.MAX_SAFE_INTEGER };

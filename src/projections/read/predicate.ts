@@ -1,4 +1,6 @@
+import type { Dimensions } from "../../protocol/observation.js";
 import { compareText } from "../../util/collections.js";
+import type { JsonObject, Scalar } from "../../util/json.js";
 import { canonicalJson, ownValue } from "../../util/json.js";
 
 export const OPERATORS = ["eq", "neq", "in", "gt", "gte", "lt", "lte", "exists"] as const;
@@ -52,4 +54,12 @@ export function hasAttributes(
   wanted: Record<string, unknown>,
 ): boolean {
   return Object.entries(wanted).every(([key, value]) => satisfies(ownValue(attributes, key), { op: "eq", value }));
+}
+
+/** The plain values of some of an event's attributes, as dimensions. */
+export function pickDimensions(attributes: JsonObject | undefined, names: readonly string[]): Dimensions {
+  const pairs = names.map((name) => [name, ownValue(attributes, name)] as const);
+  return Object.fromEntries(
+    pairs.filter((pair): pair is [string, Scalar] => pair[1] !== undefined && typeof pair[1] !== "object"),
+  );
 }

@@ -25,6 +25,8 @@ export interface Sample extends FactOrder {
   datedAt?: Micros;
   /** It is a wait that has not ended, and `value` is its length so far. */
   isOpen?: boolean;
+  /** A derived sample has its own dimensions, since one subject's timings may differ in them. */
+  dimensions?: Dimensions | undefined;
 }
 
 /** A sample whose `seriesIndex` says which of the requested series it belongs to. */
@@ -36,7 +38,10 @@ export function seriesId({ subjectId, key }: Pick<StoredSeries, "subjectId" | "k
   return `${subjectId} ${key}`;
 }
 
-export function hasDimensions({ dimensions }: StoredSeries, wanted: Dimensions | undefined): boolean {
+export function hasDimensions(
+  { dimensions }: { dimensions?: Dimensions | undefined },
+  wanted: Dimensions | undefined,
+): boolean {
   return Object.entries(wanted ?? {}).every(([key, value]) => ownValue(dimensions, key) === value);
 }
 

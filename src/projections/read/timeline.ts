@@ -1,15 +1,13 @@
 import type { View } from "../../access/view.js";
-import { BoundRows, exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
+import { ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
 import { ENTRY, entryAt, LOG_COLUMNS } from "../../log/entries.js";
 import type { FactOrder } from "../../log/facts.js";
-import { type FactRow, newestFirst, type StoredFact, stored, toLoggedFact } from "../../log/facts.js";
-import { groupBy } from "../../util/collections.js";
+import { type FactRow, type StoredFact, stored, toLoggedFact } from "../../log/facts.js";
 import type { Micros } from "../../util/time.js";
 import { ALL_TIME, type Window } from "../../util/time.js";
-import { SLOT, type Slot } from "../claim.js";
+import { SLOT } from "../claim.js";
 import { TRACK } from "../write/fold.js";
 import { heardOfSince } from "./candidates.js";
-import { type Horizon, TODAY, upTo } from "./history.js";
 
 /** Passes a history row whose actor is no bot. */
 function notByBot(view: View, alias: string): Sql {
@@ -18,7 +16,7 @@ function notByBot(view: View, alias: string): Sql {
 }
 
 /** The history rows that this reader may see and that count. Who is a bot is decided here, so it applies to the past. */
-function counts(view: View, alias: string): Sql {
+export function countedHistory(view: View, alias: string): Sql {
   if (view.readSettings.directives.bots.size === 0) return view.sees(alias);
   const isForPeople = isIn(`${alias}.name`, texts(view.pack.peopleOnlyEvents));
   return sql`${view.sees(alias)} AND (${notByBot(view, alias)} OR NOT (${isForPeople}))`;
@@ -43,7 +41,7 @@ export async function readTimeline(
   const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
   const rows = await view.all<FactRow>(sql`
     SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
-    WHERE ${counts(view, "h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
+    WHERE ${countedHistory(view, "h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
       AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
       ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
     ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
@@ -62,7 +60,7 @@ function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRea
     lookUp(
       "history",
       "h",
-      sql`${counts(view, "h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
+      sql`${countedHistory(view, "h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
     );
   if (afterPos !== undefined) {
     return sql`log l ${history(sql`h.subject = l.subject AND h.at = l.at AND h.pos = l.pos`)}
@@ -83,61 +81,6 @@ export function countEvents(
   return view.all(sql`
     SELECT h.name AS type, count(CASE WHEN h.at >= ${lateBefore} THEN 1 END) AS count, count(CASE WHEN h.at < ${lateBefore} THEN 1 END) AS late
     FROM ${events(view, read)} GROUP BY h.name`);
-}
-
-/** An event or a state change, without its content. */
-export interface HistoryStep extends FactOrder {
-  subjectId: number;
-  policy: number;
-  name: string;
-  detail: number;
-}
-
-interface StepRead {
-  slot: Slot;
-  names: readonly string[];
-  /** The earliest time to read, either for all subjects or for each one. */
-  from?: Micros | ((subjectId: number) => Micros);
-  horizon?: Horizon;
-  /** Skips the subjects with no fact since then. */
-  heardSince?: Micros | undefined;
-  /** Limits the read to this many of each subject's newest steps, and any that tie with them. */
-  newest?: number | undefined;
-}
-
-/** Reads each subject's events of some types, or its changes of some state fields, oldest first. */
-export async function readSteps(
-  view: View,
-  subjectIds: Iterable<number>,
-  { slot, names, from = ALL_TIME.from, horizon = TODAY, heardSince, newest }: StepRead,
-): Promise<Map<number, HistoryStep[]>> {
-  const rows = Array.from(new Set(subjectIds), (subjectId) => [
-    subjectId,
-    typeof from === "number" ? from : from(subjectId),
-  ]);
-  const wanted = new BoundRows({ value: "int", start: "int" }, rows);
-  if (wanted.rows.length === 0) return new Map();
-  const isActive = exists(
-    "claims",
-    "k",
-    sql`${view.sees("k")} AND k.subject = v.value AND k.slot = ${SLOT.seen} AND k.at >= ${heardSince ?? 0}`,
-  );
-  const active = heardSince === undefined ? wanted : sql`(SELECT v.value, v.start FROM ${wanted} v WHERE ${isActive})`;
-  const isStep = (alias: string): Sql => {
-    const row = raw(alias);
-    return sql`${counts(view, alias)} AND ${row}.subject = w.value AND ${row}.track = ${TRACK.timeline} AND ${upTo(alias, horizon)}
-      AND ${row}.slot = ${slot} AND ${isIn(`${alias}.name`, texts(names))}`;
-  };
-  const start =
-    newest === undefined
-      ? raw("w.start")
-      : sql`coalesce((SELECT n.at FROM history n WHERE ${isStep("n")} ORDER BY n.at DESC LIMIT 1 OFFSET ${newest - 1}), w.start)`;
-  const steps = await view.all<HistoryStep>(sql`
-    SELECT h.subject AS "subjectId", h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
-    ${lookUp("history", "h", sql`${isStep("h")} AND h.at >= ${start}`)}`);
-  const bySubject = groupBy(steps, ({ subjectId }) => subjectId);
-  for (const own of bySubject.values()) own.sort((a, b) => newestFirst(b, a));
-  return bySubject;
 }
 
 /** When each subject last had an event by someone who is no bot. One that has had no such event is left out. */

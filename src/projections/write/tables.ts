@@ -81,6 +81,7 @@ export const SIGNALS = projection(
     updated_at: "int",
     pos: "int",
     transition: "int",
+    since: "int",
   },
   { set: { transition: "CASE WHEN excluded.transition > 0 THEN excluded.transition ELSE signals.transition END" } },
 );

@@ -40,6 +40,31 @@ const reviewWaitSchema = z.strictObject({
   smallest_detectable_slowdown: z.string().optional(),
 });
 
+const reviewSchema = z.strictObject({
+  author: z.string().optional(),
+  turn: z.string().optional(),
+  waiting_on: z.array(z.string()).optional(),
+  reviewers: z.array(
+    z.strictObject({ reviewer: z.string().optional(), verdict: z.string(), at: timeSchema.optional() }),
+  ),
+  checks: z
+    .array(z.strictObject({ workflow: z.unknown().optional(), result: z.string(), at: timeSchema }))
+    .describe("On the latest commit"),
+  working_hours: z.record(z.string(), z.number()).describe("The time spent in each stage"),
+});
+
+const measureItemSchema = z.strictObject({
+  metric: z.string(),
+  unit: z.string().optional(),
+  recent: z.number().optional().describe("A median"),
+  at_least: z.literal(true).optional(),
+  usual: z.number().optional(),
+  recent_count: z.int(),
+  open: z.int().optional(),
+  usual_count: z.int(),
+  covered_from: timeSchema.optional(),
+});
+
 const historyItemSchema = signalSchema.pick({ status: true, severity: true }).extend({
   at: timeSchema,
   note: z.string().optional(),
@@ -55,7 +80,10 @@ export const inspectAnswerSchema = z.strictObject({
   state: z.array(stateItemSchema).optional(),
   conflicts: z.array(conflictItemSchema).optional(),
   metric_changes: z.array(metricChangeItemSchema).optional(),
+  review: reviewSchema.optional(),
   review_wait: reviewWaitSchema.optional(),
+  measure_windows: z.strictObject({ recent: z.string(), usual: z.string() }).optional(),
+  measures: z.array(measureItemSchema).optional(),
   relations: z.array(relationItemSchema).optional(),
   signal: signalSchema.optional(),
   history: z.array(historyItemSchema).optional(),

@@ -27,7 +27,13 @@ export const absence = defineCondition({
       const finding = holds
         ? `no ${event} since ${formatTime(last.at)}, over ${spanOn(span, clock)}`
         : `${event} came at ${formatTime(last.at)}`;
-      return { holds, finding, evidence: [last], recheckAt: holds ? undefined : due };
+      return {
+        holds,
+        since: holds ? last.at : undefined,
+        finding,
+        evidence: [last],
+        recheckAt: holds ? undefined : due,
+      };
     });
   },
 });

@@ -7,9 +7,7 @@ import type { Series } from "../../measures/series.js";
 import type { Inputs } from "../../projections/claim.js";
 import type { Reached } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
-import { LIMITS } from "../../protocol/limits.js";
 import type { ClockKind } from "../../protocol/schema.js";
-import { mapOf } from "../../protocol/schema.js";
 import type { Severity, ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
@@ -38,6 +36,8 @@ export interface Verdict {
   finding: string;
   /** A further sentence, for the description alone. */
   remark?: string;
+  /** When what it found began, such as the start of a wait. Lists put the oldest first. */
+  since?: Micros | undefined;
   change?: ValueChange;
   details?: JsonObject;
   /** The facts that show it, the most telling first. */
@@ -95,5 +95,3 @@ export function spanOn(span: string, clock: ClockKind): string {
 export function valueText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
-
-export const attributeValuesSchema = mapOf<unknown>("attribute values", LIMITS.whereClauses, () => true);

@@ -3,11 +3,12 @@ import type { View } from "../../access/view.js";
 import { eventAttributes, factsAt, newestFirst } from "../../log/facts.js";
 import { SLOT } from "../../projections/claim.js";
 import { hasAttributes } from "../../projections/read/predicate.js";
-import { type HistoryStep, readSteps } from "../../projections/read/timeline.js";
+import type { HistoryStep } from "../../projections/read/steps.js";
+import { readSteps } from "../../projections/read/steps.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { nameText, spanText } from "../../protocol/schema.js";
+import { attributeValuesSchema, nameText, spanText } from "../../protocol/schema.js";
 import { parseSpan } from "../../util/time.js";
-import { attributeValuesSchema, defineCondition, valueText } from "./condition.js";
+import { defineCondition, valueText } from "./condition.js";
 
 async function matching(
   view: View,

@@ -35,6 +35,7 @@ export async function judgeRunning(
       : `${what} since ${since}, ${limit}`;
     return {
       holds: late.length > 0,
+      since: late[0]?.start.at,
       finding: late.length > 0 ? found : `no longer ${what} for ${limit}`,
       evidence: late.map(({ start }) => start),
       basis: late.flatMap(({ basis }) => basis),

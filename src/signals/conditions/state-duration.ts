@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { timerOf } from "../../measures/kinds/duration/index.js";
+import { timerOf } from "../../measures/intervals/read.js";
 import { SLOT } from "../../projections/claim.js";
+import { sourceInputs } from "../../projections/read/derived.js";
 import { clockSchema, nameText, spanText, stateValues } from "../../protocol/schema.js";
 import { defineCondition, spanOn, valueText } from "./condition.js";
 import { judgeRunning } from "./running.js";
@@ -20,7 +21,7 @@ export const stateDuration = defineCondition({
     clock: clockSchema,
   }),
   judges: "subjects",
-  inputs: ({ field, unless }) => ({ slot: SLOT.state, names: unless ? [field, unless.field] : [field] }),
+  inputs: ({ field }, { pack }) => sourceInputs(pack, { slot: SLOT.state, names: [field] }),
   describe: ({ field, in: values, unless, for: span, clock }) =>
     `${field} stays ${listed(values)} for ${spanOn(span, clock)}${unless ? `, unless ${unless.field} is ${listed(unless.in)}` : ""}`,
   async judge({ field, in: values, unless, for: span, clock }, targets, context) {

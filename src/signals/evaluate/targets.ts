@@ -1,7 +1,7 @@
 import type { View } from "../../access/view.js";
 import { findMeasure } from "../../measures/definitions.js";
 import type { Series } from "../../measures/series.js";
-import { readSeries } from "../../measures/series.js";
+import { readSeries, withDimensions } from "../../measures/series.js";
 import { hasDimensions, readStoredSeries, seriesId } from "../../projections/read/samples.js";
 import type { Reached } from "../../projections/read/scope.js";
 import { reach } from "../../projections/read/scope.js";
@@ -24,7 +24,8 @@ export interface RuleChanges {
 }
 
 function appliesToType(rule: Rule, { type }: Subject): boolean {
-  const { subject_types } = rule.applies_to;
+  const { subject_types, except_types } = rule.applies_to;
+  if (except_types?.includes(type)) return false;
   if ((conditionOf(rule).judges === "sources") !== (type === SOURCE_TYPE)) return false;
   return !subject_types?.length || subject_types.includes(type);
 }
@@ -111,11 +112,12 @@ export class Targeting {
     const found = await remembered(this.series, JSON.stringify([readerOf(rule), metric, subjectIds]), () =>
       metric === "*" ? readStoredSeries(view, subjectIds) : readSeries(view, subjectIds, metric),
     );
-    return found.filter((series) => appliesToSeries(rule, series));
+    return withDimensions(found, rule.applies_to.dimensions).filter((series) => appliesToSeries(rule, series));
   }
 
   private async rolledUp(rule: Rule, about: Subject, reached: Reached, view: View): Promise<Target[]> {
-    const typed = rule.applies_to.subject_types?.length ? await subjectsAt(view, reached.keys()) : undefined;
+    const { subject_types, except_types } = rule.applies_to;
+    const typed = subject_types?.length || except_types?.length ? await subjectsAt(view, reached.keys()) : undefined;
     const members = typed?.filter((member) => appliesToType(rule, member)).map(({ subjectId }) => subjectId) ?? [
       ...reached.keys(),
     ];

@@ -20,6 +20,8 @@ export interface SignalEntry {
   status: SignalStatus;
   title: string;
   description: string;
+  /** When what it found began. */
+  since?: Micros | undefined;
   change?: ValueChange | undefined;
   details?: JsonObject | undefined;
   rule: Rule;
@@ -62,6 +64,7 @@ export function withoutEvidence(entry: SignalEntry, withdrawn: ReadonlySet<strin
   const rest = {
     title,
     description: "Its evidence was later corrected or erased.",
+    since: undefined,
     change: undefined,
     details: undefined,
     evidence,

@@ -54,7 +54,10 @@ function hasBarelyChanged(open: SignalEntry, wanted: SignalEntry, accessOf: Acce
     return false;
   const isNear = (a = 0, b = 0): boolean => Math.abs(a - b) <= NOTABLE_SHARE * Math.abs(a);
   if (!isNear(before, now) || !isNear(open.change?.current, wanted.change?.current)) return false;
-  if (canonicalJson([open.rule, open.details?.since]) !== canonicalJson([wanted.rule, wanted.details?.since]))
+  if (
+    canonicalJson([open.rule, open.since, open.details?.since]) !==
+    canonicalJson([wanted.rule, wanted.since, wanted.details?.since])
+  )
     return false;
 
   const [had, has] = [factsBehind(open), new Set(factsBehind(wanted))];

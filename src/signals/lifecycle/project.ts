@@ -36,6 +36,7 @@ export function projectSignalEntries(
       receivedAt,
       pos,
       lastTransition.get(signal_id) ?? 0,
+      entry.since ?? 0,
     ];
   });
   writer.insert(SIGNALS, signals);

@@ -56,13 +56,14 @@ function wantedEntry(signal: SignalInPlay, { endings, facts }: SignalRecord): Si
   const deciding = [...positions.map(facts.idAt), ...reports];
   if (cause && (isDeleted || !conditionOf(rule).outlastsArchiving)) return ended(identity, rule, cause, deciding);
   if (!verdict) return ended(identity, rule, "There is too little left to judge.");
-  const { holds, finding, remark, change, details, severity } = verdict;
+  const { holds, finding, remark, since, change, details, severity } = verdict;
   return {
     ...identity,
     revision: false,
     status: holds ? "open" : "resolved",
     title: rule.title ?? (holds ? `${rule.name}: ${finding}` : rule.name),
     description: remark ? `${finding}. ${remark}` : `${finding}.`,
+    since,
     change,
     details,
     rule,

@@ -7,6 +7,7 @@ import type { Sample } from "../../projections/read/samples.js";
 import type { ComparisonRow } from "../../protocol/answers/compare.js";
 import type { SensusError } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
+import type { Dimensions } from "../../protocol/observation.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { distinct, remembered } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
@@ -61,7 +62,7 @@ export async function readRows(
   { windows, groupBy, bucketLength, now }: Comparing,
 ): Promise<ComparedRow[]> {
   const rows = new Map<string, ComparedRow>();
-  const rowOf = series.map(({ unit, dimensions }) => {
+  const rowWith = (unit: string, dimensions: Dimensions): ComparedRow => {
     const group = Object.fromEntries(groupBy.map((key) => [key, ownValue(dimensions, key) ?? null]));
     const create = (): ComparedRow => ({
       group,
@@ -72,13 +73,16 @@ export async function readRows(
       first: [],
     });
     return remembered(rows, canonicalJson([unit, group]), create);
-  });
+  };
+  const rowOf = series.map(({ unit, dimensions }) => rowWith(unit, dimensions));
   const starts = new Set<Micros>();
   for (const side of SIDES) {
     const window = windows[side];
-    for await (const samples of window ? samplesIn(view, series, window, now) : []) {
+    for await (const samples of window ? samplesIn(view, series, window, now, (index) => rowOf[index]) : []) {
       for (const sample of samples) {
-        const [row, at] = [rowOf[sample.seriesIndex] as ComparedRow, sample.datedAt ?? sample.at];
+        const ofSeries = rowOf[sample.seriesIndex] as ComparedRow;
+        const row = sample.dimensions && groupBy.length > 0 ? rowWith(ofSeries.unit, sample.dimensions) : ofSeries;
+        const at = sample.datedAt ?? sample.at;
         row[side].add(sample);
         if (row.first.length <= CITED_SAMPLES) row.first.push(sample);
         const isInBucketAlready =

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { observationIdsAt } from "../../log/facts.js";
 import { AGGREGATIONS } from "../../measures/aggregation.js";
-import { readSeries, seriesCoveredFrom } from "../../measures/series.js";
+import { isLevel, readSeries, seriesCoveredFrom, withDimensions } from "../../measures/series.js";
 import { coveredPart } from "../../projections/read/coverage.js";
-import { hasDimensions } from "../../projections/read/samples.js";
 import type { BucketItem, ComparisonRow } from "../../protocol/answers/compare.js";
 import { compareAnswerSchema } from "../../protocol/answers/compare.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -50,8 +49,12 @@ export const compare = defineTool({
     const [current, baseline] = [readWindow("current", args.current, now), readWindow("baseline", args.baseline, now)];
     const asked = { current: before(current, baseline), baseline: before(baseline, current) };
     const bucketLength = args.bucket === undefined ? undefined : readBucket(args.bucket, [current, baseline], now);
-    const { within, ref: scope, caveat } = await readScope(view, args.scope, [current, baseline]);
-    const series = (await readSeries(view, within, metric)).filter((one) => hasDimensions(one, filters));
+    const {
+      within,
+      ref: scope,
+      caveat,
+    } = await readScope(view, args.scope, isLevel(view, metric) ? undefined : [current, baseline]);
+    const series = withDimensions(await readSeries(view, within, metric), filters);
     const covered = await seriesCoveredFrom(view, series, Math.min(current.from, baseline.from));
     const windows = { current: coveredPart(asked.current, covered), baseline: coveredPart(asked.baseline, covered) };
     const rows = await readRows(view, series, { windows, groupBy: group_by, bucketLength, now });

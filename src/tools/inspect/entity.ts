@@ -10,8 +10,6 @@ import type { InspectAnswer, RelationItem } from "../../protocol/answers/inspect
 import type { EntityRef } from "../../protocol/observation.js";
 import { observationIdIn, plainRef } from "../../protocol/refs.js";
 import { isAlias } from "../../protocol/vocabulary.js";
-import { summariseMetric } from "../../signals/conditions/shift/detectability.js";
-
 import { groupBy, type Key } from "../../util/collections.js";
 import type { JsonObject } from "../../util/json.js";
 import { formatTime } from "../../util/time.js";
@@ -29,6 +27,7 @@ import {
   winners,
 } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";
+import { measureSections, storySections } from "./pack-sections.js";
 import { asItIs, asItWas, type EntitySource } from "./source.js";
 
 export const ENTITY_PARTS = ["state", "relations", "metrics", "evidence"] as const;
@@ -110,17 +109,6 @@ function relationsSection(
   });
 }
 
-async function ownerSections(
-  { view, page, now }: ToolContext<InspectAnswer>,
-  { subjectId }: Subject,
-): Promise<Section[]> {
-  const sections = Object.entries(view.pack.ownerSections).map(([name, { metric, present }]) =>
-    // A section that a pack adds must also be declared in the answer's schema, against which the tests check it.
-    page.one(name as "review_wait", async () => present(await summariseMetric(view, subjectId, metric, now))),
-  );
-  return (await Promise.all(sections)).flat();
-}
-
 export async function inspectEntity(
   context: ToolContext<InspectAnswer>,
   wanted: EntityRef | string,
@@ -160,7 +148,10 @@ export async function inspectEntity(
           (await page.take(source.changes(after), ({ key }) => key)).show(changeItem),
         )
       : [],
-    include.includes("metrics") && isOwnerToday ? ownerSections(context, about) : [],
+    include.includes("state") ? storySections(context, about, horizon) : [],
+    include.includes("metrics") && (isOwnerToday || (!horizon && about.type === view.pack.hierarchy.groupType))
+      ? measureSections(context, about)
+      : [],
     include.includes("relations") ? relationsSection(context, about, source) : [],
   ]);
   return {

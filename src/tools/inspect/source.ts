@@ -3,7 +3,8 @@ import { newestFirst } from "../../log/facts.js";
 import { pastDerivedSamples } from "../../measures/series.js";
 import { type Claim, SLOT } from "../../projections/claim.js";
 import { type JoinedEdge, joinedEdges, joinFarEnds } from "../../projections/read/aliases.js";
-import { EntityFields, readFields } from "../../projections/read/entities.js";
+import { derivedClaims, readFieldsWithStates } from "../../projections/read/derived.js";
+import { EntityFields } from "../../projections/read/entities.js";
 import type { Horizon } from "../../projections/read/history.js";
 import { readPast } from "../../projections/read/past.js";
 import { type Direction, type Edge, type EdgeKey, edgeKey, standingEdges } from "../../projections/read/relations.js";
@@ -23,7 +24,7 @@ export interface EntitySource {
 
 export async function asItIs(view: View, about: Subject): Promise<EntitySource> {
   return {
-    fields: (await readFields(view, [about.subjectId], SLOT.seen, SLOT.state))(about.subjectId),
+    fields: (await readFieldsWithStates(view, [about.subjectId]))(about.subjectId),
     edges: (direction, after, wanted) => joinedEdges(view, { subjectIds: [about.subjectId], direction, after, wanted }),
     changes: (after) => metricChanges(view, [about], after),
   };
@@ -39,8 +40,9 @@ function inOrderAfter<Item>(items: readonly Item[], keyOf: (item: Item) => Key, 
 
 export async function asItWas(view: View, about: Subject, horizon: Horizon): Promise<EntitySource> {
   const past = await readPast(view, about.subjectId, horizon);
-  const { claims } = past;
-  const samples = [...past.samples, ...(await pastDerivedSamples(view, about.subjectId, horizon, past))];
+  const then = { ...horizon, restored: past.corrected };
+  const claims = [...past.claims, ...(await derivedClaims(view, [about.subjectId], then))];
+  const samples = [...past.samples, ...(await pastDerivedSamples(view, about.subjectId, then, past))];
   const standing = standingEdges(
     view,
     claims.filter(({ slot }) => slot === SLOT.relation),

@@ -2,14 +2,15 @@ import type { View } from "../../access/view.js";
 import { calendarOf } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
+import { nearestOfType } from "../../projections/read/related.js";
 import { edgesOf } from "../../projections/read/relations.js";
-import { pathOf, reachFromEach } from "../../projections/read/scope.js";
+import { ancestries } from "../../projections/read/scope.js";
 import { byRef, type Subject, subjectsAt } from "../../projections/read/subjects.js";
 import { lastHumanEvents } from "../../projections/read/timeline.js";
 import type { FoldedSignals } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
 import type { SignalRow } from "../../signals/read.js";
-import { distinct, groupBy, mapValues } from "../../util/collections.js";
+import { distinct, groupBy } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 
 const DORMANT_AFTER = "20d";
@@ -31,7 +32,7 @@ export interface Pile {
 
 /**
  * Gives each subject's nearest owners, or its parent if it has none. If the scope is one of several owners it stands
- * alone, since the briefing is its own. Many subjects share a parent, so the walk starts from the parents.
+ * alone, since the briefing is its own.
  */
 async function ownersOf(
   view: View,
@@ -39,31 +40,36 @@ async function ownersOf(
   scope: Subject | undefined,
 ): Promise<(subjectId: number) => Subject[]> {
   const { parentRelations, ownerType } = view.pack.hierarchy;
-  const edges = await edgesOf(view, subjectIds, "outgoing", parentRelations);
-  const parents = distinct(edges.map(({ item }) => item));
-  const walkUp = await reachFromEach(view, parents, "up");
-  const above = new Map(parents.map((parent) => [parent, walkUp(parent)]));
-  const refs = new Map(
+  const [nearest, edges] = await Promise.all([
+    nearestOfType(view, subjectIds, ownerType),
+    edgesOf(view, subjectIds, "outgoing", parentRelations),
+  ]);
+  const unowned = groupBy(
+    edges.filter(({ subjectId }) => nearest(subjectId).length === 0),
+    ({ subjectId }) => subjectId,
+  );
+  const parents = new Map(
     (
       await subjectsAt(
         view,
-        [...above.values()].flatMap((reached) => [...reached.keys()]),
+        [...unowned.values()].flat().map(({ item }) => item),
       )
     ).map((one) => [one.subjectId, one]),
   );
-  const isOwner = (subjectId: number): boolean => refs.get(subjectId)?.type === ownerType;
-  const nearest = mapValues(above, (reached) =>
-    [...reached.keys()].filter((one) => isOwner(one) && !pathOf(reached, one).some(({ parent }) => isOwner(parent))),
+  const owners = scope ? distinct(subjectIds.flatMap(nearest)) : [];
+  const above = await ancestries(
+    view,
+    owners.map(({ subjectId }) => subjectId),
   );
-  const inScope = (owner: number): boolean => scope !== undefined && walkUp(owner).has(scope.subjectId);
-  const scoped = new Set(distinct([...nearest.values()].flat()).filter(inScope));
-  const bySubject = groupBy(edges, ({ subjectId }) => subjectId);
-  const sorted = (ids: readonly number[]): Subject[] => ids.flatMap((id) => refs.get(id) ?? []).sort(byRef);
+  const inScope = new Set(owners.filter(({ subjectId }) => above(subjectId).includes(scope?.subjectId ?? 0)));
   return (subjectId) => {
-    const own = (bySubject.get(subjectId) ?? []).map(({ item }) => item);
-    const owners = distinct(own.flatMap((parent) => nearest.get(parent) ?? []));
-    if (owners.length === 0) return sorted(own).slice(0, 1);
-    return sorted(owners.some((owner) => scoped.has(owner)) ? owners.filter((owner) => scoped.has(owner)) : owners);
+    const own = nearest(subjectId);
+    if (own.length === 0)
+      return (unowned.get(subjectId) ?? [])
+        .flatMap(({ item }) => parents.get(item) ?? [])
+        .sort(byRef)
+        .slice(0, 1);
+    return own.some((owner) => inScope.has(owner)) ? own.filter((owner) => inScope.has(owner)) : own;
   };
 }
 

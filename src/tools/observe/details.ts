@@ -2,7 +2,7 @@ import type { View } from "../../access/view.js";
 import { type Claim, SLOT, type Slot } from "../../projections/claim.js";
 import { heardOfSince } from "../../projections/read/candidates.js";
 import { coveredFrom, coveredPart } from "../../projections/read/coverage.js";
-import { readFields } from "../../projections/read/entities.js";
+import { readFieldsWithStates } from "../../projections/read/derived.js";
 import { TODAY } from "../../projections/read/history.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { searchEntities } from "../../projections/read/search.js";
@@ -54,10 +54,9 @@ export function stateSection({ view, page }: ToolContext<ObserveAnswer>, focus: 
   const keyOf = ({ about, claim }: { about: Subject; claim: Claim }): Key => [about.type, about.id, claim.name];
   async function* states(after: Key | undefined): AsyncGenerator<{ about: Subject; claim: Claim }[]> {
     for await (const chunk of subjectsFrom(view, focus, SLOT.state, after)) {
-      const fieldsOf = await readFields(
+      const fieldsOf = await readFieldsWithStates(
         view,
         chunk.map(({ subjectId }) => subjectId),
-        SLOT.state,
         SLOT.state,
       );
       const all = chunk.flatMap((about) =>

@@ -1,5 +1,6 @@
 import { SLOT } from "../../projections/claim.js";
-import { parseField, readFields } from "../../projections/read/entities.js";
+import { readFieldsWithStates } from "../../projections/read/derived.js";
+import { parseField } from "../../projections/read/entities.js";
 import { searchEntities, searchKey } from "../../projections/read/search.js";
 import type { EntityItem, QueryAnswer } from "../../protocol/answers/query.js";
 import type { Key } from "../../util/collections.js";
@@ -22,7 +23,7 @@ export async function queryEntities(
   const { order_by: order, ...search } = checked(question, FIELDS, now);
   const slice = await page.take(searchEntities(view, { ...search, order }, textKey(after), page.limit + 1), searchKey);
   const subjectIds = slice.items.map(({ subjectId }) => subjectId);
-  const fieldsOf = await readFields(view, subjectIds, SLOT.seen, SLOT.state);
+  const fieldsOf = await readFieldsWithStates(view, subjectIds);
   const citations = await Citations.of(
     view,
     subjectIds.flatMap((subjectId) => describingClaims(fieldsOf(subjectId)).slice(0, 1)),

@@ -15,7 +15,7 @@ const KIND_ORDER: readonly Term["kind"][] = ["type", "relation", "metric", "even
 /** Adds the metrics that measures derive from what is in use. */
 function withMeasures(view: View, terms: readonly Term[]): Term[] {
   const derived = measuresOf(view).filter((measure) => {
-    const { slot, names } = measure.inputs;
+    const { slot, names } = measure.triggers;
     const isSent = terms.some(({ kind, name }) => kind === "metric" && name === measure.metric);
     return !isSent && terms.some(({ claim }) => claim?.slot === slot && names.includes(claim.name));
   });

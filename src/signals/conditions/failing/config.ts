@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../../../protocol/limits.js";
-import { nameText, spanText } from "../../../protocol/schema.js";
-import { attributeValuesSchema } from "../condition.js";
+import { attributeValuesSchema, nameText, spanText } from "../../../protocol/schema.js";
 
 const attributeNames = z.array(nameText).max(LIMITS.checkAttributes);
 

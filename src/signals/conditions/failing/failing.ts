@@ -45,6 +45,7 @@ function judgeCheck(check: Check, config: FailingConfig, { now, calendar }: Cond
   const origin = cited.map(([key, value]) => `${key} ${shortened(valueText(value))}`).join(", ");
   return {
     holds: true,
+    since: first.at,
     ...(idle <= now
       ? { severity: "info", remark: `It has not run since ${formatTime(newest[0]?.at ?? first.at)}.` }
       : { recheckAt: idle }),

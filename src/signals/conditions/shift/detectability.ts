@@ -1,20 +1,13 @@
 import type { View } from "../../../access/view.js";
-import { Values } from "../../../measures/aggregation.js";
 import { calendarOf } from "../../../measures/calendar.js";
-import { readSeries, samplesIn, seriesCoveredFrom } from "../../../measures/series.js";
-import { heardOfSince } from "../../../projections/read/candidates.js";
-import { coveredPart } from "../../../projections/read/coverage.js";
-import { scopeMembers } from "../../../projections/read/scope.js";
-import type { MetricLevel, MetricSummary } from "../../../protocol/pack.js";
-import { rounded } from "../../../util/numbers.js";
+import type { MetricSummary } from "../../../protocol/pack.js";
 import type { Micros } from "../../../util/time.js";
-import { formatTime } from "../../../util/time.js";
 import { readHistories } from "./history.js";
-import { findShift, HISTORY_DAYS, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
+import { findShift, hasBaseline, residuals, USUAL_DAYS } from "./scan.js";
+import { RECENT_DAYS, readRecentAndUsual, seriesToSummarise, summaryWindows } from "./summary.js";
 import { castVotes, type Reading } from "./votes.js";
 import { HIGHEST_THRESHOLD } from "./z-threshold.js";
 
-const RECENT_DAYS = 10;
 const SLOWDOWNS = [1.5, 2, 3, 4, 6, 10, 20];
 /** A slowdown whose expected z is this far above the threshold is caught about four times in five. */
 const MARGIN_Z = 0.84;
@@ -37,16 +30,13 @@ function expectedZ(usual: readonly Reading[], days: number, factor: number): num
 /** A scope's recent and usual level of a metric, and the smallest rise that would likely be noticed in 20 working days. */
 export async function summariseMetric(
   view: View,
-  subjectId: number,
+  members: readonly number[],
   metric: string,
   now: Micros,
 ): Promise<MetricSummary> {
   const calendar = calendarOf(view.settings);
   const today = calendar.dayNumber(now);
-  const lately = heardOfSince(view, calendar.startOfDay(today - HISTORY_DAYS, now));
-  const found = await readSeries(view, await scopeMembers(view, subjectId, lately), metric);
-  const unit = (found.find(({ measure }) => measure) ?? found[0])?.unit;
-  const series = found.filter((one) => one.unit === unit);
+  const { series, unit } = await seriesToSummarise(view, members, metric);
   const [history] = await readHistories([{ series }], { view, now, calendar });
   const split = (history && findShift(history, today, 1)?.onset) ?? today - RECENT_DAYS;
   const usual = (history?.(today) ?? []).filter(({ day }) => day < split);
@@ -55,22 +45,10 @@ export async function summariseMetric(
     ? SLOWDOWNS.find((one) => expectedZ(usual, days, one) > HIGHEST_THRESHOLD + MARGIN_Z)
     : undefined;
 
-  // The medians are read as `compare` reads them, so that it gives the same numbers for the same windows.
-  const [start, border] = [calendar.startOfDay(today - HISTORY_DAYS, now), calendar.startOfDay(split, now)];
-  const covered = await seriesCoveredFrom(view, series, start);
-  const [recent, earlier] = [new Values(), new Values()];
-  for await (const samples of samplesIn(view, series, { from: covered ?? start, to: now }, now))
-    for (const sample of samples) ((sample.datedAt ?? sample.at) < border ? earlier : recent).add(sample);
-  const level = (values: Values, from: Micros, to: Micros): MetricLevel => {
-    const { value, isLowerBound } = values.aggregate("p50");
-    const window = coveredPart({ from, to }, covered);
-    return {
-      median: value === null ? undefined : rounded(value),
-      isLowerBound,
-      count: values.count,
-      open: values.open,
-      window: window && `${formatTime(window.from)}..${formatTime(window.to)}`,
-    };
+  const border = calendar.startOfDay(split, now);
+  return {
+    ...(await readRecentAndUsual(view, series, { start: summaryWindows(view, now).start, border, now })),
+    unit,
+    detectableFactor,
   };
-  return { recent: level(recent, border, now), usual: level(earlier, start, border), unit, detectableFactor };
 }

@@ -1,7 +1,7 @@
 import type { View } from "../../../access/view.js";
 import type { CitedFact } from "../../../measures/measure.js";
 import type { Series } from "../../../measures/series.js";
-import { onlyStored, readDerived, seriesCoveredFrom } from "../../../measures/series.js";
+import { levelTimes, onlyStored, readDerived, readLevels, seriesCoveredFrom } from "../../../measures/series.js";
 import type { Sample, SeriesSample } from "../../../projections/read/samples.js";
 import { storedSamplesIn } from "../../../projections/read/samples.js";
 import { groupBy } from "../../../util/collections.js";
@@ -64,7 +64,14 @@ export async function readHistories(
     readDerived(series, (measure, subjectIds) => measure.readValues(view, subjectIds, window)),
     Promise.all(targets.map((target) => seriesCoveredFrom(view, target.series, window.from))),
   ]);
-  for (const sample of stored) {
+  const targetOf = targets.flatMap((target) => target.series.map(() => target));
+  const levels = await readLevels(
+    view,
+    series,
+    () => levelTimes(view, window, now),
+    (index) => targetOf[index],
+  );
+  for (const sample of stored.concat(levels)) {
     const exact = { value: sample.value, isExact: true, facts: [sample] };
     derived[sample.seriesIndex]?.push({ at: sample.at, author: 0, asOf: () => exact });
   }
