@@ -169,7 +169,7 @@ test("with no configuration it serves on loopback, and what it prints to paste w
   ]) {
     const mcp = new Client({ name: "test", version: "1" });
     await mcp.connect(transport);
-    expect(JSON.stringify(await mcp.callTool({ name: "observe" }))).toContain('\\"quiet\\":true');
+    expect(JSON.stringify(await mcp.callTool({ name: "observe" }))).toMatch(/"quiet\\":false.*nothing to look at/i);
     await mcp.close();
   }
 });

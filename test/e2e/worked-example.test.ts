@@ -53,11 +53,14 @@ onBothDatabases((newDatabase) => {
     expect(await rows(`SELECT pos FROM history WHERE ${ofChange}`)).toHaveLength(5);
     expect(
       (await rows("SELECT definition FROM policies")).map(({ definition }) => JSON.parse(definition)),
-    ).toMatchObject([{ source: { system: "gitlab", instance: "acme" }, access: { allow: ["role:agent"] } }]);
+    ).toMatchObject([
+      { source: { system: "gitlab", instance: "acme" }, access: { allow: ["role:agent"] } },
+      { source: { system: "sensus", instance: "runtime" } },
+    ]);
 
     expect(await world.call("inspect", { entity: CHANGE }, AGENT)).toMatchObject({
       entity: { name: "Retry failed payments" },
-      state: [{ value: "open" }],
+      state: [{ value: "open" }, { field: "software.turn", value: "reviewers" }],
       relations: [{ target: { id: "acme/42" } }],
     });
     expect((await world.attempt("inspect", { entity: CHANGE }, GUEST)).error.code).toBe("NOT_FOUND");
@@ -69,7 +72,7 @@ onBothDatabases((newDatabase) => {
 
     world.wait(2 * 24 * 60 * 60);
     await world.runtime.settle(AGENT.tenant);
-    const [transition] = await rows("SELECT body FROM log WHERE pos = 10");
+    const [transition] = await rows("SELECT body FROM log WHERE pos = 11");
     expect(JSON.parse(transition.body).evidence).toEqual([facts[8].row.observation_id]);
     expect((await world.call("observe", {}, AGENT)).signals).toMatchObject([signal]);
     expect((await world.call("observe", {}, GUEST)).signals).toEqual([]);

@@ -108,13 +108,13 @@ onBothDatabases((newDatabase) => {
         limitMs,
       ) as any;
     const slow = Promise.all(times(30, () => runtime.callTool(AGENT, "observe").catch((error) => error)));
-    expect((await runtime.callTool(operator("other"), "observe")).quiet).toBe(true);
+    expect((await runtime.callTool(operator("other"), "observe")).signals).toEqual([]);
     await sleep(1100);
     release();
     expect(new Set((await slow).map(({ status, message }) => `${status} ${message.slice(0, 22)}`))).toEqual(
       new Set(["503 The read took too long"]),
     );
-    expect((await runtime.callTool(AGENT, "observe")).quiet).toBe(true);
+    expect((await runtime.callTool(AGENT, "observe")).signals).toEqual([]);
   });
 
   test("shutting down finishes the requests that had begun", async () => {

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { Database } from "../../src/db/driver.js";
-import { migrate } from "../../src/db/migrate.js";
+import { MIGRATIONS, migrate } from "../../src/db/migrate.js";
 import { openPostgres } from "../../src/db/postgres.js";
 import { raw } from "../../src/db/sql.js";
 import { openSqlite } from "../../src/db/sqlite.js";
@@ -145,7 +145,7 @@ onBothDatabases((newDatabase) => {
       if (!mend()) break;
       expect([String(failure), await rowCounts(database)]).toEqual([expect.stringContaining("no_such_table"), {}]);
       await migrate(database);
-      expect(await rowCounts(database)).toMatchObject({ log: 0, sensus_migrations: 1 });
+      expect(await rowCounts(database)).toMatchObject({ log: 0, sensus_migrations: MIGRATIONS.length });
     }
     expect(n).toBeGreaterThan(6);
   });
