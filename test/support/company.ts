@@ -83,8 +83,10 @@ export class Company {
     for (let day = start; day < now; day += DAY_MS) {
       for (const own of isWeekend(day) ? [] : places) {
         const sometime = () => day + Math.floor((8 + 9 * this.random.next()) * 3600) * 1000;
-        for (let n = this.random.below(2 * changesADay + 1); n > 0; n--) this.addChange(this.random.pick(own), sometime());
-        for (let n = this.random.below(changesADay / 2 + 1); n > 0; n--) this.addIssue(this.random.pick(own), sometime());
+        for (let n = this.random.below(2 * changesADay + 1); n > 0; n--)
+          this.addChange(this.random.pick(own), sometime());
+        for (let n = this.random.below(changesADay / 2 + 1); n > 0; n--)
+          this.addIssue(this.random.pick(own), sometime());
         this.addDeployment(this.random.pick(own), sometime());
       }
       while (this.pending.length >= 1000) yield this.pending.splice(0, 1000);
@@ -117,9 +119,13 @@ export class Company {
     const ref = { type: "organization.team", id: slug };
     const people = LOGINS.map((login) => `@${login}${index === 0 ? "" : index + 1}`);
     this.say("entity.observed", ref, at, { name: team });
-    for (const key of people) this.say("entity.observed", personOf(key), at, { name: key.slice(1), attributes: { key } });
+    for (const key of people)
+      this.say("entity.observed", personOf(key), at, { name: key.slice(1), attributes: { key } });
     return PARTS.map((part, number) => {
-      const [path, repository] = [`acme/${slug}-${part}`, { type: "software.repository", id: `gitlab/${10 * index + number}` }];
+      const [path, repository] = [
+        `acme/${slug}-${part}`,
+        { type: "software.repository", id: `gitlab/${10 * index + number}` },
+      ];
       this.say("entity.observed", repository, at, { name: path, attributes: { key: path } });
       this.link(repository, "organization.owned_by", ref, at);
       return { team, repository, path, people };
@@ -158,7 +164,13 @@ export class Company {
   private happen(item: Item, type: string, at: number, actor?: string, more: object = {}) {
     if (at > this.shape.now) return false;
     item.events.push({ type: `software.${type}`, at, actor });
-    this.say("event.occurred", item.ref, at, { type: `software.${type}`, actor: actor && personOf(actor), ...more }, this.urlOf(item));
+    this.say(
+      "event.occurred",
+      item.ref,
+      at,
+      { type: `software.${type}`, actor: actor && personOf(actor), ...more },
+      this.urlOf(item),
+    );
     return true;
   }
 
@@ -205,7 +217,8 @@ export class Company {
     this.happen(change, "reviewer_requested", at, author, { object: personOf(reviewer) });
     hand("reviewers");
     for (let round = 1; chance(0.4); round++) {
-      if (!next("review_completed", 3, reviewer, { attributes: { verdict: pick(["commented", "changes_requested"]) } })) return;
+      if (!next("review_completed", 3, reviewer, { attributes: { verdict: pick(["commented", "changes_requested"]) } }))
+        return;
       hand("author");
       if (chance(0.08)) return this.end(change, "change_closed", this.after(at, 40));
       if (!next("change_pushed", 4, author, { attributes: { commit: `${round}` } })) return;

@@ -112,8 +112,12 @@ export class Review {
   }
 
   private get isApproved(): boolean {
-    const verdicts = Array.from(this.verdicts.values(), ({ verdict }) => verdict);
-    return verdicts.includes("approved") && !verdicts.includes("changes_requested");
+    let isApproved = false;
+    for (const { verdict } of this.verdicts.values()) {
+      if (verdict === "changes_requested") return false;
+      isApproved ||= verdict === "approved";
+    }
+    return isApproved;
   }
 
   take(event: PackEvent): void {

@@ -11,6 +11,7 @@ import { readEndings } from "./endings.js";
 import type { FieldsOf } from "./entities.js";
 import { assembleFields, readClaims, readNamedClaims } from "./entities.js";
 import type { Horizon } from "./history.js";
+import { TODAY } from "./history.js";
 import type { EventStep, HistoryStep, StepRead } from "./steps.js";
 import { readEvents, subjectsRunning } from "./steps.js";
 
@@ -61,14 +62,20 @@ function shared(
   return remembered(current.stories, JSON.stringify(key), read);
 }
 
-export function readStories(
+export async function readStories(
   view: View,
   story: EventStory,
   subjectIds: readonly number[],
-  read: Pick<StepRead, "horizon" | "heardSince" | "newest"> = {},
+  { horizon = TODAY, heardSince, newest }: Pick<StepRead, "horizon" | "heardSince" | "newest"> = {},
 ): Promise<Map<number, EventStep[]>> {
-  return shared(view, [story.events, subjectIds, read], () =>
+  // A horizon in time alone is cut from the whole story afterwards, so that readers with different ones share the read.
+  const isCutAfterwards = horizon.pos === TODAY.pos && newest === undefined;
+  const read = { horizon: isCutAfterwards ? TODAY : horizon, heardSince, newest };
+  const stories = await shared(view, [story.events, subjectIds, read], () =>
     readEvents(view, subjectIds, { ...read, names: story.events }, story.detailed),
+  );
+  return mapValues(stories, (events) =>
+    (events.at(-1)?.at ?? 0) <= horizon.at ? events : events.filter(({ at }) => at <= horizon.at),
   );
 }
 
@@ -98,8 +105,18 @@ function readLiveStories(
   });
 }
 
-/** The changes of a derived state, oldest first. */
+const followed = new WeakMap<readonly EventStep[], Map<DerivedState, DerivedStep[]>>();
+
+/** The changes of a derived state, oldest first. Several measures may ask for those of one shared read. */
 export function derivedSteps(state: DerivedState, events: readonly EventStep[]): DerivedStep[] {
+  return remembered(
+    remembered(followed, events, () => new Map<DerivedState, DerivedStep[]>()),
+    state,
+    () => follow(state, events),
+  );
+}
+
+function follow(state: DerivedState, events: readonly EventStep[]): DerivedStep[] {
   const author =
     events.find(({ type, actorKey }) => actorKey !== 0 && state.story.authorFrom.includes(type))?.actorKey ?? 0;
   const basis = [...new Map(events.map((event) => [event.policy, event])).values()];
