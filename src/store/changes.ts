@@ -1,7 +1,7 @@
 import type { View } from "../access/view.js";
 import type { LoggedFact } from "../log/facts.js";
 import { type Claim, claimedValue, SLOT } from "../projections/claim.js";
-import { everEnded, isEnd, itemsIn } from "../projections/read/endings.js";
+import { everEnded, isEnd, itemsIn, nearAnEnding } from "../projections/read/endings.js";
 import { readClaims } from "../projections/read/entities.js";
 import { seriesId } from "../projections/read/samples.js";
 import { rollUpRelations } from "../projections/read/scope.js";
@@ -30,6 +30,8 @@ export class Changes {
   private readonly relabelled = new Set<number>();
   /** Older subjects that got or lost a claim to be archived or deleted, which ends the Signals of their items. */
   private readonly ending = new Set<number>();
+  /** Older subjects that may have moved into an archived group, or out of one. */
+  private readonly regrouped = new Set<number>();
   private readonly reported = new Set<number>();
 
   /** Subjects with a higher interned id are new in this commit. */
@@ -54,10 +56,13 @@ export class Changes {
 
   async toJudge(view: View): Promise<Touched> {
     // A source's report of an entity can change a Signal only if the entity was deleted, since it brings it back.
-    const lifecycles = await readClaims(view, this.reported, SLOT.lifecycle, SLOT.lifecycle);
+    const [lifecycles, regrouped] = await Promise.all([
+      readClaims(view, this.reported, SLOT.lifecycle, SLOT.lifecycle),
+      nearAnEnding(view, this.regrouped),
+    ]);
     for (const claim of lifecycles) if (claimedValue(claim) === "deleted") this.noteClaim(claim);
     const groups = [...this.ending, ...(await everEnded(view, [...this.relabelled]))];
-    for (const item of await itemsIn(view, groups)) this.touched.subjectIds.add(item);
+    for (const item of [...regrouped, ...(await itemsIn(view, groups))]) this.touched.subjectIds.add(item);
     return this.touched;
   }
 
@@ -82,8 +87,7 @@ export class Changes {
       move(subjectId);
     } else if (slot === SLOT.relation && rollUpRelations(this.pack).includes(name)) {
       touched.rewired.add(subjectId);
-      // It may have moved into an archived group, or out of one.
-      if (isOld && name !== SAME_AS) touched.subjectIds.add(subjectId);
+      if (isOld && name !== SAME_AS) this.regrouped.add(subjectId);
       if (name === SAME_AS) touched.rewired.add(item);
       move(subjectId, item);
     }

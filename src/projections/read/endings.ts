@@ -1,9 +1,10 @@
 import type { View } from "../../access/view.js";
-import { exists, ints, sql } from "../../db/sql.js";
+import type { Sql } from "../../db/sql.js";
+import { exists, ints, raw, sql } from "../../db/sql.js";
 import { entryAt } from "../../log/entries.js";
-import { distinct, groupBy } from "../../util/collections.js";
+import { groupBy } from "../../util/collections.js";
 import type { Claim } from "../claim.js";
-import { claimedValue, reportIn, SLOT } from "../claim.js";
+import { claimedValue, reportIn, SLOT, sortKey } from "../claim.js";
 import { TRACK } from "../write/fold.js";
 import { assembleFields, readClaims } from "./entities.js";
 import type { Direction } from "./relations.js";
@@ -39,6 +40,27 @@ async function memberships(view: View, subjectIds: readonly number[], direction:
   );
 }
 
+/** Those of the subjects that some source calls archived or deleted, or that have had an edge to one. It is mostly none. */
+export async function nearAnEnding(view: View, subjectIds: Iterable<number>): Promise<number[]> {
+  const wanted = ints(new Set(subjectIds));
+  if (wanted.rows.length === 0) return [];
+  const isEnded = (subject: string): Sql =>
+    exists(
+      "claims",
+      "k",
+      sql`${view.sees("k")} AND k.subject = ${raw(subject)} AND k.slot = ${SLOT.lifecycle} AND k.sort_key <> ${sortKey("active")}`,
+    );
+  const hasEndedTarget = exists(
+    "claims",
+    "e",
+    sql`${view.sees("e")} AND e.subject = w.value AND e.slot = ${SLOT.relation} AND ${isEnded("e.item")}`,
+  );
+  const rows = await view.all<{ value: number }>(
+    sql`SELECT w.value FROM ${wanted} w WHERE ${isEnded("w.value")} OR ${hasEndedTarget}`,
+  );
+  return rows.map(({ value }) => value);
+}
+
 export async function itemsIn(view: View, groupIds: readonly number[]): Promise<number[]> {
   return (await memberships(view, groupIds, "incoming")).map(({ subjectId }) => subjectId);
 }
@@ -59,8 +81,9 @@ export async function everEnded(view: View, subjectIds: readonly number[]): Prom
  * A subject has ended if it is archived or deleted, and an item also if every group that it lies in is. Subjects of
  * which no source says such a thing are left out.
  */
-export async function readEndings(view: View, subjectIds: readonly number[]): Promise<Map<number, Ending>> {
-  const edges = await memberships(view, distinct(subjectIds), "outgoing");
+export async function readEndings(view: View, candidates: readonly number[]): Promise<Map<number, Ending>> {
+  const subjectIds = await nearAnEnding(view, candidates);
+  const edges = await memberships(view, subjectIds, "outgoing");
   const claims = await readClaims(
     view,
     [...subjectIds, ...edges.map(({ item }) => item)],
