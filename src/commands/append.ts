@@ -14,8 +14,9 @@ import { evaluateChanges } from "../store/stages.js";
 import { distinct, groupBy } from "../util/collections.js";
 import { quote } from "../util/errors.js";
 import type { Micros } from "../util/time.js";
-import { Authority } from "./authority.js";
+import { Authority, refusalOfId } from "./authority.js";
 import { admitCorrection } from "./corrections.js";
+import { avoidTakenIds, idsNamedBy } from "./displaced-ids.js";
 import { noteDeliveries } from "./sources.js";
 import { Membership } from "./syncs/members.js";
 
@@ -58,7 +59,10 @@ function checkRedelivery(earlier: LoggedFact, observation: Observation): SensusE
 
 async function store(commit: Commit, fact: Submission, authority: Authority): Promise<LoggedFact | SensusError> {
   const { observation, sender } = fact;
-  const refusal = sender && (await authority.admitAccessChange(sender, observation));
+  const refusal =
+    sender &&
+    ((await authority.refusalToNameBot(sender, observation)) ??
+      (await authority.admitAccessChange(sender, observation)));
   if (refusal) return refusal;
   const correction = correctionIn(observation);
   const refusalFor = async (target: LoggedFact): Promise<SensusError | undefined> =>
@@ -95,7 +99,7 @@ async function nameSignals(
 }
 
 interface Known {
-  /** The stored facts that have a submitted id. Each new fact joins them, since one batch may repeat an id. */
+  /** The stored facts whose ids the submissions name. Each new fact joins them, since one batch may repeat an id. */
   known: Map<string, LoggedFact>;
   members: Membership;
 }
@@ -104,10 +108,7 @@ interface Known {
 async function lookUpKnown(commit: Commit, submissions: readonly Submission[]): Promise<Known> {
   const observations = submissions.map(({ observation }) => observation);
   const [known, members] = await Promise.all([
-    factsById(
-      commit.view,
-      observations.map(({ observation_id }) => observation_id),
-    ),
+    factsById(commit.view, observations.flatMap(idsNamedBy)),
     Membership.load(commit, distinct(submissions.map(({ syncId }) => syncId))),
     commit.subjects.load(commit.view, refsIn(observations)),
   ]);
@@ -124,13 +125,15 @@ async function appendNew(
   const reaching: Reaching[] = [];
   const outcomes: Outcome[] = [];
   const authority = new Authority(commit);
-  for (const submission of submissions) {
+  for (const given of submissions) {
+    const submission = await avoidTakenIds(commit.view, given, known);
     const { observation, syncId, sender } = submission;
     const reader = sender?.reader;
     const reachedBefore = reaches.length;
     const earlier = known.get(observation.observation_id);
     const refusal =
       (sender && (await authority.refusalToSend(sender, observation.source))) ??
+      (sender && refusalOfId(given.observation.observation_id)) ??
       members.check(syncId, observation) ??
       (earlier && checkRedelivery(earlier, observation));
     const fact = refusal ?? earlier ?? (await store(commit, submission, authority));

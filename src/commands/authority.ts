@@ -4,8 +4,8 @@ import { sql } from "../db/sql.js";
 import { type Caller, refusalUnlessNamed, sourceRefusal, speaksFor } from "../identity/caller.js";
 import { factById, type LoggedFact } from "../log/facts.js";
 import { CONNECTION_MARK } from "../protocol/checkpoint.js";
-import { type Remains, remainsOf } from "../protocol/control.js";
-import type { SensusError } from "../protocol/errors.js";
+import { directiveIn, type Remains, RUNTIME_ID_PREFIX, remainsOf } from "../protocol/control.js";
+import { SensusError } from "../protocol/errors.js";
 import type { Observation, SourceRef } from "../protocol/observation.js";
 import type { Commit } from "../store/commit.js";
 import { remembered } from "../util/collections.js";
@@ -29,7 +29,7 @@ const UNMARKED_KEYS = new Map([
   ["backstage", "subject/"],
 ]);
 
-async function isConnection(view: View, source: SourceRef): Promise<boolean> {
+export async function isConnection(view: View, source: SourceRef): Promise<boolean> {
   const own = sql`SELECT k.name FROM checkpoints k WHERE ${view.own("k")} AND k.source = ${sourceId(source)}`;
   if (await view.first(sql`${own} AND k.name = ${CONNECTION_MARK}`)) return true;
   const prefix = UNMARKED_KEYS.get(source.system);
@@ -45,6 +45,24 @@ export async function refusalToActAs(view: View, caller: Caller, source: SourceR
   return (await isConnection(view, source)) ? refusalUnlessNamed(caller, source, "act as a connection") : undefined;
 }
 
+export function refusalOfId(id: string): SensusError | undefined {
+  if (!id.startsWith(RUNTIME_ID_PREFIX)) return undefined;
+  return new SensusError(
+    "PERMISSION_DENIED",
+    `Only the runtime may begin an observation_id with "${RUNTIME_ID_PREFIX}".`,
+  );
+}
+
+async function readConnections(view: View): Promise<SourceRef[]> {
+  const rows = await view.all<{ source: string }>(
+    sql`SELECT k.source FROM checkpoints k WHERE ${view.own("k")} AND k.name = ${CONNECTION_MARK}`,
+  );
+  return rows.map(({ source }) => {
+    const [system = "", ...instance] = source.split("/");
+    return { system, instance: instance.join("/") };
+  });
+}
+
 function restrictorKey(source: SourceRef, subject: string): string {
   return digest(sourceKey(source) + subject, 32);
 }
@@ -53,6 +71,7 @@ function restrictorKey(source: SourceRef, subject: string): string {
 export class Authority {
   private readonly refusals = new Map<Caller, Map<string, Promise<SensusError | undefined>>>();
   private readonly restrictors = new Map<string, string>();
+  private connections: Promise<SourceRef[]> | undefined;
   private restricted: ReadonlySet<string> | undefined;
 
   constructor(private readonly commit: Commit) {}
@@ -69,7 +88,24 @@ export class Authority {
     if (refusal || speaksFor(sender, source)) return refusal;
     if (!(await factById(await this.commit.viewAs(sender.reader), target.id)))
       return refusalUnlessNamed(sender, source, "correct a fact that it cannot read");
-    return this.refusalToChangeAccess(sender, target.remains);
+    const botRefusal = target.observation && (await this.refusalToNameBot(sender, target.observation));
+    return botRefusal ?? this.refusalToChangeAccess(sender, target.remains);
+  }
+
+  /**
+   * A bot's reviews leave every answer, whichever source reported them. So a key must name its source to say who is one,
+   * and must name the connection to say it of an account whose id begins with that connection's name.
+   */
+  async refusalToNameBot(sender: Caller, observation: Observation): Promise<SensusError | undefined> {
+    if (!directiveIn(observation)) return undefined;
+    const { source, subject } = observation;
+    const refusal = refusalUnlessNamed(sender, source, "say who is a bot");
+    if (refusal || !sender.sources) return refusal;
+    this.connections ??= readConnections(this.commit.view);
+    const owner = (await this.connections).find(
+      (one) => subject.id.startsWith(`${one.instance}/`) && !speaksFor(sender, one),
+    );
+    return owner && refusalUnlessNamed(sender, owner, "say whether a connection's account is a bot");
   }
 
   /** Checks a new fact that may be an access change, and notes who sent it if it may be stored. */

@@ -2,7 +2,7 @@ import { sourceKey } from "../access/policy.js";
 import { sql } from "../db/sql.js";
 import { ERASED } from "../log/entries.js";
 import { newestFirst, type StoredFact, stored, toLoggedFact } from "../log/facts.js";
-import { CORRECTED } from "../protocol/control.js";
+import { CORRECTED, RUNTIME_ID_PREFIX } from "../protocol/control.js";
 import { type Fact, parseFact } from "../protocol/fact.js";
 import type { SourceRef } from "../protocol/observation.js";
 import type { Commit } from "../store/commit.js";
@@ -38,7 +38,7 @@ export async function redatedFacts(commit: Commit, source: SourceRef, now: Micro
   return future
     .sort((a, b) => newestFirst(b, a))
     .flatMap(({ id, observation }) => {
-      const copy = { ...observation, ...times, observation_id: `redated/${digest(id, 24)}` };
+      const copy = { ...observation, ...times, observation_id: `${RUNTIME_ID_PREFIX}redated/${digest(id, 24)}` };
       const attributes = {
         target_observation_id: id,
         disposition: "superseded",

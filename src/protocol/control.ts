@@ -14,6 +14,9 @@ export const BOT_STATUS = "sensus.bot_status";
 /** Only the runtime sends this one, when a heartbeat's `complete_since` changes. */
 export const COVERAGE_CHANGED = "sensus.source_coverage";
 
+/** Ids that the runtime works out begin with this, and no producer may use it, so that none can take one first. */
+export const RUNTIME_ID_PREFIX = "sensus.runtime/";
+
 /** The source of the deletion facts that a sync appends. */
 export const RECONCILER: SourceRef = { system: "sensus-reconciliation", instance: "runtime" };
 

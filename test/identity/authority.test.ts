@@ -2,9 +2,20 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { CONNECTION_MARK } from "../../src/protocol/checkpoint.js";
-import { connect, started } from "../support/connectors.js";
+import { connect, on, started } from "../support/connectors.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "../support/databases.js";
-import { accessChanged, at, change, correction, entity, event, RESTRICTED } from "../support/facts.js";
+import {
+  accessChanged,
+  at,
+  botStatus,
+  change,
+  correction,
+  entity,
+  event,
+  person,
+  RESTRICTED,
+} from "../support/facts.js";
+import { eventsOf, forge, openTitles } from "../support/forges.js";
 import { client } from "../support/http.js";
 import { sensus, startServer, variablesFor } from "../support/program.js";
 import { repository } from "../support/stand-ins/forge.js";
@@ -13,6 +24,7 @@ import { AGENT, World } from "../support/world.js";
 
 const pr = change("pr");
 const ACME = { system: "gitlab", instance: "acme" };
+const OWN = { system: "gitlab", instance: "own" };
 const DENIED = "PERMISSION_DENIED";
 const writer = (name: string, sources?: string[]): any => ({ ...AGENT, name, roles: ["write"], sources });
 const [PLAIN, OTHER, NAMED] = [writer("plain"), writer("other"), writer("named", ["gitlab/acme"])];
@@ -53,12 +65,11 @@ onBothDatabases((newDatabase) => {
     expect(await actAs(world, PLAIN, ACME)).toEqual([DENIED]);
     for (const caller of [AGENT, NAMED, writer("system", ["gitlab"])])
       expect(await actAs(world, caller, ACME)).toEqual(["accepted"]);
-    const own = { system: "gitlab", instance: "own" };
-    for (const caller of [PLAIN, OTHER]) expect(await actAs(world, caller, own)).toEqual(["accepted"]);
+    for (const caller of [PLAIN, OTHER]) expect(await actAs(world, caller, OWN)).toEqual(["accepted"]);
 
     const theirs = entity(pr);
     await world.send(theirs);
-    expect(await outcomes(world, PLAIN, theirs, accessChanged(pr, null), correction(theirs, { source: own }))).toEqual([
+    expect(await outcomes(world, PLAIN, theirs, accessChanged(pr, null), correction(theirs, { source: OWN }))).toEqual([
       DENIED,
       DENIED,
       DENIED,
@@ -66,6 +77,39 @@ onBothDatabases((newDatabase) => {
     // A connection that 0.1.0 stored has no mark.
     await world.runtime.writeCheckpoints(AGENT, { source: ACME, checkpoints: [{ key: CONNECTION_MARK, value: null }] });
     expect(await actAs(world, PLAIN, ACME)).toEqual([DENIED]);
+  });
+
+  test("another source that takes a connection's ids first blocks none of its facts or corrections", async () => {
+    const pipelines = [1, 2].map((id) => ({
+      id,
+      at: on("thu 09:00") + id * 1000,
+      ok: false,
+      trigger: "schedule" as const,
+    }));
+    const given = () => forge(GitLab, newDatabase, { pipelines });
+    const [rehearsal, { world, deliver }] = [await given(), await given()];
+    await rehearsal.poll();
+    const ids = (await rehearsal.world.exported()).match(/(?<="observation_id":")acme\/[^"]+/g) ?? [];
+    const taken = ids.map((observation_id) => entity(pr, {}, { observation_id, source: OWN }));
+    expect(new Set(await outcomes(world, PLAIN, ...taken))).toEqual(new Set(["accepted"]));
+    for (const way of ["hook", "poll", "hook", "poll"] as const) await deliver(way);
+    expect(await openTitles(world)).toEqual([expect.stringMatching(/#1.*2 times/)]);
+    expect(await eventsOf(world, "acme/api", "pipeline_finished")).toHaveLength(2);
+    expect(await world.ids({ type: pr.type })).toEqual(["pr"]);
+    const reserved = entity(pr, {}, { observation_id: "sensus.runtime/1", source: OWN });
+    expect(await outcomes(world, PLAIN, reserved)).toEqual([DENIED]);
+  });
+
+  test("only a key that names its source says who is a bot, and not of another connection's account", async () => {
+    const { world, poll } = await forge(GitLab, newDatabase);
+    await poll();
+    const owner = writer("owner", ["gitlab/own"]);
+    const [theirs, mine] = ["acme/user/8", "ann"].map((id) => botStatus(person(id), true, { source: OWN }));
+    expect(await outcomes(world, PLAIN, theirs, mine)).toEqual([DENIED, DENIED]);
+    expect(await outcomes(world, owner, theirs, mine)).toEqual([DENIED, "accepted"]);
+    expect(await outcomes(world, PLAIN, correction(mine, { source: OWN }))).toEqual([DENIED]);
+    for (const caller of [NAMED, AGENT])
+      expect(await outcomes(world, caller, botStatus(person("acme/user/8"), true))).toEqual(["accepted"]);
   });
 
   test("a key that names no source corrects only what it can read, and changes only its own restrictions", async () => {

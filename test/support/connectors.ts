@@ -63,13 +63,15 @@ export function connect(world: World, source: StandIn, { name = "acme", ...confi
     },
     async hook(...deliveries: Delivery[]) {
       server ??= serve(world, settings, {}, name);
+      const replies = [];
       for (const { headers, body } of deliveries) {
         world.wait(1);
         const text = JSON.stringify(body);
-        expect(
-          await (await server).request("POST", `/hooks/${name}`, text, { ...headers, ...vouching(text) }),
-        ).toMatchObject({ status: 200 });
+        const reply = await (await server).request("POST", `/hooks/${name}`, text, { ...headers, ...vouching(text) });
+        expect(reply).toMatchObject({ status: 200 });
+        replies.push(reply.body);
       }
+      return replies;
     },
   };
 }

@@ -68,12 +68,12 @@ export function writesAmong(
 
 /**
  * An id comes from the vendor's object, so a conflict means the same occurrence with other details, as after a rename.
- * We count it as a duplicate.
+ * We count it as a duplicate. A refused correction is not counted: its target was never stored, or is withdrawn already.
  */
 export function toDelivered({ accepted, duplicates, rejected }: Tally): Delivered {
   const refusal = rejected.find(({ error }) => error.code !== "CONFLICT" && error.code !== "CORRECTION_CONFLICT");
   if (refusal) throw new SensusError(refusal.error.code, refusal.error.message);
-  return { accepted, duplicates: duplicates + rejected.length };
+  return { accepted, duplicates: duplicates + rejected.filter(({ error }) => error.code === "CONFLICT").length };
 }
 
 /** Sends facts that need no checkpoint. */

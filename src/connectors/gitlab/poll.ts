@@ -10,7 +10,8 @@ import { runReport } from "../kit/runs.js";
 import type { ProjectConnection } from "../kit/settings.js";
 import { mergeRequestReport, toChange, toIssue, toProject } from "./mapping.js";
 import { deployment, environment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
-import { toDeployment, toPipeline } from "./runs.js";
+import { ofSchedule, toDeployment, toPipeline } from "./runs.js";
+import { Schedules } from "./schedules.js";
 
 /** How long to wait after a 429, because the project, group and user APIs do not say. */
 const THROTTLE_MS = 15_000;
@@ -64,16 +65,23 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
       return { item, report: (at) => issueReport(item, at) };
     },
   };
+  const schedules = new Schedules(api, base);
   const pipelines: Feed = {
     name: "pipelines",
-    pages: (listing) => updated("pipelines", listing, { ref: details.default_branch ?? undefined }),
+    pages(listing) {
+      schedules.since = listing.since;
+      return updated("pipelines", listing, { ref: details.default_branch ?? undefined });
+    },
+    checks: { type: RUN_EVENT.pipeline, isRemoved: ({ check }) => schedules.hasEnded(check) },
     entry: (listed) => ({
       async report(at) {
         const row = read(pipeline, listed);
         const run = toPipeline(project, details, row);
         // A listing lacks the time at which a pipeline ended, and only that tells a retry from what a hook has reported.
         const whole = run.result && run.isCheck ? await ifShown(api.get(`${base}/pipelines/${row.id}`)) : undefined;
-        return runReport(project, [whole ? toPipeline(project, details, read(pipeline, whole)) : run], at);
+        const report = runReport(project, [whole ? toPipeline(project, details, read(pipeline, whole)) : run], at);
+        const schedule = report && row.source === "schedule" ? await schedules.find(row.id) : undefined;
+        return report && schedule ? ofSchedule(report, schedule) : report;
       },
     }),
   };

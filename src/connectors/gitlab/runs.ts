@@ -1,7 +1,7 @@
 import { ownValue } from "../../util/json.js";
 import { cite } from "../common/evidence.js";
 import { wholeSeconds } from "../common/payload.js";
-import type { Project } from "../kit/report.js";
+import type { Project, ProjectReport } from "../kit/report.js";
 import { type ForgeRun, isPreview, type RunResult } from "../kit/runs.js";
 import type { GitLabDeployment, GitLabPipeline, GitLabProject } from "./payload.js";
 
@@ -36,6 +36,30 @@ export function toPipeline(project: Project, { default_branch }: GitLabProject, 
       "gitlab.pipeline.read",
       { project: project.path, pipeline_id: id },
     ).evidence,
+  };
+}
+
+/**
+ * Makes a pipeline's results those of one schedule. A hook cannot name the schedule, and may come before or after the
+ * poll. So we store each result as a hook would and withdraw it, which makes a late hook a duplicate.
+ */
+export function ofSchedule(report: ProjectReport, schedule: string): ProjectReport {
+  const { events = [], withdrawn = [] } = report;
+  return {
+    ...report,
+    events: events.flatMap(({ run, ...unnamed }) => [
+      unnamed,
+      {
+        ...unnamed,
+        occasion: `${unnamed.occasion}/scheduled`,
+        attributes: { ...unnamed.attributes, schedule },
+        run: run && { ...run, check: { ...run.check, schedule } },
+      },
+    ]),
+    withdrawn: [
+      ...withdrawn,
+      ...events.map(({ occasion, at }) => ({ occasion, at, disposition: "superseded" as const })),
+    ],
   };
 }
 

@@ -75,7 +75,7 @@ export interface SourceEvent extends Timed {
 
 /** The attributes that make runs one check. A run that was started by hand has no trigger, so any pass clears it. */
 export type CheckIdentity = Partial<
-  Record<"workflow" | "trigger" | "workflow_file" | "environment", string | undefined>
+  Record<"workflow" | "trigger" | "workflow_file" | "schedule" | "environment", string | undefined>
 >;
 
 /** An event that is taken back, if it was ever stored. */

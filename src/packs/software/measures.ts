@@ -42,7 +42,7 @@ export const SOFTWARE_MEASURES: readonly MeasureInput[] = [
     stop_when: { result: "success" },
     cancel: [RUN_EVENT.pipeline, RUN_EVENT.deployment],
     cancel_when: { result: "removed" },
-    by: ["workflow", "trigger", "environment"],
+    by: ["workflow", "trigger", "schedule", "environment"],
   },
   { kind: "level", metric: "software.open_changes", start: [opened, ready, reopened], stop: [merged, closed] },
   {

@@ -43,7 +43,7 @@ export const SOFTWARE_RULES: readonly RuleInput[] = [
     condition: {
       kind: "failing",
       event: RUN_EVENT.pipeline,
-      check_by: ["workflow", "trigger", "workflow_file"],
+      check_by: ["workflow", "trigger", "workflow_file", "schedule"],
       cite: ["commit"],
     },
   }),

@@ -147,6 +147,35 @@ onBothDatabases((newDatabase) => {
     });
   });
 
+  test.for(["poll", "hook poll", "poll hook poll"])(
+    "GitLab: a passing schedule does not hide a failing one, and each run counts once, by %s",
+    async (ways) => {
+      const [nightly, hourly] = [
+        { trigger: "schedule", schedule: 2 } as const,
+        { trigger: "schedule", ok: true } as const,
+      ];
+      const pipelines = runs(...repeated(2, nightly, hourly));
+      const { world, repo, deliver, poll } = await forge(GitLab, newDatabase, { pipelines });
+      for (const way of ways.split(" ")) await deliver(way as "hook");
+      expect(await results(world)).toEqual(["failure", "success", "failure", "success"]);
+      repo.pipelines.push({ id: 9, at: nowMs(world), ...hourly });
+      await deliver("hook");
+      expect(await openTitles(world)).toEqual([expect.stringMatching(/schedule, #2.*2 times/)]);
+      if (ways === "poll") repo.removed.push("#2");
+      else repo.pipelines.push({ id: 10, at: nowMs(world), ...nightly, ok: true });
+      await poll();
+      expect(await openTitles(world)).toEqual([]);
+    },
+  );
+
+  test("a new run's hook has no duplicates, and a repeated one only its own", async () => {
+    const { hook, hooks } = await forge(GitLab, newDatabase, { pipelines: runs({}) });
+    expect([await hook(...hooks()), await hook(...hooks())].flat()).toMatchObject([
+      { duplicates: 0 },
+      { accepted: 0, duplicates: 1 },
+    ]);
+  });
+
   test("GitHub: the next poll sees that a red workflow was deleted, or that its old run was repeated", async () => {
     const pipelines = runs({ workflow: "Old" }, {}, ...repeated(3, { workflow: "Lint", ok: true }));
     const { world, source, repo, poll } = await forge(GitHub, newDatabase, { pipelines });

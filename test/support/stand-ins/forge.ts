@@ -62,6 +62,8 @@ export interface Run {
   file?: string;
   runName?: string;
   trigger?: "push" | "schedule" | "manual" | "dynamic" | "change";
+  /** The GitLab schedule that started it, if not the first. */
+  schedule?: number;
   environment?: string;
   /** Later attempts under the same id. */
   retries?: { at: number; ok: boolean }[];

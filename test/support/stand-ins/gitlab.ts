@@ -138,6 +138,13 @@ export class GitLab extends StandIn {
     if (!repo) return NOT_FOUND;
     if (!kind) return { body: this.project(repo) };
 
+    if (kind === "pipeline_schedules") {
+      const scheduled = repo.pipelines.map(lastAttempt).filter(({ trigger }) => trigger === "schedule");
+      const ids = new Set(scheduled.map(({ schedule = 1 }) => schedule));
+      if (!number) return page([...ids].filter((id) => !repo.removed.includes(`#${id}`)).map((id) => ({ id })));
+      const own = scheduled.filter(({ schedule = 1 }) => String(schedule) === number).map((run) => this.run(run));
+      return part ? page(own) : { body: { id: Number(number), last_pipeline: own.at(-1) } };
+    }
     if (kind === "environments") return page(environmentsOf(repo).filter((one) => one.name === query.name));
     const pipeline = kind === "pipelines" && repo.pipelines.map(lastAttempt).find(({ id }) => String(id) === number);
     if (pipeline) return { body: { ...this.run(pipeline), finished_at: iso(pipeline.at), duration: 60 } };

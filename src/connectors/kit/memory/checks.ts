@@ -44,7 +44,8 @@ function clears(pass: CheckResult, { type, check, at }: CheckResult): boolean {
   const workOf = ({ workflow_file, workflow, environment }: CheckIdentity): string | undefined =>
     workflow_file ?? workflow ?? environment;
   const isSameWork = pass.type === type && workOf(pass.check) === workOf(check);
-  return isSameWork && pass.at >= at && (check.trigger ?? pass.check.trigger) === pass.check.trigger;
+  const agreesOn = (name: keyof CheckIdentity): boolean => (check[name] ?? pass.check[name]) === pass.check[name];
+  return isSameWork && pass.at >= at && agreesOn("trigger") && agreesOn("schedule");
 }
 
 /**
