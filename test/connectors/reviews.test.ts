@@ -67,7 +67,7 @@ const CASES: [string, Partial<Change>, number[]][] = [
     "drafted again",
     {
       log: [
-        act("approve", "mon 10:00", COLLEAGUE),
+        act("comment", "mon 10:00", COLLEAGUE),
         act("draft", "mon 11:00"),
         act("ready", "tue 09:00"),
         act("comment", "tue 14:00", COLLEAGUE),
@@ -112,7 +112,8 @@ onBothDatabases((newDatabase) => {
         "2026-05-25T09:00:00.000Z software.review_requested",
         "2026-05-25T17:00:00.000Z software.change_merged",
       ]);
-      expect((await world.signals()).filter(({ status }) => status === "open")).toEqual([]);
+      const open = (await world.signals()).filter(({ status }) => status === "open");
+      expect(open.filter(({ type }) => type === "software.review_overdue")).toEqual([]);
       expect(await world.exported()).not.toContain(PRIVATE_TEXT);
     });
   });

@@ -3,5 +3,6 @@ import pg from "pg";
 
 const { query } = pg.Client.prototype;
 pg.Client.prototype.query = function (config, ...rest) {
-  return query.call(this, { ...config, text: config.text.replace("FOR UPDATE", "") }, ...rest);
+  const unlocked = config.text ? { ...config, text: config.text.replace("FOR UPDATE", "") } : config;
+  return query.call(this, unlocked, ...rest);
 };

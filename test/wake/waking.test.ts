@@ -7,7 +7,19 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { notifySchema } from "../../src/wake/config.js";
 import { Notifier } from "../../src/wake/notify.js";
 import { newSqlite, onBothDatabases, scratchDirectory } from "../support/databases.js";
-import { above, belongsTo, change, RESTRICTED, repository, sample } from "../support/facts.js";
+import {
+  above,
+  belongsTo,
+  change,
+  dated,
+  entity,
+  event,
+  ownedBy,
+  RESTRICTED,
+  repository,
+  sample,
+  team,
+} from "../support/facts.js";
 import { client, serve } from "../support/http.js";
 import { launch, PROGRAM, sensus, startServer, variablesFor } from "../support/program.js";
 import { AGENT, World } from "../support/world.js";
@@ -178,6 +190,50 @@ test("wake runs of one name that overlap run the agent once, and one that is kil
   await Promise.all(runs.map(({ exited }) => exited));
   await Promise.all([wake("n", recorder(file)).exited, wake("n", recorder(file)).exited]);
   expect(briefings(file)).toHaveLength(3);
+});
+
+/** Gives a function that runs `sensus wake` against this world's server, and gives the Signals that woke the agent. */
+async function waker(world: World) {
+  const [cwd, { url }] = [scratchDirectory(), await serve(world)];
+  const [file, env] = [join(cwd, "woken"), { XDG_STATE_HOME: cwd, SENSUS_API_KEY: "key" }];
+  return async (...flags: string[]) => {
+    const before = briefings(file).length;
+    const run = await sensus(["wake", "--name", "n", "--url", url, ...flags, "--", ...recorder(file)], { cwd, env });
+    expect(run).toMatchObject({ code: 0, stderr: "" });
+    return briefings(file)
+      .slice(before)
+      .flatMap(({ signals }) => signals.map(({ type }: any) => type));
+  };
+}
+
+test("wake --scope wakes a team once for a warning that it inherits", async () => {
+  const world = await World.open(newSqlite());
+  const wake = await waker(world);
+  await world.putRule(above(7));
+  await world.send(entity(team("search")), ownedBy(api, team("billing")), sample(api, 9));
+  // A first run that finds news stores a watermark, so the warning is older than the look that follows.
+  await world.send(ownedBy(pr, team("search")), sample(pr, 9));
+  expect(await wake("--scope", "search")).toEqual(["wait.long"]);
+  await world.send(ownedBy(api, team("search"), { minute: 1 }));
+  expect([await wake("--scope", "search"), await wake("--scope", "search")]).toEqual([["wait.long"], []]);
+});
+
+test("failures on Thursday and Friday wake the agent on Monday", async () => {
+  const world = await World.open(newSqlite());
+  const wake = await waker(world);
+  const woken = [];
+  for (const [failedAt, morning] of [
+    ["06-04T23:00", "06-05T00:30"],
+    ["06-05T15:00", "06-08T08:00"],
+  ] as const) {
+    await world.goTo(failedAt);
+    await world.send(
+      event(api, "software.pipeline_finished", { ...dated(failedAt), details: { attributes: { result: "failure" } } }),
+    );
+    await world.goTo(morning);
+    woken.push(await wake());
+  }
+  expect([...woken, await wake()]).toEqual([[], ["software.pipeline_failing"], []]);
 });
 
 test("with a real server and clock, a timer fires, wake --follow runs and a webhook goes out", async () => {

@@ -57,6 +57,13 @@ onBothDatabases((newDatabase) => {
       },
     );
 
+    test.for(WAYS)("by %s, a draft that was approved does not wait for review once it is ready", async (way) => {
+      const log = [act("approve", "mon 10:00", COLLEAGUE), act("ready", "mon 11:00")];
+      const { world, deliver } = await forge(Vendor, newDatabase, { changes: [{ ...change(...log), draft: true }] });
+      await deliver(way);
+      expect(await openSignals(world)).toMatchObject([{ type: "software.merge_overdue" }]);
+    });
+
     test.for(WAYS)("verdicts, pushes and the author's replies come by %s, and count once", async (way) => {
       const log = [
         act("reject", "mon 10:00", COLLEAGUE),
