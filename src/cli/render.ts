@@ -170,7 +170,8 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
     if (answer.resource === "entity") return parts(answer, { items: each(entityRow) });
     return answer.resource === "signal" ? parts(answer, { items: each(signalRow) }) : parts(answer, {});
   },
-  compare: (answer) => parts(answer, { results: each((row) => fields(row, { evidence: evidenceRefs })) }),
+  compare: (answer) =>
+    parts(answer, { evidence: evidenceRefs, results: each((row) => fields(row, { evidence: evidenceRefs })) }),
   get_evidence: (answer) =>
     answer.text?.split("\n").map(inert) ?? parts(answer, { observation: observationBlock, items: each(inputRow) }),
 };

@@ -12,12 +12,17 @@ export interface Aggregate {
   isLowerBound: boolean;
 }
 
+export type Reading = Pick<Sample, "at" | "value" | "isOpen">;
+
 /** The values of many samples, without the rest of them. */
 export class Values {
   private readonly finished: number[] = [];
   private readonly running: number[] = [];
+  private newest: Reading | undefined;
 
-  add({ value, isOpen }: Sample): void {
+  add(reading: Reading): void {
+    const { value, isOpen, at } = reading;
+    if (!this.newest || at >= this.newest.at) this.newest = reading;
     (isOpen ? this.running : this.finished).push(value);
   }
 
@@ -29,7 +34,9 @@ export class Values {
     return this.running.length;
   }
 
-  aggregate(aggregation: Aggregation): Aggregate {
+  /** `last` is for a level, which has one sample at a time. */
+  aggregate(aggregation: Aggregation | "last"): Aggregate {
+    if (aggregation === "last") return { value: this.newest?.value ?? null, isLowerBound: false };
     if (aggregation === "count") return { value: this.count, isLowerBound: false };
     const size = this.count + this.open;
     if (size === 0) return { value: null, isLowerBound: false };

@@ -20,6 +20,9 @@ interface Day {
   number: number;
 }
 
+/** A stretch of the calendar that begins at a local midnight. Weeks begin on Monday. */
+export type CalendarUnit = "day" | "week" | "month" | "quarter" | "year";
+
 /** How a rule or a measure counts time. */
 export interface Stopwatch {
   between(from: Micros, to: Micros): Micros;
@@ -100,6 +103,32 @@ export class Calendar implements Stopwatch {
   /** The local midnight at or before a time. */
   midnightBefore(time: Micros): Micros {
     return this.day(this.dateOf(time)).starts;
+  }
+
+  /** The start of the day, week or longer unit that holds a time, or of the one so many units later. */
+  startOf(unit: CalendarUnit, time: Micros, later = 0): Micros {
+    return (
+      this.local(time)
+        .startOf(unit)
+        .plus({ [unit]: later })
+        .startOf(unit)
+        .toMillis() * 1000
+    );
+  }
+
+  /** The local date of a time, in the form `2026-05-04`. */
+  dateText(time: Micros): string {
+    return this.local(time).toISODate() ?? "";
+  }
+
+  /** The local midnight that begins a date such as `2026-05-04`, or undefined if the text is no date. */
+  startOfDate(text: string): Micros | undefined {
+    const date = DateTime.fromFormat(text, "yyyy-MM-dd", { zone: this.zone });
+    return date.isValid ? date.toMillis() * 1000 : undefined;
+  }
+
+  private local(time: Micros): DateTime {
+    return DateTime.fromMillis(Math.floor(time / 1000), { zone: this.zone });
   }
 
   private workedBy(time: Micros): Micros {

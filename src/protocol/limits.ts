@@ -71,6 +71,7 @@ export const LIMITS = {
   whereClauses: 20,
   groupByKeys: 5,
   buckets: 10_000,
+  comparedGroups: 10_000,
   expandDepth: 5,
   expandNodes: 500,
 

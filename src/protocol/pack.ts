@@ -107,6 +107,8 @@ export interface Pack {
   rules: readonly object[];
   /** Events of these types mean that a person did something, so one whose actor is a bot is left out of every read. */
   peopleOnlyEvents: readonly string[];
+  /** What an attribute means where an event lacks it, by the event's type. */
+  eventDefaults: Readonly<Record<string, JsonObject>>;
   /** Every owner always has some Signals of these types, so a briefing counts them and does not list them. */
   backlogSignals: readonly string[];
   /** What a metric's samples are called in a sentence, if not "samples". */

@@ -1,7 +1,17 @@
 import { z } from "zod";
-import { factsById, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../log/facts.js";
+import {
+  factsAt,
+  factsById,
+  newestFirst,
+  observationIdsAt,
+  type StoredFact,
+  standingFact,
+  stored,
+  withReceipt,
+} from "../log/facts.js";
 import { factsOf } from "../measures/series.js";
 import { findEvidence } from "../projections/read/evidence.js";
+import { readLabels } from "../projections/read/labels.js";
 import { subjectsAt } from "../projections/read/subjects.js";
 import type { DerivationInput, EvidenceAnswer } from "../protocol/answers/get-evidence.js";
 import { evidenceAnswerSchema } from "../protocol/answers/get-evidence.js";
@@ -15,7 +25,7 @@ import { requireSignal } from "../signals/read.js";
 import { SIGNAL_DERIVATION } from "../signals/show.js";
 import { quote } from "../util/errors.js";
 import { formatTime } from "../util/time.js";
-import { type Selection, selectedSamples, selectionIn } from "./derivation.js";
+import { type Selection, selectedEvents, selectedSamples, selectionIn } from "./derivation.js";
 import { type AnswerDraft, placeOfFact, type Section, type SectionEntry } from "./page.js";
 import { defineTool, type ToolContext } from "./tool.js";
 
@@ -106,6 +116,42 @@ async function showInputs(
   return { head: { metric: selection.metric, unit: selection.unit }, sections };
 }
 
+async function showEvents(
+  { view, page }: ToolContext<EvidenceAnswer>,
+  event: string,
+  selection: Selection,
+): Promise<AnswerDraft<EvidenceAnswer>> {
+  const sections = await page.section("items", async (key) => {
+    const steps = await selectedEvents(view, event, selection, {
+      after: await placeOfFact(view, key),
+      count: page.limit + 1,
+    });
+    const facts = (
+      await factsAt(
+        view,
+        steps.map(({ pos }) => pos),
+      )
+    )
+      .map(stored)
+      .sort((a, b) => newestFirst(b, a));
+    const labelOf = await readLabels(
+      view,
+      facts.map(({ observation }) => observation.subject),
+    );
+    const slice = await page.take([facts], ({ id }) => [id]);
+    return slice.show(
+      ({ observation: { observation_id, subject, occurred_at, data } }): DerivationInput => ({
+        observation_id,
+        subject,
+        subject_key: labelOf(subject).key,
+        occurred_at,
+        data,
+      }),
+    );
+  });
+  return { head: {}, sections };
+}
+
 /** Lists the facts behind a Signal as it now stands, the most telling first. */
 async function showSignalInputs(
   { view, page }: ToolContext<EvidenceAnswer>,
@@ -151,10 +197,11 @@ export const getEvidence = defineTool({
     const { ref, version } = typeof evidence === "string" ? { ref: evidence, version: undefined } : evidence;
     if (ref.startsWith(SIGNAL_DERIVATION)) return showSignalInputs(context, ref.slice(SIGNAL_DERIVATION.length));
     const selection = selectionIn(ref);
+    if (selection?.event) return showEvents(context, selection.event, selection);
     if (selection) return showInputs(context, selection);
     const observationId = observationIdIn(view.tenant.name, ref);
-    const stored = observationId === undefined ? await findEvidence(view, ref, version) : undefined;
-    if (stored) return showReference(context, stored);
+    const cited = observationId === undefined ? await findEvidence(view, ref, version) : undefined;
+    if (cited) return showReference(context, cited);
     const fact = await standingFact(view, observationId ?? ref);
     if (fact) return showObservation(context, fact, format === "text");
     throw new SensusError("NOT_FOUND", `No evidence that you may see has the ref ${quote(ref)}.`);

@@ -21,7 +21,7 @@ export const timeline = defineTool({
   output: timelineAnswerSchema,
 
   async answer({ view, page, now }, args) {
-    const window = args.window === undefined ? ALL_TIME : readWindow("window", args.window, now);
+    const window = args.window === undefined ? ALL_TIME : readWindow("window", args.window, { view, now });
     const types = args.types?.length ? args.types : undefined;
     const { found, ref, caveat } = await findListed(view, args.subject);
     const sections = await page.section("items", async (key) => {

@@ -29,6 +29,7 @@ export const SOFTWARE: Pack = {
   measures: SOFTWARE_MEASURES,
   rules: SOFTWARE_RULES,
   peopleOnlyEvents: [CHANGE_EVENT.reviewed, CHANGE_EVENT.replied],
+  eventDefaults: { [CHANGE_EVENT.reviewed]: { verdict: "commented" } },
   backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.revisionOverdue, SIGNAL.mergeOverdue, SIGNAL.workItemStalled],
   sampleNouns: { [REVIEW_WAIT]: "reviews" },
   ownerSections: {

@@ -14,7 +14,7 @@ import type { HistoryRow } from "../write/fold.js";
 import { TRACK } from "../write/fold.js";
 import type { Horizon } from "./history.js";
 import { TODAY, upTo } from "./history.js";
-import { countedHistory } from "./timeline.js";
+import { countedHistory, STEP_COLUMNS } from "./timeline.js";
 
 /** An event or a state change, without its content. */
 export interface HistoryStep extends FactOrder {
@@ -64,7 +64,7 @@ export async function readSteps(
       ? raw("w.start")
       : sql`coalesce((SELECT n.at FROM history n WHERE ${isStep("n")} AND n.at >= w.start ORDER BY n.at DESC LIMIT 1 OFFSET ${newest - 1}), w.start)`;
   const steps = await view.all<HistoryStep>(sql`
-    SELECT h.subject AS "subjectId", h.at, h.seq, h.pos, h.policy, h.name, h.detail FROM ${active} w
+    SELECT ${STEP_COLUMNS} FROM ${active} w
     ${lookUp("history", "h", sql`${isStep("h")} AND h.at >= ${start}`)}`);
   const isWanted = (row: HistoryRow): boolean =>
     row.slot === slot && names.includes(row.name) && rows.some(([subjectId]) => subjectId === row.subjectId);
@@ -84,23 +84,30 @@ export async function readEvents(
   detailed: readonly string[] = read.names,
 ): Promise<Map<number, EventStep[]>> {
   const steps = await readSteps(view, subjectIds, { ...read, slot: SLOT.event });
-  const wanted = ints(
-    [...steps.values()].flatMap((own) => own.flatMap(({ name, pos }) => (detailed.includes(name) ? pos : []))),
+  const withContent = await readContents(
+    view,
+    [...steps.values()].flatMap((own) => own.filter(({ name }) => detailed.includes(name))),
   );
+  return mapValues(steps, (own) => own.map(withContent));
+}
+
+/** Reads the content of some events, and gives a function that adds it to a step. Any other step gets none. */
+export async function readContents(
+  view: View,
+  steps: readonly HistoryStep[],
+): Promise<(step: HistoryStep) => EventStep> {
   const rows =
-    wanted.rows.length === 0
+    steps.length === 0
       ? []
       : await view.all<{ pos: number; data: string }>(
-          sql`SELECT l.pos, ${jsonMember("l.body", "data")} AS data FROM ${wanted} w ${entryAt(view, "w.value")}`,
+          sql`SELECT l.pos, ${jsonMember("l.body", "data")} AS data FROM ${ints(steps.map(({ pos }) => pos))} w ${entryAt(view, "w.value")}`,
         );
   const contents = new Map(rows.map(({ pos, data }) => [pos, data]));
-  return mapValues(steps, (own) =>
-    own.map(({ subjectId, at, seq, pos, policy, name, detail }) => {
-      const content = contents.get(pos);
-      const { actor, object, attributes }: Partial<PackEvent> = content ? JSON.parse(content) : {};
-      return { subjectId, at, seq, pos, policy, name, detail, type: name, actorKey: detail, actor, object, attributes };
-    }),
-  );
+  return ({ subjectId, at, seq, pos, policy, name, detail }) => {
+    const content = contents.get(pos);
+    const { actor, object, attributes }: Partial<PackEvent> = content ? JSON.parse(content) : {};
+    return { subjectId, at, seq, pos, policy, name, detail, type: name, actorKey: detail, actor, object, attributes };
+  };
 }
 
 /**

@@ -8,6 +8,9 @@ import { ALL_TIME, type Window } from "../../util/time.js";
 import { SLOT } from "../claim.js";
 import { TRACK } from "../write/fold.js";
 import { heardOfSince } from "./candidates.js";
+import type { HistoryStep } from "./steps.js";
+
+export const STEP_COLUMNS: Sql = raw(`h.subject AS "subjectId", h.at, h.seq, h.pos, h.policy, h.name, h.detail`);
 
 /** Passes a history row whose actor is no bot. */
 function notByBot(view: View, alias: string): Sql {
@@ -55,20 +58,35 @@ export interface ActivityRead {
   afterPos: number | undefined;
 }
 
-function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead): Sql {
+/** Selects as `value` each subject that has a fact at or after a time. */
+export function heardOfOnce(view: View, time: Micros): Sql {
+  return sql`(SELECT DISTINCT r."subjectId" AS value FROM (${heardOfSince(view, time)}) r)`;
+}
+
+/** Reads the events of some types in a window, in no order and without their content. */
+export function readEventsIn(
+  view: View,
+  within: readonly number[] | undefined,
+  window: Window,
+  types: readonly string[],
+): Promise<HistoryStep[]> {
+  return view.all(sql`
+    SELECT ${STEP_COLUMNS} FROM ${events(view, { within, window, afterPos: undefined }, isIn("h.name", texts(types)))}`);
+}
+
+function events(view: View, { within, window = ALL_TIME, afterPos }: ActivityRead, isWanted = raw("TRUE")): Sql {
   const history = (condition: Sql): Sql =>
     lookUp(
       "history",
       "h",
-      sql`${countedHistory(view, "h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition}`,
+      sql`${countedHistory(view, "h")} AND h.track = ${TRACK.timeline} AND h.slot = ${SLOT.event} AND ${condition} AND ${isWanted}`,
     );
   if (afterPos !== undefined) {
     return sql`log l ${history(sql`h.subject = l.subject AND h.at = l.at AND h.pos = l.pos`)}
       WHERE ${view.own("l")} AND l.pos > ${afterPos} AND l.kind = ${ENTRY["event.occurred"]}
         AND l.at BETWEEN ${window.from} AND ${window.to} ${within ? sql`AND ${isIn("l.subject", ints(within))}` : NOTHING}`;
   }
-  const lately = sql`(SELECT DISTINCT r."subjectId" AS value FROM (${heardOfSince(view, window.from)}) r)`;
-  return sql`${within ? ints(within) : lately} w
+  return sql`${within ? ints(within) : heardOfOnce(view, window.from)} w
     ${history(sql`h.subject = w.value AND h.at BETWEEN ${window.from} AND ${window.to}`)}`;
 }
 

@@ -8,11 +8,12 @@ const resolutionSchema = z.discriminatedUnion("status", [
   z.strictObject({ status: z.literal("reference_only") }),
 ]);
 
-/** An input of a Signal has `data`. An input of a row of `compare` is a sample, and has `value`. */
+/** An input of a Signal or of a count of events has `data`. An input of a row of `compare` is a sample, and has `value`. */
 const derivationInputSchema = z.strictObject({
   observation_id: z.string(),
   started_by: z.string().optional(),
   subject: entityRefSchema.optional(),
+  subject_key: z.string().optional(),
   occurred_at: timeSchema.optional(),
   data: factDataSchema.optional(),
   value: z.number().optional(),

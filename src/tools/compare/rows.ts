@@ -1,101 +1,121 @@
-import type { View } from "../../access/view.js";
 import { newestFirst } from "../../log/facts.js";
+import type { Reading } from "../../measures/aggregation.js";
 import { Values } from "../../measures/aggregation.js";
-import type { Series } from "../../measures/series.js";
-import { factsOf, samplesIn } from "../../measures/series.js";
+import { factsOf } from "../../measures/series.js";
+import { coveredPart } from "../../projections/read/coverage.js";
 import type { Sample } from "../../projections/read/samples.js";
-import type { ComparisonRow } from "../../protocol/answers/compare.js";
-import type { SensusError } from "../../protocol/errors.js";
-import { LIMITS } from "../../protocol/limits.js";
 import type { Dimensions } from "../../protocol/observation.js";
-import { invalidArgument } from "../../protocol/schema.js";
 import { distinct, remembered } from "../../util/collections.js";
-import { required } from "../../util/errors.js";
-import { canonicalJson, ownValue } from "../../util/json.js";
+import { canonicalJson } from "../../util/json.js";
 import type { Micros, Window } from "../../util/time.js";
-import { ALL_TIME, parseSpan } from "../../util/time.js";
+import type { Bucketing } from "./buckets.js";
+import { checkBucketCount } from "./buckets.js";
+import type { Group } from "./groups.js";
 
 /** Up to this many samples are cited one by one; more get one derivation ref. */
 const CITED_SAMPLES = 4;
 
 export const SIDES = ["current", "baseline"] as const;
+export type Side = (typeof SIDES)[number];
+
+/** A window that was not asked for, or is not covered at all, is undefined. */
+export type Sides = Record<Side, Window | undefined>;
 
 export interface ComparedRow {
-  group: ComparisonRow["group"];
+  group: Group;
   unit: string;
   current: Values;
   baseline: Values;
-  /** These are by their start, counted from 1970 in UTC. Empty ones are left out. */
+  /** These are by their start. Empty ones are left out. */
   buckets: Map<Micros, Values>;
   /** Its samples, up to one more than can be cited. */
   first: Sample[];
 }
 
-interface Comparing {
-  /** A window that is not covered at all is undefined. */
-  windows: Record<(typeof SIDES)[number], Window | undefined>;
+/** What a call asks, once its arguments are read. */
+export interface Comparing {
+  within: readonly number[] | undefined;
+  asked: Sides;
   groupBy: readonly string[];
-  bucketLength: Micros | undefined;
+  filters: Dimensions;
+  bucketing: Bucketing | undefined;
   now: Micros;
 }
 
-function tooManyBuckets(): SensusError {
-  return invalidArgument(
-    "bucket",
-    `would give more than ${LIMITS.buckets} buckets. Make it longer, or the windows shorter`,
-  );
+export interface Compared {
+  rows: ComparedRow[];
+  windows: Sides;
+  coveredFrom: Micros | undefined;
+  notes: string[];
+  /** The rows are of a level, and of nothing that a source sent under its name. */
+  isLevel: boolean;
+  /** It is true when some field of `group_by` leads to an entity. */
+  hasEntityGroups: boolean;
 }
 
-/** Gives a bucket's length. A window with no start can only be checked as its samples are read. */
-export function readBucket(span: string, windows: readonly Window[], now: Micros): Micros {
-  const length = required(parseSpan(span), "a span");
-  const closed = windows.filter(({ from }) => from > ALL_TIME.from);
-  if (closed.reduce((sum, { from, to }) => sum + Math.max(Math.min(to, now) - from, 0), 0) / length > LIMITS.buckets)
-    throw tooManyBuckets();
-  return length;
+export function windowsOf(sides: Sides): Window[] {
+  return SIDES.flatMap((side) => sides[side] ?? []);
 }
 
-/** One row for each group and unit that has a sample in either window. */
-export async function readRows(
-  view: View,
-  series: readonly Series[],
-  { windows, groupBy, bucketLength, now }: Comparing,
-): Promise<ComparedRow[]> {
-  const rows = new Map<string, ComparedRow>();
-  const rowWith = (unit: string, dimensions: Dimensions): ComparedRow => {
-    const group = Object.fromEntries(groupBy.map((key) => [key, ownValue(dimensions, key) ?? null]));
-    const create = (): ComparedRow => ({
-      group,
-      unit,
-      current: new Values(),
-      baseline: new Values(),
-      buckets: new Map(),
-      first: [],
-    });
-    return remembered(rows, canonicalJson([unit, group]), create);
-  };
-  const rowOf = series.map(({ unit, dimensions }) => rowWith(unit, dimensions));
-  const starts = new Set<Micros>();
-  for (const side of SIDES) {
-    const window = windows[side];
-    for await (const samples of window ? samplesIn(view, series, window, now, (index) => rowOf[index]) : []) {
-      for (const sample of samples) {
-        const ofSeries = rowOf[sample.seriesIndex] as ComparedRow;
-        const row = sample.dimensions && groupBy.length > 0 ? rowWith(ofSeries.unit, sample.dimensions) : ofSeries;
-        const at = sample.datedAt ?? sample.at;
-        row[side].add(sample);
-        if (row.first.length <= CITED_SAMPLES) row.first.push(sample);
-        const isInBucketAlready =
-          side === "baseline" && windows.current && at >= windows.current.from && at <= windows.current.to;
-        if (bucketLength === undefined || isInBucketAlready) continue;
-        const start = Math.floor(at / bucketLength) * bucketLength;
-        // Each window may begin and end inside a bucket.
-        if (starts.add(start).size > LIMITS.buckets + 2 * SIDES.length) throw tooManyBuckets();
-        remembered(row.buckets, start, () => new Values()).add(sample);
-      }
-    }
+export function startOf(sides: Sides): Micros {
+  return Math.min(...windowsOf(sides).map(({ from }) => from));
+}
+
+export function holds(window: Window | undefined, time: Micros): boolean {
+  return window !== undefined && time >= window.from && time <= window.to;
+}
+
+/** Gathers values into one row for each group and unit, over the covered parts of the windows. */
+export class RowTable {
+  readonly windows: Sides;
+  private readonly byGroup = new Map<string, ComparedRow>();
+  private readonly starts = new Set<Micros>();
+  private readonly bucketing: Bucketing | undefined;
+
+  constructor({ asked: { current, baseline }, bucketing }: Comparing, coveredFrom: Micros | undefined) {
+    this.bucketing = bucketing;
+    this.windows = {
+      current: current && coveredPart(current, coveredFrom),
+      baseline: baseline && coveredPart(baseline, coveredFrom),
+    };
   }
-  return [...rows.values()].filter(({ first }) => first.length > 0);
+
+  get size(): number {
+    return this.byGroup.size;
+  }
+
+  get rows(): ComparedRow[] {
+    return [...this.byGroup.values()];
+  }
+
+  rowOf(unit: string, group: Group): ComparedRow {
+    return remembered(
+      this.byGroup,
+      canonicalJson([unit, group]),
+      (): ComparedRow => ({
+        group,
+        unit,
+        current: new Values(),
+        baseline: new Values(),
+        buckets: new Map(),
+        first: [],
+      }),
+    );
+  }
+
+  /** Adds a value that belongs to the time `at`. Where the windows overlap, it is in a bucket only once. */
+  add(row: ComparedRow, side: Side, reading: Reading, at: Micros): void {
+    row[side].add(reading);
+    if (!this.bucketing || (side === "baseline" && holds(this.windows.current, at))) return;
+    const start = this.bucketing.startOf(at);
+    checkBucketCount(this.starts.add(start).size);
+    remembered(row.buckets, start, () => new Values()).add(reading);
+  }
+
+  addSample(row: ComparedRow, side: Side, sample: Sample): void {
+    if (row.first.length <= CITED_SAMPLES) row.first.push(sample);
+    this.add(row, side, sample, sample.datedAt ?? sample.at);
+  }
 }
 
 /** The facts behind a row that has few samples, newest first. */

@@ -1,124 +1,126 @@
 import { z } from "zod";
-import { observationIdsAt } from "../../log/facts.js";
+import type { View } from "../../access/view.js";
+import { sql } from "../../db/sql.js";
 import { AGGREGATIONS } from "../../measures/aggregation.js";
-import { isLevel, readSeries, seriesCoveredFrom, withDimensions } from "../../measures/series.js";
-import { coveredPart } from "../../projections/read/coverage.js";
-import type { BucketItem, ComparisonRow } from "../../protocol/answers/compare.js";
+import { calendarOf } from "../../measures/calendar.js";
+import { findMeasure } from "../../measures/definitions.js";
+import { isLevel } from "../../measures/series.js";
+import { heardOfOnce } from "../../projections/read/timeline.js";
 import { compareAnswerSchema } from "../../protocol/answers/compare.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { observationRef } from "../../protocol/refs.js";
-import { dimensionsSchema, nameText, spanText } from "../../protocol/schema.js";
-import { difference } from "../../util/numbers.js";
-import { formatTime, type Window } from "../../util/time.js";
+import { dimensionsSchema, invalidArgument, nameText } from "../../protocol/schema.js";
+import { ALL_TIME, formatTime, type Micros, type Window } from "../../util/time.js";
 import { entityArgument, readWindow, windowArgument } from "../arguments.js";
 import { derivationRef } from "../derivation.js";
-import { shortKey } from "../page.js";
 import { readScope } from "../scope.js";
 import { defineTool } from "../tool.js";
-import type { ComparedRow } from "./rows.js";
-import { citedPositions, readBucket, readRows, SIDES } from "./rows.js";
+import { noteIfUnknown } from "../unknown.js";
+import { bucketArgument, readBucketing } from "./buckets.js";
+import { compareEvents } from "./events.js";
+import { compareMetric } from "./metrics.js";
+import type { Sides } from "./rows.js";
+import { startOf, windowsOf } from "./rows.js";
+import type { Showing } from "./sections.js";
+import { bucketsSection, resultsSection } from "./sections.js";
 
 /** An empty window, which stands in a ref for one that is not covered. */
 const NO_TIME: Window = { from: 0, to: -1 };
 
+const UNFINISHED = "The current window is not over yet, so its total will still rise.";
+
 /** Ends a window just before the other begins, if they adjoin, so that a sample on the border counts only in the later. */
-function before(window: Window, other: Window): Window {
-  return window.to === other.from && window.from < other.to ? { from: window.from, to: window.to - 1 } : window;
+function before(window: Window, other: Window | undefined): Window {
+  return window.to === other?.from && window.from < other.to ? { from: window.from, to: window.to - 1 } : window;
+}
+
+/** A measure is worked out for each subject that it is given, so one with no scope gets only those with recent facts. */
+async function subjectsHeardOf(view: View, since: Micros): Promise<number[]> {
+  const rows = await view.all<{ value: number }>(sql`SELECT w.value FROM ${heardOfOnce(view, since)} w`);
+  return rows.map(({ value }) => value);
 }
 
 export const compare = defineTool({
   name: "compare",
   description:
-    "Compare a metric between two windows, over a scope and all that it owns or contains. One row for each group and " +
-    "unit; units are never mixed. A window with no samples gives null.",
+    "Count events or aggregate a metric, in a window or against a baseline, by group or over time. Who reviews: event " +
+    'software.review_completed, group_by ["actor"]. Merges a week: event software.change_merged, bucket "1w". Metrics ' +
+    "include software.time_to_merge and software.review_wait_time (working hours; use p50), and the backlog levels " +
+    "software.open_changes and software.open_work_items. A window with no samples gives null.",
   positional: "metric",
   input: {
-    metric: nameText,
+    metric: nameText.optional(),
+    event: nameText.optional().describe("An event type to count, in place of metric"),
     scope: entityArgument.optional().describe("An id, name or key, or {type,id}. Default: everything"),
-    current: windowArgument.describe('RFC 3339 times, or spans back from now ("7d")'),
-    baseline: windowArgument.describe('Likewise, such as {"from":"14d","to":"7d"}'),
-    aggregation: z.enum(AGGREGATIONS).default("average"),
-    group_by: z.array(nameText).max(LIMITS.groupByKeys).optional().describe("Dimension names"),
-    filters: dimensionsSchema.optional().describe("Dimension values to keep"),
-    bucket: spanText.optional().describe('Also give the values over time, in steps such as "1d"'),
+    current: windowArgument.describe('"30d", "26w", "this_month" (or week, quarter), or dates or RFC 3339 times'),
+    baseline: windowArgument.optional().describe('Likewise, such as "last_month" or "60d..30d"'),
+    aggregation: z.enum(AGGREGATIONS).optional().describe("Default: average, or a level's last value"),
+    group_by: z
+      .array(nameText)
+      .max(LIMITS.groupByKeys)
+      .optional()
+      .describe("author, repository, team or dimensions; for events also actor or attributes"),
+    filters: dimensionsSchema.optional().describe("Values of those to keep"),
+    bucket: bucketArgument.optional().describe('Also give the values over time: "1d", "1w", "1mo"'),
   },
   output: compareAnswerSchema,
 
-  async answer({ view, page, now }, args) {
-    const { metric, aggregation, filters, group_by = [] } = args;
-    const [current, baseline] = [readWindow("current", args.current, now), readWindow("baseline", args.baseline, now)];
-    const asked = { current: before(current, baseline), baseline: before(baseline, current) };
-    const bucketLength = args.bucket === undefined ? undefined : readBucket(args.bucket, [current, baseline], now);
-    const {
-      within,
-      ref: scope,
-      caveat,
-    } = await readScope(view, args.scope, isLevel(view, metric) ? undefined : [current, baseline]);
-    const series = withDimensions(await readSeries(view, within, metric), filters);
-    const covered = await seriesCoveredFrom(view, series, Math.min(current.from, baseline.from));
-    const windows = { current: coveredPart(asked.current, covered), baseline: coveredPart(asked.baseline, covered) };
-    const rows = await readRows(view, series, { windows, groupBy: group_by, bucketLength, now });
+  async answer(context, args) {
+    const { view, now } = context;
+    const { metric, event, filters = {}, group_by: groupBy = [] } = args;
+    const name = metric ?? event;
+    if (name === undefined) throw invalidArgument("metric", "is required, or else event, to count events of that type");
+    if (metric && event) throw invalidArgument("event", "takes the place of metric. Give only one of them");
+    if (event && args.aggregation && args.aggregation !== "count" && args.aggregation !== "sum")
+      throw invalidArgument(
+        "aggregation",
+        "does not apply to an event, which is counted. Leave it out, or give a metric",
+      );
+    const current = readWindow("current", args.current, context);
+    const baseline = args.baseline === undefined ? undefined : readWindow("baseline", args.baseline, context);
+    const asked: Sides = { current: before(current, baseline), baseline: baseline && before(baseline, current) };
+    const countsSubjects = isLevel(view, metric);
+    const bucketing =
+      args.bucket === undefined
+        ? undefined
+        : readBucketing(args.bucket, windowsOf(asked), {
+            calendar: calendarOf(view.settings),
+            now,
+            hasLocalDays: event !== undefined || countsSubjects,
+          });
+    const scope = await readScope(view, args.scope, countsSubjects ? undefined : windowsOf(asked));
+    const isTimed = !countsSubjects && findMeasure(view, metric) !== undefined;
+    const within = scope.within ?? (isTimed ? await subjectsHeardOf(view, startOf(asked)) : undefined);
+    const comparing = { within, asked, groupBy, filters, bucketing, now };
+    const compared = await (event ? compareEvents : compareMetric)(view, name, comparing);
 
-    const keyOf = ({ group, unit }: ComparedRow): string[] => [...group_by.map((key) => shortKey(group[key])), unit];
-    // A total over part of a window cannot be set against one over a whole window.
-    const isComparable = covered === undefined || (aggregation !== "count" && aggregation !== "sum");
-    const sections = await page.section("results", async (after) => {
-      const slice = page.slice(rows, keyOf, after);
-      const idAt = await observationIdsAt(view, slice.items.flatMap(citedPositions));
-      return slice.show((row): ComparisonRow => {
-        const { group, unit } = row;
-        const aggregates = {
-          current: row.current.aggregate(aggregation),
-          baseline: row.baseline.aggregate(aggregation),
-        };
-        const [current = null, baseline = null] = SIDES.map((side) => (windows[side] ? aggregates[side].value : null));
-        const bounds = SIDES.filter((side) => aggregates[side].isLowerBound);
-        const observations = citedPositions(row).map((pos) => observationRef(view.tenant.name, idAt(pos)));
-        const selection = {
-          metric,
-          unit,
-          scope,
-          where: { ...filters, ...group },
-          windows: SIDES.map((side) => windows[side] ?? NO_TIME),
-        };
-        return {
-          group,
-          current,
-          baseline,
-          ...(current === null || baseline === null || !isComparable
-            ? { delta: null, delta_percent: null }
-            : difference(current, baseline)),
-          current_sample_count: row.current.count,
-          baseline_sample_count: row.baseline.count,
-          open: row.current.open || undefined,
-          baseline_open: row.baseline.open || undefined,
-          at_least: bounds.length > 0 ? bounds : undefined,
-          unit,
-          evidence: observations.length > 0 ? observations : [derivationRef(selection)],
-        };
-      });
-    });
-    const steps = rows.flatMap((row) => Array.from(row.buckets, ([from, values]) => ({ row, from, values })));
-    const buckets =
-      bucketLength === undefined
-        ? []
-        : await page.section("buckets", (after) =>
-            page
-              .slice(steps, ({ row, from }) => [...keyOf(row), from], after)
-              .show(
-                ({ row: { group, unit }, from, values }): BucketItem => ({
-                  group: group_by.length > 0 ? group : undefined,
-                  from: formatTime(from),
-                  value: values.aggregate(aggregation).value,
-                  count: values.count,
-                  open: values.open || undefined,
-                  unit,
-                }),
-              ),
-          );
+    const { rows, windows, coveredFrom } = compared;
+    const aggregation = event ? "count" : (args.aggregation ?? (compared.isLevel ? "last" : "average"));
+    const selection = {
+      metric,
+      event,
+      scope: scope.ref,
+      where: filters,
+      windows: [windows.current ?? NO_TIME, ...(baseline ? [windows.baseline ?? NO_TIME] : [])],
+    };
+    const isLean = groupBy.length > 0 && (event !== undefined || compared.hasEntityGroups || !baseline);
+    const showing: Showing = { ...compared, asked, groupBy, aggregation, selection, isLean };
+    const isEmpty = rows.every((row) => row.first.length + row.current.count + row.baseline.count === 0);
+    const isTotal = aggregation === "count" || aggregation === "sum";
+    const notes = [
+      scope.caveat?.note ?? (isEmpty ? await noteIfUnknown(view, event ? "event" : "metric", name) : undefined),
+      ...compared.notes,
+      isTotal && baseline && !isEmpty && current.to > now && current.to < ALL_TIME.to && UNFINISHED,
+    ];
     return {
-      head: { ...caveat, covered_from: covered === undefined ? undefined : formatTime(covered) },
-      sections: [...sections, ...buckets],
+      head: {
+        note: notes.filter(Boolean).join(" ") || undefined,
+        covered_from: coveredFrom === undefined ? undefined : formatTime(coveredFrom),
+        evidence: isLean && !isEmpty ? [derivationRef(selection)] : undefined,
+      },
+      sections: [
+        ...(await resultsSection(context, showing)),
+        ...(bucketing ? await bucketsSection(context, showing, bucketing) : []),
+      ],
     };
   },
 });

@@ -13,7 +13,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { plainRef } from "../../protocol/refs.js";
 import { invalidArgument } from "../../protocol/schema.js";
-import { DAY, parseSpan } from "../../util/time.js";
+import { DAY, parseTime } from "../../util/time.js";
 import { entityArgument, namesArgument, readInstant, readWindow, windowArgument } from "../arguments.js";
 import { briefEntity, Citations, describingClaims } from "../present/entity.js";
 import { defineTool } from "../tool.js";
@@ -75,7 +75,7 @@ export const observe = defineTool({
     const { view, page, now } = context;
     if (args.expand && args.scope === undefined) throw invalidArgument("expand", "needs a scope to start from");
     const since = args.since === undefined ? undefined : readInstant("since", args.since, now);
-    const window = args.window === undefined ? undefined : readWindow("window", args.window, now);
+    const window = args.window === undefined ? undefined : readWindow("window", args.window, context);
     const relations = args.expand?.relations?.length ? args.expand.relations : undefined;
     const scope =
       args.scope === undefined
@@ -95,7 +95,7 @@ export const observe = defineTool({
       window,
       afterPos: since === undefined ? undefined : await positionAt(view, since),
       // A span means what happened within it. After a watermark, what happened shortly before may only just have arrived.
-      lateBefore: since === undefined || parseSpan(args.since ?? "") !== undefined ? since : since - DAY,
+      lateBefore: since === undefined || parseTime(args.since ?? "") === undefined ? since : since - DAY,
     };
     const entity = async ({ root, fields }: Scope): Promise<EntitySummary> =>
       briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
