@@ -77,7 +77,7 @@ export function Chart({ buckets, level, onset, description }: Plot): JSX.Element
               cy={y(value)}
               r={width / points.length > 7 ? 3.5 : 2.25}
             >
-              <title>{`${dateTime(at)}: ${quantity(value, unit)}, of ${plural(count, "sample")}`}</title>
+              <title>{`${dateTime(at)}: ${quantity(value, unit)}${count === undefined ? "" : `, of ${plural(count, "sample")}`}`}</title>
             </circle>
           ))}
         </svg>

@@ -7,6 +7,7 @@ import type { EntityDetail, RelationItem } from "../protocol/answers/inspect.js"
 import type { BriefingItem, FoldedSignals } from "../protocol/answers/observe.js";
 import type { EntityItem } from "../protocol/answers/query.js";
 import type { Signal, SignalSummary } from "../protocol/answers/signal.js";
+import type { TimelineItem } from "../protocol/answers/timeline.js";
 import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
 import type { JsonObject } from "../util/json.js";
@@ -100,8 +101,13 @@ function factRow(fact: { occurred_at?: string; source?: SourceRef; data?: FactDa
   return { occurred_at: fact.occurred_at, what, source: unlessCut(fact.source, sourceId), details };
 }
 
+function timelineRow(item: TimelineItem): JsonObject {
+  const { occurred_at, ...rest } = factRow(item);
+  return { occurred_at, subject: item.subject_key ?? item.subject?.id, by: item.actor_key, ...rest };
+}
+
 function inputRow(input: DerivationInput): JsonObject {
-  return "data" in input ? factRow(input) : withSubject(input);
+  return "data" in input ? { subject: input.subject_key, ...factRow(input) } : withSubject(input);
 }
 
 /** A later page repeats only the entity's type and id, which then fit on one line. */
@@ -165,7 +171,10 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
       signal: signalBlock,
       history: each((item) => fields(item, { evidence: evidenceRefs })),
     }),
-  timeline: (answer) => parts(answer, { subject: refKey, items: each(factRow) }),
+  timeline: ({ lines, ...answer }) => [
+    ...parts(answer, { subject: refKey, scope: refKey, actor: refKey, items: each(timelineRow) }),
+    ...(lines ? ["", ...(lines.length > 0 ? lines.map(inert) : ["Nothing happened."])] : []),
+  ],
   query(answer) {
     if (answer.resource === "entity") return parts(answer, { items: each(entityRow) });
     return answer.resource === "signal" ? parts(answer, { items: each(signalRow) }) : parts(answer, {});

@@ -72,6 +72,7 @@ export const LIMITS = {
   groupByKeys: 5,
   buckets: 10_000,
   comparedGroups: 10_000,
+  briefTimelineFacts: 20_000,
   expandDepth: 5,
   expandNodes: 500,
 

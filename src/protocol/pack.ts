@@ -70,6 +70,27 @@ export interface SectionContext {
   labelOf(ref: EntityRef): string;
 }
 
+/** What a digest counts under one name: the events of a type, or only those that have some attribute values. */
+export interface DigestEntry {
+  event: string;
+  where?: JsonObject;
+  /** This attribute is named after the subject, as the environment of a deployment is. */
+  detail?: string;
+}
+
+/** How a domain's events are told to people. */
+export interface Narration {
+  /** An actor that is known only by its id is taken to have this type. */
+  actorType: string;
+  /** What follows the actor's name, such as "approved". It is undefined for a type that the pack does not know. */
+  phrase(event: PackEvent, labelOf: (ref: EntityRef) => string): string | undefined;
+  /** A change of these states only repeats an event, where the subject has one at the same time. */
+  echoedStates: readonly string[];
+  digest: Readonly<Record<string, DigestEntry>>;
+  /** The derived state whose longest stays the digest lists. */
+  waitingState: string;
+}
+
 /** A metric in one window. */
 export interface MetricLevel {
   median: number | undefined;
@@ -109,6 +130,7 @@ export interface Pack {
   peopleOnlyEvents: readonly string[];
   /** What an attribute means where an event lacks it, by the event's type. */
   eventDefaults: Readonly<Record<string, JsonObject>>;
+  narration: Narration;
   /** Every owner always has some Signals of these types, so a briefing counts them and does not list them. */
   backlogSignals: readonly string[];
   /** What a metric's samples are called in a sentence, if not "samples". */

@@ -1,18 +1,10 @@
 import { z } from "zod";
-import {
-  factsAt,
-  factsById,
-  newestFirst,
-  observationIdsAt,
-  type StoredFact,
-  standingFact,
-  stored,
-  withReceipt,
-} from "../log/facts.js";
+import { factsById, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../log/facts.js";
 import { factsOf } from "../measures/series.js";
 import { findEvidence } from "../projections/read/evidence.js";
 import { readLabels } from "../projections/read/labels.js";
 import { subjectsAt } from "../projections/read/subjects.js";
+import { factsOfSteps } from "../projections/read/timeline.js";
 import type { DerivationInput, EvidenceAnswer } from "../protocol/answers/get-evidence.js";
 import { evidenceAnswerSchema } from "../protocol/answers/get-evidence.js";
 import { SensusError } from "../protocol/errors.js";
@@ -126,14 +118,7 @@ async function showEvents(
       after: await placeOfFact(view, key),
       count: page.limit + 1,
     });
-    const facts = (
-      await factsAt(
-        view,
-        steps.map(({ pos }) => pos),
-      )
-    )
-      .map(stored)
-      .sort((a, b) => newestFirst(b, a));
+    const facts = await factsOfSteps(view, steps);
     const labelOf = await readLabels(
       view,
       facts.map(({ observation }) => observation.subject),

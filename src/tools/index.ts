@@ -5,7 +5,7 @@ import { getEvidence } from "./get-evidence.js";
 import { inspect } from "./inspect/tool.js";
 import { observe } from "./observe/tool.js";
 import { query } from "./query/tool.js";
-import { timeline } from "./timeline.js";
+import { timeline } from "./timeline/tool.js";
 import type { Tool } from "./tool.js";
 
 export const TOOLS: readonly Tool[] = [observe, inspect, timeline, query, compare, getEvidence];

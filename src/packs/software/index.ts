@@ -1,5 +1,6 @@
 import type { Pack } from "../../protocol/pack.js";
 import { SOFTWARE_MEASURES } from "./measures.js";
+import { SOFTWARE_NARRATION } from "./narration.js";
 import { CHANGE_STORY, SOFTWARE_STATES } from "./review.js";
 import { presentReview } from "./review-section.js";
 import { SOFTWARE_RULES } from "./rules.js";
@@ -30,6 +31,7 @@ export const SOFTWARE: Pack = {
   rules: SOFTWARE_RULES,
   peopleOnlyEvents: [CHANGE_EVENT.reviewed, CHANGE_EVENT.replied],
   eventDefaults: { [CHANGE_EVENT.reviewed]: { verdict: "commented" } },
+  narration: SOFTWARE_NARRATION,
   backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.revisionOverdue, SIGNAL.mergeOverdue, SIGNAL.workItemStalled],
   sampleNouns: { [REVIEW_WAIT]: "reviews" },
   ownerSections: {

@@ -1,12 +1,14 @@
 import type { View } from "../../access/view.js";
 import { ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
-import { ENTRY, entryAt, LOG_COLUMNS } from "../../log/entries.js";
+import { ENTRY } from "../../log/entries.js";
 import type { FactOrder } from "../../log/facts.js";
-import { type FactRow, type StoredFact, stored, toLoggedFact } from "../../log/facts.js";
+import { factsAt, newestFirst, type StoredFact, stored } from "../../log/facts.js";
+import type { EntityRef } from "../../protocol/observation.js";
+import { refKey } from "../../protocol/refs.js";
 import type { Micros } from "../../util/time.js";
 import { ALL_TIME, type Window } from "../../util/time.js";
-import { SLOT } from "../claim.js";
-import { TRACK } from "../write/fold.js";
+import { SLOT, type Slot } from "../claim.js";
+import { detailOf, TRACK } from "../write/fold.js";
 import { heardOfSince } from "./candidates.js";
 import type { HistoryStep } from "./steps.js";
 
@@ -25,30 +27,65 @@ export function countedHistory(view: View, alias: string): Sql {
   return sql`${view.sees(alias)} AND (${notByBot(view, alias)} OR NOT (${isForPeople}))`;
 }
 
-interface TimelineRead {
-  subjectId: number;
+export interface TimelineFilter {
+  /** Undefined means all subjects. */
+  within: readonly number[] | undefined;
+  /** Keeps only the events of these actors. */
+  actors?: readonly EntityRef[] | undefined;
   window: Window;
   types?: readonly string[] | undefined;
+}
+
+interface TimelinePage {
   after?: FactOrder | undefined;
   limit: number;
   isNewestFirst?: boolean | undefined;
 }
 
-/** Reads a subject's events and state changes, ordered by `FactOrder`. */
-export async function readTimeline(
+/** Up to this many subjects are each read in the order of their index, which is quick however long their histories are. */
+const SUBJECTS_READ_APART = 8;
+
+/**
+ * Reads the history rows of events and state changes, ordered by `FactOrder`. No index leads from an actor to events,
+ * so a person's are looked for among the subjects that have had a fact since the window began.
+ */
+export async function readTimelineSteps(
   view: View,
-  { subjectId, window, types, after, limit, isNewestFirst }: TimelineRead,
-): Promise<StoredFact[]> {
+  { within, actors, window, types }: TimelineFilter,
+  { after, limit, isNewestFirst }: TimelinePage,
+): Promise<TimelineStep[]> {
   const edge = isNewestFirst ? { at: window.to + 1, seq: -1, pos: 0 } : { at: window.from, seq: -1, pos: 0 };
   const { at, seq, pos } = after && after.at >= window.from && after.at <= window.to ? after : edge;
   const [beyond, order] = isNewestFirst ? ["<", "DESC"] : [">", "ASC"];
-  const rows = await view.all<FactRow>(sql`
-    SELECT ${LOG_COLUMNS} FROM history h ${entryAt(view, "h.pos")}
-    WHERE ${countedHistory(view, "h")} AND h.subject = ${subjectId} AND h.track = ${TRACK.timeline}
-      AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
-      ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
-    ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
-  return rows.map((row) => stored(toLoggedFact(view, row)));
+  const digests = actors && ints(actors.map((actor) => detailOf(refKey(actor))));
+  const isWanted = sql`${countedHistory(view, "h")} AND h.track = ${TRACK.timeline}
+    AND (h.at, h.seq, h.pos) ${raw(beyond)} (${at}, ${seq}, ${pos}) AND ${isNewestFirst ? sql`h.at >= ${window.from}` : sql`h.at <= ${window.to}`}
+    ${types ? sql`AND ${isIn("h.name", texts(types))}` : NOTHING}
+    ${digests ? sql`AND h.slot = ${SLOT.event} AND ${isIn("h.detail", digests)}` : NOTHING}`;
+  const read = (rows: Sql): Promise<TimelineStep[]> =>
+    view.all(sql`SELECT ${STEP_COLUMNS}, h.slot FROM ${rows}
+      ORDER BY ${raw(`h.at ${order}, h.seq ${order}, h.pos ${order}`)} LIMIT ${limit}`);
+  if (!within || within.length > SUBJECTS_READ_APART) {
+    const subjects = within ? ints(within) : heardOfOnce(view, window.from);
+    return read(sql`${subjects} w ${lookUp("history", "h", sql`${isWanted} AND h.subject = w.value`)}`);
+  }
+  const apart = await Promise.all(within.map((id) => read(sql`history h WHERE ${isWanted} AND h.subject = ${id}`)));
+  return apart
+    .flat()
+    .sort((a, b) => (isNewestFirst ? newestFirst(a, b) : newestFirst(b, a)))
+    .slice(0, limit);
+}
+
+export type TimelineStep = HistoryStep & { slot: Slot };
+
+/** Reads the facts behind some steps, in the same order. */
+export async function factsOfSteps(view: View, steps: readonly HistoryStep[]): Promise<StoredFact[]> {
+  const facts = await factsAt(
+    view,
+    steps.map(({ pos }) => pos),
+  );
+  const byPos = new Map(facts.map((fact) => [fact.pos, fact]));
+  return steps.flatMap(({ pos }) => byPos.get(pos) ?? []).map(stored);
 }
 
 export interface ActivityRead {
@@ -110,4 +147,12 @@ export async function lastHumanEvents(view: View, subjectIds: readonly number[])
       ORDER BY h.at DESC LIMIT 1) AS at
     FROM ${ints(subjectIds)} w`);
   return new Map(rows.flatMap(({ subjectId, at }) => (at === null ? [] : [[subjectId, at]])));
+}
+
+/** Reads one subject's events and state changes, ordered by `FactOrder`. */
+export async function readTimeline(
+  view: View,
+  { subjectId, ...read }: { subjectId: number } & Omit<TimelineFilter, "within"> & TimelinePage,
+): Promise<StoredFact[]> {
+  return factsOfSteps(view, await readTimelineSteps(view, { ...read, within: [subjectId] }, read));
 }

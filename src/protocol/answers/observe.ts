@@ -22,6 +22,24 @@ const foldedSignalsSchema = signalSummarySchema
 
 const briefingItemSchema = z.union([signalSummarySchema, foldedSignalsSchema]);
 
+const digestCountSchema = z.strictObject({
+  what: z.string(),
+  count: z.int().nullable().describe("Null if no part of the window is covered"),
+  before: z.int().nullable().describe("In as long a period just before. Null unless all of that is covered"),
+  late: z.int().optional().describe("Received after the watermark, but happened before it"),
+  latest: z.array(z.string()).optional(),
+});
+
+const digestSchema = z.strictObject({
+  window: z.string(),
+  covered_from: timeSchema.optional(),
+  events: z.array(digestCountSchema).optional().describe("Leaves out a kind of event that no source has sent"),
+  waiting: z.int().describe("How many subjects wait now"),
+  longest: z
+    .array(z.strictObject({ subject: z.string(), turn: z.string(), on: z.array(z.string()), working_days: z.number() }))
+    .optional(),
+});
+
 export const observeAnswerSchema = z.strictObject({
   quiet: z.boolean(),
   note: noteSchema,
@@ -44,6 +62,7 @@ export const observeAnswerSchema = z.strictObject({
       }),
     )
     .nullish(),
+  digest: digestSchema.optional(),
   state: z.array(stateItemSchema.extend({ subject: refSchema })).optional(),
   graph: z
     .strictObject({
@@ -56,5 +75,6 @@ export const observeAnswerSchema = z.strictObject({
 });
 
 export type FoldedSignals = z.output<typeof foldedSignalsSchema>;
+export type Digest = z.output<typeof digestSchema>;
 export type BriefingItem = z.output<typeof briefingItemSchema>;
 export type ObserveAnswer = z.output<typeof observeAnswerSchema>;

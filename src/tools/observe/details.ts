@@ -8,15 +8,17 @@ import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { searchEntities } from "../../projections/read/search.js";
 import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/read/subjects.js";
 import { countEvents } from "../../projections/read/timeline.js";
-import type { ObserveAnswer } from "../../protocol/answers/observe.js";
+import type { Digest, ObserveAnswer } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
+import { invalidArgument } from "../../protocol/schema.js";
 import { compareKeys, type Key } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import { ALL_TIME, DAY, formatTime, type Window } from "../../util/time.js";
-import { type Section, textKey } from "../page.js";
+import { type Section, type SectionContent, textKey } from "../page.js";
 import { changeItem, type MetricChange, metricChanges } from "../present/changes.js";
 import { Citations, stateItem, winners } from "../present/entity.js";
 import type { ToolContext } from "../tool.js";
+import { readDigest } from "./digest.js";
 
 /** The focus is what `observe` is looking at. */
 export interface Focus {
@@ -112,4 +114,29 @@ export async function readActivity(
       .show(({ type, count, late }) => ({ type, count, late: late || undefined }));
   });
   return { head, sections };
+}
+
+/** The digest, split into what every page repeats and the lists that the budget may spread over pages. */
+export async function digestParts(
+  { view, page, now }: ToolContext<ObserveAnswer>,
+  { extent, window, afterPos, lateBefore }: Focus,
+  since: Micros | undefined,
+): Promise<{ head: Digest; sections: Section[] }> {
+  if (window?.from === ALL_TIME.from) throw invalidArgument("window", 'needs a start for a digest, such as "7d"');
+  const asked = window ?? { from: since ?? now - DAY, to: now };
+  const isAfterWatermark = !window && lateBefore !== since;
+  const { events, longest, ...head } = await readDigest(
+    view,
+    extent,
+    asked,
+    now,
+    isAfterWatermark ? afterPos : undefined,
+  );
+  const inOrder = <Item>(items: Item[], after: Key | undefined): SectionContent<Item> =>
+    page.slice([...items.entries()], ([index]) => [index], after).show(([, item]) => item);
+  const sections = await Promise.all([
+    page.section("digest.events", (after) => inOrder(events, after)),
+    page.section("digest.longest", (after) => inOrder(longest, after)),
+  ]);
+  return { head, sections: sections.flat() };
 }

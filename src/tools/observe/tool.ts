@@ -18,7 +18,7 @@ import { entityArgument, namesArgument, readInstant, readWindow, windowArgument 
 import { briefEntity, Citations, describingClaims } from "../present/entity.js";
 import { defineTool } from "../tool.js";
 import { readBriefing } from "./briefing.js";
-import { changesSection, type Focus, readActivity, stateSection } from "./details.js";
+import { changesSection, digestParts, type Focus, readActivity, stateSection } from "./details.js";
 import { graphSections } from "./graph.js";
 import { signalSection, staleSection } from "./signals.js";
 
@@ -54,11 +54,13 @@ export const observe = defineTool({
     since: z.string().optional().describe('A watermark, or a span such as "24h"'),
     window: windowArgument
       .optional()
-      .describe('For changes and activity. RFC 3339 times, or spans back from now ("7d")'),
+      .describe('For changes, activity and digest. RFC 3339 times, or spans back from now ("7d")'),
     include: z
-      .array(z.enum(["signals", "state", "changes", "activity"]))
+      .array(z.enum(["signals", "state", "changes", "activity", "digest"]))
       .optional()
-      .describe("activity counts events by type"),
+      .describe(
+        "digest: what was merged, opened, deployed and closed, by name, and what waits longest. activity counts events by type",
+      ),
     expand: z
       .strictObject({
         direction: z.enum(["outgoing", "incoming", "both"]).default("both"),
@@ -100,6 +102,7 @@ export const observe = defineTool({
     const entity = async ({ root, fields }: Scope): Promise<EntitySummary> =>
       briefEntity(root, fields, await Citations.of(view, describingClaims(fields).slice(0, 1)));
     const activity = include.includes("activity") ? await readActivity(context, focus) : undefined;
+    const digest = include.includes("digest") ? await digestParts(context, focus, since) : undefined;
     const sections = await Promise.all([
       stale.length > 0 ? staleSection(context, stale, since) : [],
       include.includes("signals") ? signalSection(context, "signals", signals, scope?.root) : [],
@@ -107,6 +110,7 @@ export const observe = defineTool({
       scope?.fields.exists ? page.one("entity", () => entity(scope)) : [],
       include.includes("changes") ? changesSection(context, focus) : [],
       activity?.sections ?? [],
+      digest?.sections ?? [],
       include.includes("state") ? stateSection(context, focus) : [],
       scope?.graph ? graphSections(context, scope.graph.nodes, relations) : [],
     ]);
@@ -118,6 +122,7 @@ export const observe = defineTool({
         ...counts,
         scope: scope && plainRef(scope.root),
         ...activity?.head,
+        digest: digest?.head,
         graph,
       },
       sections: sections.flat(),
