@@ -43,6 +43,15 @@ const CALLS: [string, object][] = [
   ["query", { resource: "vocabulary" }],
   ["compare", { metric: "wait", scope: team("t"), current: "90d", baseline: "99d..90d" }],
   ["get_evidence", { evidence: "ref7" }],
+  [
+    "compare",
+    { event: "e", scope: team("t"), current: "90d", group_by: ["actor", "repository", "kind"], bucket: "1w" },
+  ],
+  ["compare", { event: "e", current: "7d" }],
+  ["timeline", { scope: team("t"), window: "90d" }],
+  ["timeline", { scope: team("t"), window: "90d", brief: true }],
+  ["timeline", { actor: { type: "person", id: "ana" } }],
+  ["observe", { scope: "t", include: ["digest"], window: "90d" }],
 ];
 
 const ROWS_READ = raw(`

@@ -69,10 +69,10 @@ export async function relatedValues(
   return ({ subjectId }) => values.get(subjectId) ?? [];
 }
 
-/** Says that nothing that was looked at has a field or a value, and what is there instead. */
+/** Says that nothing in the scope and the windows has a field or a value. Something outside them may have it. */
 export function noneHas(what: string, wanted: string, inUse: readonly string[]): string {
-  const others = nearest(wanted, distinct(inUse).sort());
-  return `Nothing in this scope and time has the ${what} ${quote(wanted)}.${others.length > 0 ? ` In use: ${others.join(", ")}.` : ""}`;
+  const others = nearest(wanted, inUse);
+  return `Nothing in this scope and time has the ${what} ${quote(wanted)}.${others.length > 0 ? ` Nearest in use: ${others.join(", ")}.` : ""}`;
 }
 
 /** Keeps the items that pass the filters, and puts each into its groups. */

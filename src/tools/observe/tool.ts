@@ -107,7 +107,7 @@ export const observe = defineTool({
       stale.length > 0 ? staleSection(context, stale, since) : [],
       include.includes("signals") ? signalSection(context, "signals", signals, scope?.root) : [],
       news,
-      scope?.fields.exists ? page.one("entity", () => entity(scope)) : [],
+      scope?.fields.exists && !(digest && include.length === 1) ? page.one("entity", () => entity(scope)) : [],
       include.includes("changes") ? changesSection(context, focus) : [],
       activity?.sections ?? [],
       digest?.sections ?? [],
