@@ -52,24 +52,6 @@ export function sourceText({ system, instance }: SourceRef): string {
   return `${system}/${instance}`;
 }
 
-/** A Signal's title is its rule's name and then its finding. */
-export function splitTitle(title: string): [heading: string, finding: string] {
-  const [heading = "", finding = ""] = title.split(/: (.*)/s);
-  return [heading, readable(finding)];
-}
-
-/**
- * A finding is written for agents. This rewrites it for a person, with words for names and with times in their own
- * zone.
- */
-export function readable(finding: string): string {
-  return finding
-    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Number.isNaN(Date.parse(time)) ? time : dateTime(time)))
-    .replace(/\bsoftware\.\w+/g, words)
-    .replace(/\b(?!1 )(\d[\d.]* (?:second|minute|hour|day))\b/g, "$1s")
-    .replace(/^[a-z]+ /, sentence);
-}
-
 /** Says in one line what an event, a state, a sample or any other fact reports. */
 export function factText(data: Record<string, unknown>): string {
   const { type, field, operation, value, metric, unit, relation, target, name, attributes } = data;

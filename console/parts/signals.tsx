@@ -4,7 +4,7 @@ import type { EntitySummary } from "../../src/protocol/answers/entity.js";
 import type { FoldedSignals } from "../../src/protocol/answers/observe.js";
 import type { SignalSummary } from "../../src/protocol/answers/signal.js";
 import type { EntityRef } from "../../src/protocol/observation.js";
-import { plural, sentence, splitTitle, words } from "../format.js";
+import { plural, sentence, words } from "../format.js";
 import { useTool } from "../load.js";
 import { adjust, hrefOf } from "../route.js";
 import { Badge, Select, When } from "./basics.js";
@@ -36,18 +36,17 @@ export function TeamFilter({
 }
 
 export function SignalItem({ signal }: { signal: SignalSummary }): JSX.Element {
-  const { signal_id, severity, status, subject, subject_name, opened_at } = signal;
-  const [heading, finding] = splitTitle(signal.title);
+  const { signal_id, severity, status, subject, subject_name, subject_key, rule_name, title, opened_at } = signal;
   return (
     <li class={`signal ${status === "open" ? severity : "handled"}`}>
       <Badge is={status === "open" ? severity : status} />
       <div>
         <h3>
           <a href={hrefOf("signal", { id: signal_id })}>
-            {heading} <span class="about">{subject_name ?? subject.id}</span>
+            {rule_name} <span class="about">{subject_name ?? subject_key ?? subject.id}</span>
           </a>
         </h3>
-        {finding && <p>{finding}</p>}
+        <p>{title}</p>
       </div>
       <When at={opened_at} />
     </li>
@@ -55,7 +54,7 @@ export function SignalItem({ signal }: { signal: SignalSummary }): JSX.Element {
 }
 
 export function PileItem({ pile, team }: { pile: FoldedSignals; team: string | undefined }): JSX.Element {
-  const { type, rule_id = type, severity, status, count, dormant, owner, owners, examples = [] } = pile;
+  const { type, rule_id = type, severity, status, count, dormant, owner, owner_key, owners, examples = [] } = pile;
   const all = hrefOf("signals", { rule: rule_id, team: owner?.type === TYPE.team ? owner.id : team });
   return (
     <li class={`signal ${status === "open" ? severity : "handled"}`}>
@@ -63,12 +62,13 @@ export function PileItem({ pile, team }: { pile: FoldedSignals; team: string | u
       <div>
         <h3>
           <a href={all}>
-            {sentence(words(type))} <span class="about">{owner?.id ?? (owners && plural(owners, "team"))}</span>
+            {sentence(words(type))}{" "}
+            <span class="about">{owner_key ?? owner?.id ?? (owners && plural(owners, "team"))}</span>
           </a>
         </h3>
         <p>
-          {examples.map(({ signal_id, subject, subject_name }) => (
-            <a key={signal_id} class="example" href={hrefOf("signal", { id: signal_id })}>
+          {examples.map(({ signal_id, subject, subject_name, title }) => (
+            <a key={signal_id} class="example" title={title} href={hrefOf("signal", { id: signal_id })}>
               {subject_name ?? subject.id}
             </a>
           ))}

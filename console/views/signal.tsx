@@ -4,7 +4,7 @@ import type { HistoryItem } from "../../src/protocol/answers/inspect.js";
 import type { Signal } from "../../src/protocol/answers/signal.js";
 import { SOURCE_TYPE } from "../../src/protocol/vocabulary.js";
 import type { Rule } from "../../src/signals/rule.js";
-import { amount, plural, quantity, readable, splitTitle } from "../format.js";
+import { amount, plural, quantity } from "../format.js";
 import { useTool } from "../load.js";
 import { Badge, Card, EntityLink, Heading, More, Show, When } from "../parts/basics.js";
 import { Facts, Timeline } from "../parts/facts.js";
@@ -55,10 +55,10 @@ function Figures({ signal: { change, details } }: { signal: Signal }): JSX.Eleme
 function History({ history }: { history: readonly HistoryItem[] }): JSX.Element {
   return (
     <ol class="history">
-      {history.toReversed().map(({ at, status, severity, note, description }) => (
+      {history.toReversed().map(({ at, status, severity, note, title, description }) => (
         <li key={at + status}>
           <Badge is={status === "open" ? severity : status} /> <When at={at} isExact />
-          <p>{note ?? readable(description ?? "")}</p>
+          <p>{note ?? (status === "resolved" ? description : title)}</p>
         </li>
       ))}
     </ol>
@@ -80,11 +80,6 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
     evidence: `sensus://derivation/signal/${signal_id}`,
     limit: series && !details ? 25 : 8,
   });
-  const named = useTool("query", {
-    resource: "entity",
-    type: subject.type,
-    where: [{ field: "id", op: "eq", value: subject.id }],
-  });
   // A shift says when it began. For any other Signal we take the time of its newest evidence.
   const onset =
     details?.since ??
@@ -95,19 +90,19 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
   return (
     <>
       <Heading
-        title={splitTitle(signal.title)[0]}
+        title={signal.rule_name}
         kind={
           <>
             <Badge is={severity} />
             {status !== "open" && <Badge is={status} />}
-            <EntityLink to={subject} name={named.data?.items?.[0]?.name} />
+            <EntityLink to={subject} name={signal.subject_name ?? signal.subject_key} />
             <span>
               opened <When at={opened_at} />
             </span>
           </>
         }
       />
-      <p class="lead">{readable(signal.description)}</p>
+      <p class="lead">{status === "resolved" ? signal.description : signal.title}</p>
       <div class="columns">
         <div>
           <Figures signal={signal} />

@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-import { Command, Help } from "commander";
+import { Command, Help, Option } from "commander";
+import { SEVERITIES, WAKING_SEVERITY } from "../protocol/signal.js";
 import { VERSION } from "../runtime/version.js";
 import { messageOf } from "../util/errors.js";
 import { inertLines } from "../util/text.js";
@@ -75,6 +76,9 @@ program
   .argument("<command...>", "the program and its arguments, after --")
   .requiredOption("--name <name>", "under which its last success is remembered")
   .option("--scope <entity>", "only news about this and what it owns")
+  .addOption(
+    new Option("--min-severity <severity>", "the least that is news").choices(SEVERITIES).default(WAKING_SEVERITY),
+  )
   .option("--follow", "keep waiting for news")
   .option("--every <span>", "how often --follow looks", "5s")
   .option("--url <url>", "ask this server, with SENSUS_API_KEY, and not the local database")

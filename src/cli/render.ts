@@ -6,11 +6,12 @@ import type { ToolAnswers, ToolName } from "../protocol/answers/index.js";
 import type { EntityDetail, RelationItem } from "../protocol/answers/inspect.js";
 import type { BriefingItem, FoldedSignals } from "../protocol/answers/observe.js";
 import type { EntityItem } from "../protocol/answers/query.js";
-import type { Signal, SignalSummary } from "../protocol/answers/signal.js";
 import type { TimelineItem } from "../protocol/answers/timeline.js";
+import type { Signal, SignalSummary, ToldFields } from "../protocol/answers/signal.js";
 import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
-import type { JsonObject } from "../util/json.js";
+import { plainName } from "../signals/conditions/phrases.js";
+import { isObject, type JsonObject } from "../util/json.js";
 import { plural } from "../util/numbers.js";
 import { inert } from "../util/text.js";
 import { block, inline } from "./layout.js";
@@ -47,26 +48,31 @@ function bracketed(ref: EntityRef): string {
 const evidenceRefs = each(({ ref }: EvidenceRef) => ref);
 const evidenceTable = each(({ type, ref, resolver }: EvidenceRef) => ({ type, resolver: resolver?.capability, ref }));
 
-function subjectName({ subject, subject_name }: Pick<SignalSummary, "subject" | "subject_name">): string | undefined {
-  return subject_name ?? subject?.id;
+function subjectName({ subject, subject_key, subject_name }: ToldFields): string | undefined {
+  return subject_key ?? subject_name ?? subject?.id;
 }
 
-function foldedTitle({ type, dormant, most, examples }: FoldedSignals): string {
-  const title = examples?.[0]?.title;
-  const parts = [
-    title ? `such as ${title}` : type,
-    most && `most in ${inline(most)}`,
-    dormant && `and ${dormant} untouched for weeks`,
-  ];
+function foldedTitle({ type, dormant, most }: FoldedSignals): string {
+  const parts = [plainName(type), most && `most in ${inline(most)}`, dormant && `and ${dormant} untouched for weeks`];
   return parts.filter(Boolean).join("; ");
 }
 
-function signalRow(item: BriefingItem): JsonObject {
-  const { severity, status } = item;
-  if ("signal_id" in item)
-    return { severity, status, signal: item.signal_id, subject: subjectName(item), title: item.title };
-  const subject = item.owner ? item.owner.id : `${inline(unlessCut(item.examples, each(subjectName)))}, …`;
-  return { severity, status, signal: plural(item.count, "Signal"), subject, title: foldedTitle(item) };
+function signalRow(item: SignalSummary): JsonObject {
+  const { severity, status, signal_id, title } = item;
+  return { severity, status, signal: signal_id, subject: subjectName(item), title };
+}
+
+/** A folded item takes one row for its count, and one for each of its examples. */
+function briefingRows(items: BriefingItem[]): unknown[] {
+  return items.flatMap((item) => {
+    if (typeof item !== "object" || "signal_id" in item) return unlessCut(item, signalRow);
+    const { severity, status, count, owner, owner_key, examples } = item;
+    const listed = Array.isArray(examples) ? examples.filter(isObject) : [];
+    return [
+      { severity, status, signal: plural(count, "Signal"), subject: owner_key ?? owner?.id, title: foldedTitle(item) },
+      ...listed.map(({ signal_id, title }) => ({ signal: signal_id, title })),
+    ];
+  });
 }
 
 function stateRow({ evidence, is_unset, ...state }: StateItem & { subject?: EntityRef }): JsonObject {
@@ -151,8 +157,8 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
     ...parts(answer, {
       scope: refKey,
       stale_sources: each(signalRow),
-      signals: each(signalRow),
-      resolved: each(signalRow),
+      signals: briefingRows,
+      resolved: briefingRows,
       entity: entityBlock,
       changes: each(withSubject),
       state: each(stateRow),

@@ -6,6 +6,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describeDatabase } from "../db/open.js";
+import type { Severity } from "../protocol/signal.js";
 import { readEnvironment } from "../runtime/environment.js";
 import { messageOf } from "../util/errors.js";
 import { digest } from "../util/json.js";
@@ -24,6 +25,7 @@ export interface WakeOptions {
   state?: string;
   follow?: boolean;
   every: string;
+  minSeverity: Severity;
 }
 
 const LONGEST_BACK_OFF_MS = 15 * 60_000;
@@ -67,12 +69,12 @@ async function run([program = "", ...args]: readonly string[], input: string): P
 async function wakeOnce(
   observe: Observe,
   path: string,
-  scope: string | undefined,
+  options: WakeOptions,
   command: readonly string[],
 ): Promise<number> {
   const since = await lastSuccess(path);
-  const briefing = await briefingSince(observe, since, scope);
-  if (!hasNews(briefing)) return 0;
+  const briefing = await briefingSince(observe, since, options.scope);
+  if (!hasNews(briefing, options.minSeverity)) return 0;
   await mkdir(dirname(path), { recursive: true });
   const unlock = tryLock(`${path}.lock`, warn);
   if (!unlock) {
@@ -90,21 +92,21 @@ async function wakeOnce(
   } finally {
     unlock();
   }
-  return wakeOnce(observe, path, scope, command);
+  return wakeOnce(observe, path, options, command);
 }
 
 export async function wake(command: readonly string[], options: WakeOptions): Promise<void> {
-  const { url, scope, follow } = options;
+  const { url, follow } = options;
   const everyMs = (parseSpan(options.every) ?? 0) / 1000;
   if (!(everyMs > 0 && everyMs <= LONGEST_BACK_OFF_MS)) throw new Error("--every must be a span from 1s to 15m.");
   const path = options.state ?? statePath(options);
   const watch = async (observe: Observe): Promise<void> => {
     if (!follow) {
-      process.exitCode = await wakeOnce(observe, path, scope, command);
+      process.exitCode = await wakeOnce(observe, path, options, command);
       return;
     }
     for (let failures = 0; ; await sleep(Math.min(everyMs * 2 ** failures, LONGEST_BACK_OFF_MS))) {
-      const code = await wakeOnce(observe, path, scope, command).catch((error: unknown) =>
+      const code = await wakeOnce(observe, path, options, command).catch((error: unknown) =>
         warn(`sensus: ${messageOf(error)}`),
       );
       failures = code === 0 ? 0 : failures + 1;

@@ -19,7 +19,9 @@ import type { EntityRef } from "../protocol/observation.js";
 import type { SignalEntry } from "../signals/lifecycle/entry.js";
 import type { Rule } from "../signals/rule.js";
 import { conditionOf, ruleInputs } from "../signals/rule.js";
+import { tellPast } from "../signals/titles.js";
 import { Store } from "../store/store.js";
+import { required } from "../util/errors.js";
 import { formatTime, HOUR, type Micros } from "../util/time.js";
 import type { OnProgress } from "./rebuild.js";
 
@@ -80,16 +82,22 @@ async function loadFacts(view: View, places: readonly Place[]): Promise<Fact[]> 
     }));
 }
 
-async function readEpisodes(view: View): Promise<Episode[]> {
+interface Rehearsed extends Pick<Episode, "opened_at" | "resolved_at"> {
+  entry: SignalEntry;
+  at: Micros;
+}
+
+async function readEpisodes(view: View): Promise<Rehearsed[]> {
   const rows = await view.all<{ received_at: Micros; body: string }>(sql`
     SELECT t.received_at, l.body FROM transitions t ${entryAt(view, "t.pos")} WHERE ${view.live("t")} ORDER BY t.pos`);
-  const episodes = new Map<string, Episode>();
+  const episodes = new Map<string, Rehearsed>();
   for (const { received_at, body } of rows) {
-    const { signal_id, episode, subject, title, status }: SignalEntry = JSON.parse(body);
+    const entry: SignalEntry = JSON.parse(body);
+    const { signal_id, episode, status } = entry;
     const key = `${signal_id} ${episode}`;
     // The time is cut to milliseconds, because a commit's time may be a few microseconds after its fact's.
     const time = formatTime(received_at - (received_at % 1000));
-    const known = episodes.get(key) ?? { subject, title, opened_at: time };
+    const known = episodes.get(key) ?? { entry, at: received_at, opened_at: time };
     episodes.set(key, status === "resolved" ? { ...known, resolved_at: time } : known);
   }
   return [...episodes.values()];
@@ -172,7 +180,14 @@ export async function backtest(
       onProgress(total - places.length, total);
     }
     await rehearsal.passTimeUntil(now);
-    return await store.read(tenant, EVERYTHING, readEpisodes);
+    const episodes = await store.read(tenant, EVERYTHING, readEpisodes);
+    // The rehearsal has only the facts that the rule reads, so the names come from the real view.
+    const told = await tellPast(view, episodes);
+    return episodes.map(({ entry, at, ...times }, index) => ({
+      subject: entry.subject,
+      title: required(told[index], "an episode").title,
+      ...times,
+    }));
   } finally {
     await store.close();
   }

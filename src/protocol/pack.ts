@@ -111,6 +111,30 @@ export interface MetricSummary {
   detectableFactor: number | undefined;
 }
 
+/** The parts of a sentence about a wait. */
+export interface WaitWords {
+  subject: string;
+  /** Such as "6 working days". */
+  waited: string;
+  /** This is empty if no one is waited on, and undefined if that is not known. */
+  waitingOn: readonly string[] | undefined;
+}
+
+/** A domain's words. They go by what a rule judges and not by its Signal type, so a user's own rules get them too. */
+export interface Wording {
+  /** `topics` and `questions` are for the server's instructions: what Sensus knows about, and how to ask for it. */
+  topics: string;
+  questions: readonly string[];
+  /** What to call a metric, event or field, if its own name reads badly. */
+  names: Readonly<Record<string, string>>;
+  /** The sentence for a state that has lasted, by field and then by value. */
+  waits: Readonly<Record<string, Readonly<Record<string, (words: WaitWords) => string>>>>;
+  /** Says, by metric, at what level it now is. `whose` is such as "Payments'". */
+  levels: Readonly<Record<string, (whose: string, level: string) => string>>;
+  /** Names a check, by its event, from the attributes that tell it from the subject's other checks. */
+  checks: Readonly<Record<string, (subject: string, check: Readonly<Record<string, string>>) => string>>;
+}
+
 /**
  * All that the runtime knows of one domain, as data and pure functions. The layers that a pack is built from cannot
  * import it, so they find it on the view.
@@ -133,6 +157,9 @@ export interface Pack {
   narration: Narration;
   /** Every owner always has some Signals of these types, so a briefing counts them and does not list them. */
   backlogSignals: readonly string[];
+  /** Of those, these are never dormant, because finished work that was forgotten matters more with age. */
+  neverDormantSignals: readonly string[];
+  wording: Wording;
   /** What a metric's samples are called in a sentence, if not "samples". */
   sampleNouns: Readonly<Record<string, string>>;
   /** The sections that `inspect` adds for an owner or a group, by name. The other measures share a list. */

@@ -219,7 +219,7 @@ export class Runtime extends EventEmitter<RuntimeEvents> {
     const work: Work<Signal> = async (commit) => {
       await acknowledge(commit, caller.reader, id, given);
       const view = await commit.viewAs(caller.reader);
-      return showSignal(view, await requireSignal(view, id));
+      return showSignal(view, await requireSignal(view, id), commit.now);
     };
     return this.audited(caller, "triage", given ? "signal.acknowledge" : "signal.reopen", work, () => ({
       signal_id: id,

@@ -1,19 +1,18 @@
 import type { View } from "../access/view.js";
-import { factById } from "../log/facts.js";
-import { SLOT } from "../projections/claim.js";
-import { readFields } from "../projections/read/entities.js";
-import { isSeen, subjectsByRef } from "../projections/read/subjects.js";
+import { keyBeside, readLabels } from "../projections/read/labels.js";
+import type { ToldFields } from "../protocol/answers/signal.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { EntityRef, EvidenceRef } from "../protocol/observation.js";
 import { observationRef } from "../protocol/refs.js";
 import type { Signal } from "../protocol/signal.js";
-import { required } from "../util/errors.js";
 import type { JsonObject } from "../util/json.js";
+import type { Micros } from "../util/time.js";
 import { formatTime } from "../util/time.js";
 import { shownEntriesAt } from "./entries.js";
 import type { SignalEntry } from "./lifecycle/entry.js";
 import { readHistory, type SignalRow, type SignalTimes, severityOf } from "./read.js";
 import { conditionOf, describeRule } from "./rule.js";
+import { type Told, tellSignals } from "./titles.js";
 
 export const SIGNAL_DERIVATION = "sensus://derivation/signal/";
 
@@ -36,16 +35,9 @@ async function withNames(view: View, details: JsonObject | undefined): Promise<J
   const listed = details?.contributors as JsonObject[] | undefined;
   if (!listed) return details;
   const refOf = (contributor: JsonObject): EntityRef => contributor[view.pack.hierarchy.groupField] as EntityRef;
-  const found = await subjectsByRef(view, listed.map(refOf), isSeen(view));
-  const fieldsOf = await readFields(
-    view,
-    found.map(({ subjectId }) => subjectId),
-    SLOT.name,
-    SLOT.name,
-  );
-  const nameOf = ({ id }: EntityRef): unknown =>
-    fieldsOf(found.find((one) => one.id === id)?.subjectId ?? 0).value("name");
-  return { ...details, contributors: listed.map((one) => ({ ...one, name: nameOf(refOf(one)) })) };
+  const labelOf = await readLabels(view, listed.map(refOf));
+  const named = (ref: EntityRef): JsonObject => ({ key: keyBeside(ref, labelOf(ref)), name: labelOf(ref).name });
+  return { ...details, contributors: listed.map((one) => ({ ...one, ...named(refOf(one)) })) };
 }
 
 async function acknowledgementOf(view: View, row: SignalRow & SignalTimes): Promise<Signal["acknowledgement"]> {
@@ -64,36 +56,36 @@ async function acknowledgementOf(view: View, row: SignalRow & SignalTimes): Prom
   );
 }
 
-/**
- * Finds a Signal's series from its evidence, since a rule may cover many. A derived sample's evidence is events, so
- * there only the rule's metric is known.
- */
-async function seriesOf(view: View, { change, evidence: [id], rule }: SignalEntry): Promise<Signal["series"]> {
-  const { metric } = rule.applies_to;
-  if (!change || id === undefined || metric === undefined) return undefined;
-  const observation = (await factById(view, id))?.observation;
-  return observation?.kind === "metric.observed"
-    ? { metric: observation.data.metric, dimensions: observation.data.dimensions }
-    : { metric };
+/** The fields that say in a program's terms what the title says. */
+export function toldFields({ entry, title, label, waitingOn }: Told): ToldFields {
+  return {
+    title,
+    subject: entry.subject,
+    subject_key: keyBeside(entry.subject, label),
+    subject_name: label.name,
+    since: entry.since === undefined ? undefined : formatTime(entry.since),
+    waiting_on: waitingOn,
+  };
 }
 
-export async function showSignal(view: View, row: SignalRow & SignalTimes): Promise<Signal> {
-  const entry = required((await shownEntriesAt(view, [row.pos])).get(row.pos), "a Signal's entry");
+export async function showSignal(view: View, row: SignalRow & SignalTimes, now: Micros): Promise<Signal> {
+  const told = (await tellSignals(view, [row], now))(row);
+  const { entry } = told;
   return {
     signal_id: row.signal_id,
     tenant_id: view.tenant.name,
     type: row.type,
-    subject: entry.subject,
     status: row.status,
     severity: severityOf(row),
-    title: entry.title,
+    ...toldFields(told),
+    rule_name: entry.rule.name,
     description: entry.description,
     confidence: row.confidence,
     detected_at: formatTime(row.detected_at),
     opened_at: formatTime(row.opened_at),
     updated_at: formatTime(row.updated_at),
     change: entry.change,
-    series: await seriesOf(view, entry),
+    series: told.series,
     details: await withNames(view, entry.details),
     acknowledgement: await acknowledgementOf(view, row),
     detection: {

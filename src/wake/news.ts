@@ -1,6 +1,6 @@
 import type { ObserveAnswer } from "../protocol/answers/observe.js";
 import { LIMITS } from "../protocol/limits.js";
-import { isWorthWaking } from "../protocol/signal.js";
+import { isWorthWaking, type Severity } from "../protocol/signal.js";
 import type { JsonObject } from "../util/json.js";
 
 /** This calls `observe`, on a local database or on a server. */
@@ -29,6 +29,6 @@ export async function briefingSince(
  * Says whether a briefing should wake the agent. This differs from `quiet` in that a source which was stale already
  * wakes no one again.
  */
-export function hasNews({ signals = [], stale_sources = [] }: ObserveAnswer): boolean {
-  return signals.some((item) => isWorthWaking(item)) || stale_sources.some((source) => source.new);
+export function hasNews({ signals = [], stale_sources = [] }: ObserveAnswer, least?: Severity): boolean {
+  return signals.some((item) => isWorthWaking(item, least)) || stale_sources.some((source) => source.new);
 }

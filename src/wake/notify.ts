@@ -3,6 +3,7 @@ import type { View } from "../access/view.js";
 import { type Sql, sql } from "../db/sql.js";
 import { requireSubject } from "../projections/read/lookup.js";
 import { readWatermark, type SignalRow, severityOf } from "../signals/read.js";
+import { tellSignals } from "../signals/titles.js";
 import type { Store } from "../store/store.js";
 import { isNews, readBriefing, worthWaking } from "../tools/observe/briefing.js";
 import { worstFirst } from "../tools/present/signal.js";
@@ -77,7 +78,9 @@ export class Notifier {
     const extent = scope === undefined ? undefined : { root: (await requireSubject(view, scope)).subjectId };
     const { signals, stale } = await readBriefing(view, extent, progress.watermark);
     const news = worthWaking([...signals, ...stale], min_severity).filter((row) => isNews(row, progress.watermark));
-    return { progress, watermark, news: news.sort((a, b) => compareKeys(worstFirst(a), worstFirst(b))) };
+    const tell = await tellSignals(view, news, now);
+    news.sort((a, b) => compareKeys(worstFirst(a), worstFirst(b)));
+    return { progress, watermark, news: news.map((row) => ({ ...row, title: tell(row).title })) };
   }
 
   private async deliver(progress: Progress, watermark: Micros, news: readonly SignalRow[], now: Micros): Promise<void> {

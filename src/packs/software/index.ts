@@ -5,6 +5,7 @@ import { CHANGE_STORY, SOFTWARE_STATES } from "./review.js";
 import { presentReview } from "./review-section.js";
 import { SOFTWARE_RULES } from "./rules.js";
 import { CHANGE_EVENT, RELATION, REVIEW_WAIT, SIGNAL, STATE, TYPE, WORK_ITEM_EVENT } from "./vocabulary.js";
+import { SOFTWARE_WORDING } from "./wording.js";
 
 /** Teams, their repositories, and the changes, reviews, runs and work items in those. */
 export const SOFTWARE: Pack = {
@@ -33,6 +34,8 @@ export const SOFTWARE: Pack = {
   eventDefaults: { [CHANGE_EVENT.reviewed]: { verdict: "commented" } },
   narration: SOFTWARE_NARRATION,
   backlogSignals: [SIGNAL.reviewOverdue, SIGNAL.revisionOverdue, SIGNAL.mergeOverdue, SIGNAL.workItemStalled],
+  neverDormantSignals: [SIGNAL.mergeOverdue],
+  wording: SOFTWARE_WORDING,
   sampleNouns: { [REVIEW_WAIT]: "reviews" },
   ownerSections: {
     review_wait: {

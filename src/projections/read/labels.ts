@@ -22,6 +22,11 @@ export interface Label {
   text: string;
 }
 
+/** What an answer puts beside a ref: the label's text, unless that only repeats the id. */
+export function keyBeside({ id }: EntityRef, { text }: Label): string | undefined {
+  return text === id ? undefined : text;
+}
+
 export type LabelOf = (ref: EntityRef) => Label;
 
 /** Gives the label of any of these refs. A ref that the reader knows nothing more of goes by its id. */

@@ -68,6 +68,7 @@ const measureItemSchema = z.strictObject({
 const historyItemSchema = signalSchema.pick({ status: true, severity: true }).extend({
   at: timeSchema,
   note: z.string().optional(),
+  title: z.string().optional().describe("As it would have read then"),
   description: z.string().optional(),
   evidence: evidenceSchema.optional(),
 });

@@ -1,11 +1,9 @@
 import { z } from "zod";
 import { metaSchema, noteSchema, refSchema, timeSchema } from "./common.js";
 import { edgeItemSchema, entitySummarySchema, metricChangeItemSchema, stateItemSchema } from "./entity.js";
-import { signalSummarySchema } from "./signal.js";
+import { signalSummarySchema, toldFieldsSchema } from "./signal.js";
 
-const exampleSchema = signalSummarySchema
-  .pick({ signal_id: true, title: true, subject: true, subject_name: true })
-  .partial({ title: true });
+const exampleSchema = toldFieldsSchema.extend({ signal_id: z.string() });
 
 const foldedSignalsSchema = signalSummarySchema
   .pick({ type: true, severity: true, status: true })
@@ -14,6 +12,7 @@ const foldedSignalsSchema = signalSummarySchema
     count: z.int(),
     dormant: z.int().optional().describe("Further Signals, whose subjects have been untouched for weeks"),
     owner: refSchema.optional(),
+    owner_key: z.string().optional(),
     owners: z.int().optional(),
     most: z.record(z.string(), z.int()).optional().describe("The counts of the owners that have the most"),
     examples: z.array(exampleSchema).optional(),

@@ -12,18 +12,25 @@ export const valueChangeSchema = z.strictObject({
   unit: z.string(),
 });
 
-const signalCoreSchema = z.strictObject({
+export const toldFieldsSchema = z.strictObject({
+  title: z.string().describe("A sentence for people, made when it is read. Programs use the other fields"),
+  subject: refSchema,
+  subject_key: z.string().optional().describe("What people call the subject, unless that is its id"),
+  subject_name: z.string().optional(),
+  since: timeSchema.optional().describe("When what it found began, such as a wait"),
+  waiting_on: z.array(z.string()).optional().describe("The keys of those who must act"),
+});
+
+export const signalSummarySchema = z.strictObject({
   signal_id: z.string(),
   type: z.string(),
   severity: z.enum(SEVERITIES),
   status: z.enum(SIGNAL_STATUSES),
-  title: z.string(),
-  subject: refSchema,
+  ...toldFieldsSchema.shape,
+  rule_name: z.string(),
   confidence: z.number(),
   opened_at: timeSchema,
 });
-
-export const signalSummarySchema = signalCoreSchema.extend({ subject_name: z.string().optional() });
 
 /** Each condition chooses its own details, so fields beyond those of a shift are allowed. */
 const detailsSchema = z.looseObject({
@@ -31,11 +38,18 @@ const detailsSchema = z.looseObject({
   samples: z.int().optional(),
   authors: z.int().optional(),
   contributors: z
-    .array(z.strictObject({ repository: refSchema, count: z.int(), name: z.string().optional() }))
+    .array(
+      z.strictObject({
+        repository: refSchema,
+        count: z.int(),
+        key: z.string().optional(),
+        name: z.string().optional(),
+      }),
+    )
     .optional(),
 });
 
-export const signalSchema = signalCoreSchema.extend({
+export const signalSchema = signalSummarySchema.extend({
   tenant_id: z.string(),
   description: z.string(),
   detected_at: timeSchema,
@@ -59,5 +73,6 @@ export const signalSchema = signalCoreSchema.extend({
 });
 
 export type ValueChange = z.output<typeof valueChangeSchema>;
+export type ToldFields = z.output<typeof toldFieldsSchema>;
 export type SignalSummary = z.output<typeof signalSummarySchema>;
 export type Signal = z.output<typeof signalSchema>;

@@ -12,6 +12,8 @@ export const absence = defineCondition({
   judges: "subjects",
   inputs: ({ event }) => ({ slot: SLOT.event, names: [event] }),
   describe: ({ event, for: span, clock }) => `No ${event} for ${spanOn(span, clock)}`,
+  say: ({ event, clock }, { subject, since, nameOf, elapsed }) =>
+    since === undefined ? undefined : `${subject} has had no ${nameOf(event)} for ${elapsed(since, clock)}`,
   async judge({ event, for: span, clock }, targets, { view, now, calendar }) {
     const claims = await readNamedClaims(
       view,

@@ -7,6 +7,7 @@ import type { Series } from "../../measures/series.js";
 import type { Inputs } from "../../projections/claim.js";
 import type { Reached } from "../../projections/read/scope.js";
 import type { Subject } from "../../projections/read/subjects.js";
+import type { Wording } from "../../protocol/pack.js";
 import type { ClockKind } from "../../protocol/schema.js";
 import type { Severity, ValueChange } from "../../protocol/signal.js";
 import type { JsonObject } from "../../util/json.js";
@@ -54,6 +55,28 @@ export interface ConditionContext {
   calendar: Calendar;
 }
 
+/** What a condition's sentence is made from: the stored finding, and words that are for one reader at one time. */
+export interface Telling extends Pick<Verdict, "since"> {
+  subject: string;
+  change: ValueChange | undefined;
+  details: JsonObject | undefined;
+  /** Under `roll_up_to`, how many facts show it. */
+  pooled: number | undefined;
+  waitingOn: readonly string[] | undefined;
+  wording: Wording;
+  /** For a condition on series, the metric, and the series in words, such as "acme/api's build time". */
+  metric: string;
+  series: string;
+  nameOf(name: string): string;
+  clockOf(measure: string): ClockKind | undefined;
+  /** Adds the series' unit to a number. */
+  withUnit(number: string): string;
+  /** Such as "6 working days". */
+  elapsed(from: Micros, clock: ClockKind): string;
+  /** Such as "Friday". */
+  moment(time: Micros): string;
+}
+
 /** One kind of condition. `config` is always a rule's `condition`, as `schema` gives it. */
 export interface Condition<Schema extends z.ZodType = z.ZodType> {
   schema: Schema;
@@ -76,6 +99,13 @@ export interface Condition<Schema extends z.ZodType = z.ZodType> {
   flawIn?(config: z.output<Schema>, definitions: Definitions): { field: string; message: string } | undefined;
   /** Says when it holds, in words. `series` names the rule's metric. */
   describe(config: z.output<Schema>, series: string): string;
+  /**
+   * Gives the title of a Signal that holds, as a colleague would say it. It gives undefined if what it needs is missing,
+   * as in an entry whose evidence was withdrawn.
+   */
+  say(config: z.output<Schema>, telling: Telling): string | undefined;
+  /** The state that it times, if any, so that a title can say whom that state waits on. */
+  awaitedState?(config: z.output<Schema>): { field: string; in: readonly unknown[] };
   /** Gives one verdict for each target, or undefined where there is too little to judge. */
   judge?(
     config: z.output<Schema>,

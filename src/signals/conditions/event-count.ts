@@ -7,8 +7,10 @@ import type { HistoryStep } from "../../projections/read/steps.js";
 import { readSteps } from "../../projections/read/steps.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { attributeValuesSchema, nameText, spanText } from "../../protocol/schema.js";
+import { plural } from "../../util/numbers.js";
 import { parseSpan } from "../../util/time.js";
 import { defineCondition, valueText } from "./condition.js";
+import { spanWords } from "./phrases.js";
 
 async function matching(
   view: View,
@@ -36,6 +38,11 @@ export const eventCount = defineCondition({
   describe({ event, where = {}, at_least, within, in_a_row }) {
     const filters = Object.entries(where).map(([key, value]) => ` with ${key} ${valueText(value)}`);
     return `${at_least} ${event}${filters.join("")}${in_a_row ? " in a row" : ""} within ${within}`;
+  },
+  say({ event, where = {}, at_least, within, in_a_row }, { subject, nameOf }) {
+    const filters = Object.entries(where).map(([key, value]) => `${nameOf(key)} ${valueText(value)}`);
+    const what = `${nameOf(event)}${filters.length > 0 ? ` (${filters.join(", ")})` : ""}`;
+    return `${subject} has had ${what} at least ${plural(at_least, "time")}${in_a_row ? " in a row" : ""} within ${spanWords(within)}`;
   },
   async judge({ event, where = {}, at_least, within, in_a_row }, targets, { view, now }) {
     const span = parseSpan(within) ?? 0;

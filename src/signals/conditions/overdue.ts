@@ -2,7 +2,8 @@ import { z } from "zod";
 import { findMeasure, measuresOf } from "../../measures/definitions.js";
 import { nameText, spanText } from "../../protocol/schema.js";
 import { defineCondition } from "./condition.js";
-import { judgeRunning } from "./running.js";
+import { possessive } from "./phrases.js";
+import { judgeRunning, sayPooled } from "./running.js";
 
 export const overdue = defineCondition({
   schema: z.strictObject({ kind: z.literal("overdue"), measure: nameText, for: spanText }),
@@ -16,6 +17,13 @@ export const overdue = defineCondition({
       : { field: "measure", message: `is not a measure in the settings, which have ${timed.join(", ")}` };
   },
   describe: ({ measure, for: span }) => `${measure} has run for ${span}`,
+  say({ measure }, { subject, since, pooled, nameOf, clockOf, elapsed }) {
+    if (since === undefined) return undefined;
+    const waited = elapsed(since, clockOf(measure) ?? "wall");
+    return pooled === undefined
+      ? `${possessive(subject)} ${nameOf(measure)} has reached ${waited}`
+      : sayPooled(subject, pooled, `whose ${nameOf(measure)} is too long`, waited);
+  },
   async judge({ measure, for: span }, targets, context) {
     // Later settings may have dropped the measure.
     const timer = findMeasure(context.view, measure)?.timer;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { difference } from "../../util/numbers.js";
 import { defineCondition } from "./condition.js";
+import { amount } from "./phrases.js";
 import { changeBetween, directionSchema, forSamplesSchema, judgeNewest, timesInARow } from "./samples.js";
 
 export const relativeChange = defineCondition({
@@ -15,6 +16,11 @@ export const relativeChange = defineCondition({
   outlastsArchiving: true,
   describe: ({ direction, threshold_percent, for_samples }, series) =>
     `${series} ${direction}s by ${threshold_percent}% or more${timesInARow(for_samples)}`,
+  say(_config, { series, change, withUnit }) {
+    if (change?.baseline === undefined) return undefined;
+    const percent = change.delta_percent ? ` ${amount(Math.abs(change.delta_percent))}%,` : "";
+    return `${series} ${change.direction === "down" ? "fell" : "rose"}${percent} from ${amount(change.baseline)} to ${withUnit(amount(change.current))}`;
+  },
   judge({ direction, threshold_percent, minimum_baseline, for_samples }, targets, context) {
     const sign = direction === "increase" ? 1 : -1;
     const isStep = (current: number, previous: number): boolean => {

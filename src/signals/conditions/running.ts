@@ -1,8 +1,13 @@
 import type { Running, Timer } from "../../measures/measure.js";
 import { readEndings } from "../../projections/read/endings.js";
+import { plural } from "../../util/numbers.js";
 import { formatTime } from "../../util/time.js";
 import type { ConditionContext, Target, Verdict } from "./condition.js";
 import { spanOn } from "./condition.js";
+
+export function sayPooled(subject: string, count: number, which: string, longest: string): string {
+  return `${subject} has ${plural(count, "item")} ${which}, the oldest at ${longest}`;
+}
 
 /** Holds while a timer has been running for a span, on the subject or on any member that has not ended. */
 export async function judgeRunning(

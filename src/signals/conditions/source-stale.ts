@@ -3,10 +3,12 @@ import { sourceId } from "../../access/policy.js";
 import type { Calendar } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
 import { HEALTH_EVENT, lastFactFrom, readDeliveries, readHealth } from "../../projections/read/sources.js";
+import type { ClockKind } from "../../protocol/schema.js";
 import { distinct } from "../../util/collections.js";
 import { formatTime, type Micros } from "../../util/time.js";
 import type { ConditionContext, Target, Verdict } from "./condition.js";
 import { defineCondition } from "./condition.js";
+import { spanWords } from "./phrases.js";
 
 const DAYS_LOOKED_AT = 10;
 const FEWEST_DAYS = 5;
@@ -24,7 +26,12 @@ function wasRegular(heard: readonly Micros[], calendar: Calendar): boolean {
 async function judgeSource({ about }: Target, { view, now, calendar }: ConditionContext): Promise<Verdict | undefined> {
   const [heard, health] = await Promise.all([readDeliveries(view, about.id), readHealth(view, about.subjectId)]);
   if (health?.error)
-    return { holds: true, finding: `${about.id} reports an error: ${health.error}`, evidence: [health] };
+    return {
+      holds: true,
+      finding: `${about.id} reports an error: ${health.error}`,
+      details: { error: health.error },
+      evidence: [health],
+    };
   const configured = view.settings.sources?.find((source) => sourceId(source) === about.id);
   const expected = configured?.expect_every ?? health?.expect_every;
   if (heard.length === 0 || !(expected || wasRegular(heard, calendar))) return undefined;
@@ -33,11 +40,16 @@ async function judgeSource({ about }: Target, { view, now, calendar }: Condition
   if (now <= due) return { holds: false, finding: `${about.id} is heard from again`, evidence: [], recheckAt: due + 1 };
   const silence = expected ? `for over ${expected}` : "for two working days, after most days before";
   const finding = `nothing from ${about.id} ${silence}`;
-  if (health) return { holds: true, finding, evidence: [health] };
+  const silent = {
+    holds: true,
+    finding,
+    details: { silent_for: expected ?? SILENCE, clock: expected ? "wall" : "working" },
+  };
+  if (health) return { ...silent, evidence: [health] };
   // If the rule's reader may see no fact from the source, the Signal may name it only if the settings do.
   const last = await lastFactFrom(view, about.id);
-  if (!last) return configured && { holds: true, finding, evidence: [] };
-  return { holds: true, finding, remark: `Its last fact came at ${formatTime(last.receivedAt)}.`, evidence: [last] };
+  if (!last) return configured && { ...silent, evidence: [] };
+  return { ...silent, remark: `Its last fact came at ${formatTime(last.receivedAt)}.`, evidence: [last] };
 }
 
 export const sourceStale = defineCondition({
@@ -45,5 +57,10 @@ export const sourceStale = defineCondition({
   judges: "sources",
   inputs: () => ({ slot: SLOT.control, names: [HEALTH_EVENT] }),
   describe: () => "A source reports an error, or falls silent",
+  say(_config, { subject, details }) {
+    const { error, silent_for, clock } = (details ?? {}) as { error?: string; silent_for?: string; clock?: ClockKind };
+    if (error !== undefined) return `${subject} reports an error: ${error}`;
+    return silent_for && `Nothing has come from ${subject} for over ${spanWords(silent_for, clock)}`;
+  },
   judge: (_config, targets, context) => Promise.all(targets.map((target) => judgeSource(target, context))),
 });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { tidy } from "../../util/numbers.js";
 import { defineCondition } from "./condition.js";
+import { amount } from "./phrases.js";
 
 import { changeBetween, newestOf, onSamples } from "./samples.js";
 
@@ -10,6 +11,10 @@ export const spike = defineCondition({
   schema: z.strictObject({ kind: z.literal("spike"), factor: z.number().gt(1).default(2) }),
   judges: "series",
   describe: ({ factor }, series) => `${series} reaches ${factor} times its recent high`,
+  say: (_config, { series, change, withUnit }) =>
+    change?.baseline === undefined
+      ? undefined
+      : `${series} jumped to ${withUnit(amount(change.current))}, from a recent high of ${amount(change.baseline)}`,
   async judge({ factor }, targets, context) {
     // A gauge never spikes and most series are gauges, so one sample of each is read first.
     const newest = await newestOf(context, targets, 1);

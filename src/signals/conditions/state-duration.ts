@@ -3,8 +3,10 @@ import { timerOf } from "../../measures/intervals/read.js";
 import { SLOT } from "../../projections/claim.js";
 import { sourceInputs } from "../../projections/read/derived.js";
 import { clockSchema, nameText, spanText, stateValues } from "../../protocol/schema.js";
+import { ownValue } from "../../util/json.js";
 import { defineCondition, spanOn, valueText } from "./condition.js";
-import { judgeRunning } from "./running.js";
+import { spanWords } from "./phrases.js";
+import { judgeRunning, sayPooled } from "./running.js";
 
 function listed(values: readonly unknown[]): string {
   return values.map(valueText).join(" or ");
@@ -24,6 +26,15 @@ export const stateDuration = defineCondition({
   inputs: ({ field }, { pack }) => sourceInputs(pack, { slot: SLOT.state, names: [field] }),
   describe: ({ field, in: values, unless, for: span, clock }) =>
     `${field} stays ${listed(values)} for ${spanOn(span, clock)}${unless ? `, unless ${unless.field} is ${listed(unless.in)}` : ""}`,
+  awaitedState: (config) => config,
+  say({ field, in: values, for: span, clock }, { subject, since, pooled, waitingOn, wording, nameOf, elapsed }) {
+    if (since === undefined) return undefined;
+    const [waited, state] = [elapsed(since, clock), `${nameOf(field)} ${listed(values)}`];
+    if (pooled !== undefined)
+      return sayPooled(subject, pooled, `with ${state} for over ${spanWords(span, clock)}`, waited);
+    const own = ownValue(ownValue(wording.waits, field) ?? {}, listed(values));
+    return own?.({ subject, waited, waitingOn }) ?? `${subject} has had ${state} for ${waited}`;
+  },
   async judge({ field, in: values, unless, for: span, clock }, targets, context) {
     const timer = timerOf({ in_state: { field, in: values } }, clock);
     const all = targets.flatMap(({ members }) => members);

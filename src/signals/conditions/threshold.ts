@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { satisfies } from "../../projections/read/predicate.js";
+import { tidy } from "../../util/numbers.js";
 import { defineCondition } from "./condition.js";
+import { amount } from "./phrases.js";
 import { forSamplesSchema, judgeNewest, timesInARow } from "./samples.js";
 
 const WORDS = { gt: "above", gte: "at least", lt: "below", lte: "at most" } as const;
@@ -16,6 +18,12 @@ export const threshold = defineCondition({
   outlastsArchiving: true,
   describe: ({ operator, value, for_samples }, series) =>
     `${series} is ${WORDS[operator]} ${value}${timesInARow(for_samples)}`,
+  say({ operator, value, for_samples }, { series, change, withUnit }) {
+    if (!change) return undefined;
+    // Rounding must not make it say that 7 is above 7.
+    const current = amount(change.current) === amount(value) ? String(tidy(change.current)) : amount(change.current);
+    return `${series} is ${withUnit(current)}, ${WORDS[operator]} ${value}${timesInARow(for_samples)}`;
+  },
   judge: ({ operator, value, for_samples }, targets, context) =>
     judgeNewest(targets, context, for_samples, (samples, unit) => {
       const current = samples[0].value;

@@ -2,18 +2,19 @@ import type { HistoryItem, InspectAnswer } from "../../protocol/answers/inspect.
 import { shownEntriesAt } from "../../signals/entries.js";
 import { readHistory, requireSignal, severityOf } from "../../signals/read.js";
 import { evidenceOf, showSignal } from "../../signals/show.js";
+import { tellPast } from "../../signals/titles.js";
 import { required } from "../../util/errors.js";
 import { formatTime } from "../../util/time.js";
 import type { AnswerDraft } from "../page.js";
 import type { ToolContext } from "../tool.js";
 
 export async function inspectSignal(
-  { view, page }: ToolContext<InspectAnswer>,
+  { view, page, now }: ToolContext<InspectAnswer>,
   id: string,
 ): Promise<AnswerDraft<InspectAnswer>> {
   const row = await requireSignal(view, id);
   const sections = await Promise.all([
-    page.one("signal", () => showSignal(view, row), true),
+    page.one("signal", () => showSignal(view, row, now), true),
     page.section("history", async (after) => {
       const history = (await readHistory(view, id)).map((transition, index) => ({ ...transition, index }));
       const slice = page.slice(history, ({ index }) => [index], after);
@@ -21,15 +22,22 @@ export async function inspectSignal(
         view,
         slice.items.map(({ pos }) => pos),
       );
-      return slice.show((transition): HistoryItem => {
-        const entry = required(entries.get(transition.pos), "a transition's entry");
+      const told = await tellPast(
+        view,
+        slice.items.map(({ pos, received_at }) => ({
+          entry: required(entries.get(pos), "a transition's entry"),
+          at: received_at,
+        })),
+      );
+      return slice.show((transition, index): HistoryItem => {
+        const { entry, title } = required(told[index], "a transition's entry");
         return {
           at: formatTime(transition.received_at),
           status: transition.status,
           severity: severityOf(transition),
           ...(transition.event === "acknowledged"
             ? { note: entry.note }
-            : { description: entry.description, evidence: evidenceOf(view, entry) }),
+            : { title, description: entry.description, evidence: evidenceOf(view, entry) }),
         };
       });
     }),

@@ -28,7 +28,7 @@ export const inspect = defineTool({
   name: "inspect",
   description:
     "One entity or one Signal in full. Give entity or signal_id. An entity comes with who said each field, its state, " +
-    "relations, latest metric changes and any conflicts between sources; a team, with its review wait. A Signal comes with its rule, evidence and history.",
+    "relations, latest metric changes and any conflicts between sources; a change, with whose turn it is, verdicts, checks and time in each stage; a team or repository, with its measures, recent against usual. A Signal comes with its rule, evidence and history.",
   positional: "entity",
   input: {
     entity: entityArgument.optional().describe("An id, name or key, or {type,id}"),

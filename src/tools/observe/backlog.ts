@@ -2,6 +2,7 @@ import type { View } from "../../access/view.js";
 import { calendarOf } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
+import { keyBeside, readLabels } from "../../projections/read/labels.js";
 import { nearestOfType } from "../../projections/read/related.js";
 import { edgesOf } from "../../projections/read/relations.js";
 import { ancestries } from "../../projections/read/scope.js";
@@ -24,10 +25,10 @@ export function isBacklog({ pack }: View, { type, severity }: SignalRow): boolea
 
 /** A pile is some Signals of one rule that a briefing shows as one item. */
 export interface Pile {
-  /** These are the Signals whose subjects were touched lately, oldest first. */
+  /** These are the Signals whose subjects were touched lately, the longest wait first. */
   active: SignalRow[];
   all: [SignalRow, ...SignalRow[]];
-  extra: Pick<FoldedSignals, "dormant" | "owner" | "owners" | "most">;
+  extra: Pick<FoldedSignals, "dormant" | "owner" | "owner_key" | "owners" | "most">;
 }
 
 /**
@@ -92,19 +93,29 @@ export async function pileByOwner(
     humanEvents.get(subjectId) ?? (fieldsOf(subjectId).value("updated_at") as Micros | undefined) ?? now;
   const pileOf = (all: Pile["all"], extra: Pile["extra"]): Pile => {
     const active = all
-      .filter((row) => calendar.after(touchedAt(row), DORMANT_AFTER) >= now)
-      .sort((a, b) => touchedAt(a) - touchedAt(b));
+      .filter(
+        (row) =>
+          view.pack.neverDormantSignals.includes(row.type) || calendar.after(touchedAt(row), DORMANT_AFTER) >= now,
+      )
+      .sort((a, b) => a.began_at - b.began_at);
     return { all, active, extra: { ...extra, dormant: all.length - active.length || undefined } };
   };
   const owned = rows.flatMap((row) => {
     const owners = ownersFor(row.subjectId);
     return (owners.length > 0 ? owners : [undefined]).map((owner) => ({ row, owner }));
   });
+  const labelOf = await readLabels(
+    view,
+    owned.flatMap(({ owner }) => owner ?? []),
+  );
   const piles = Array.from(
     groupBy(owned, ({ owner }) => owner),
     ([owner, own]) => ({
       owner,
-      ...pileOf(own.map(({ row }) => row) as Pile["all"], { owner: owner && plainRef(owner) }),
+      ...pileOf(own.map(({ row }) => row) as Pile["all"], {
+        owner: owner && plainRef(owner),
+        owner_key: owner && keyBeside(owner, labelOf(owner)),
+      }),
     }),
   );
   if (piles.length <= OWNERS_SHOWN) return piles;

@@ -4,7 +4,7 @@ import { refKey } from "../../protocol/refs.js";
 import type { SignalRow } from "../../signals/read.js";
 import { compareKeys, groupBy, type Key } from "../../util/collections.js";
 import { digest } from "../../util/json.js";
-import type { Micros } from "../../util/time.js";
+import { ALL_TIME, type Micros } from "../../util/time.js";
 import type { Section } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
@@ -14,7 +14,8 @@ import { isNews } from "./briefing.js";
 /** More Signals than this of one rule become one item. */
 const FOLD_ABOVE = 5;
 const EXAMPLES = 3;
-const BACKLOG_EXAMPLES = 2;
+/** A backlog lists its longest waits: one for each item of the whole company, and more for a scope. */
+const BACKLOG_EXAMPLES = { company: 1, scope: 5 };
 
 async function fold(
   { view, now }: ToolContext<ObserveAnswer>,
@@ -42,7 +43,7 @@ function isSingle({ all, active }: Pile): boolean {
 }
 
 /**
- * A folded item's key starts with `~`, which sorts after every Signal's id. So a pile that shrinks to one Signal
+ * A folded item's key sorts after that of every single Signal of its rule. So a pile that shrinks to one Signal
  * between two pages is not shown again.
  */
 function pileKey(pile: Pile): Key {
@@ -50,7 +51,11 @@ function pileKey(pile: Pile): Key {
   return worstFirst(
     isSingle(pile)
       ? first
-      : { ...first, signal_id: `~${pile.extra.owner ? first.signal_id + digest(refKey(pile.extra.owner), 4) : ""}` },
+      : {
+          ...first,
+          began_at: ALL_TIME.to,
+          signal_id: `~${pile.extra.owner ? first.signal_id + digest(refKey(pile.extra.owner), 4) : ""}`,
+        },
   );
 }
 
@@ -63,12 +68,12 @@ export function signalSection(
   const { view, page } = context;
   const examplesOf = ({ all: [first], active }: Pile): SignalRow[] => {
     if (!isBacklog(view, first)) return active.slice(0, EXAMPLES);
-    return first.status === "resolved" ? [] : active.slice(0, BACKLOG_EXAMPLES);
+    return first.status === "resolved" ? [] : active.slice(0, BACKLOG_EXAMPLES[scope ? "scope" : "company"]);
   };
   return page.section(path, async (after) => {
     const slice = page.slice(await fold(context, rows, scope), pileKey, after);
     const summarise = await summariser(
-      view,
+      context,
       slice.items.flatMap((pile) => [pile.all[0], ...examplesOf(pile)]),
     );
     const shown = slice.show((pile): BriefingItem => {
@@ -76,9 +81,9 @@ export function signalSection(
       const summary = summarise(first);
       if (isSingle(pile)) return summary;
       const examples = examplesOf(pile).map((row) => {
-        const { signal_id, title, subject, subject_name } = summarise(row);
-        // A backlog's examples go without a title, which would only repeat the item's type.
-        return { signal_id, title: isBacklog(view, row) ? undefined : title, subject, subject_name };
+        const { signal_id, title, subject, subject_name, subject_key, since, waiting_on } = summarise(row);
+        // The title says the rest, so the company's briefing, which is read most often, spends no tokens on it.
+        return { signal_id, title, subject, subject_name, ...(scope && { subject_key, since, waiting_on }) };
       });
       const { type, severity, status } = summary;
       const rule_id = first.rule_id === type ? undefined : first.rule_id;
@@ -98,13 +103,13 @@ export function signalSection(
 
 /** Lists the stale sources. With `since`, those that went stale after it are marked as new. */
 export function staleSection(
-  { view, page }: ToolContext<ObserveAnswer>,
+  { view, page, now }: ToolContext<ObserveAnswer>,
   rows: readonly SignalRow[],
   since: Micros | undefined,
 ): Promise<Section[]> {
   return page.section("stale_sources", async (after) => {
     const slice = page.slice(rows, ({ ref_id }) => [ref_id], after);
-    const summarise = await summariser(view, slice.items);
+    const summarise = await summariser({ view, now }, slice.items);
     const shown = slice.show((row) => ({
       ...summarise(row),
       new: (since !== undefined && isNews(row, since)) || undefined,

@@ -43,7 +43,7 @@ export function checked(question: Question, fields: Fields, now: Micros): Questi
     if (op === "in" && !Array.isArray(value)) refuse(path, 'must be a list for "in"');
     if (/^[gl]t/.test(op) && typeof value !== "number" && typeof value !== "string")
       refuse(path, `must be a number or text for "${op}"`);
-    if (!/^[a-z]+_at$/.test(field)) return { field, op, value };
+    if (!/^([a-z]+_at|since)$/.test(field)) return { field, op, value };
     const instant = (text: unknown): Micros => readInstant(`where.${index}.value`, text, now);
     return { field, op, value: Array.isArray(value) && op === "in" ? value.map(instant) : instant(value) };
   });

@@ -11,6 +11,7 @@ import {
   UNRESOLVED,
   withTimes,
 } from "../../signals/read.js";
+import { tellSignals } from "../../signals/titles.js";
 import type { Key } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { formatTime } from "../../util/time.js";
@@ -30,6 +31,7 @@ const FIELDS = new RowFields<SignalRow & Partial<SignalTimes>>(
     confidence: (row) => row.confidence,
     "subject.type": (row) => row.ref_type,
     "subject.id": (row) => row.ref_id,
+    since: (row) => row.began_at || undefined,
     detected_at: (row) => row.detected_at,
     opened_at: (row) => row.opened_at,
     updated_at: (row) => row.updated_at,
@@ -75,13 +77,20 @@ export async function querySignals(
   const isAboutTimes = [...where, asked.order_by].some(
     (test) => test?.field === "detected_at" || test?.field === "opened_at",
   );
+  const isAboutTitles = asked.text !== undefined || [...where, asked.order_by].some((test) => test?.field === "title");
+  // Titles are made for the reader, which costs reads, so only a question about them makes one for every Signal.
+  const withTitles = async (found: SignalRow[]): Promise<SignalRow[]> => {
+    if (!isAboutTitles) return found;
+    const tell = await tellSignals(view, found, now);
+    return found.map((row) => ({ ...row, title: tell(row).title }));
+  };
   const keyOf = (row: SignalRow): Key => FIELDS.keyOf(row, question, worstFirst(row));
   // The default order sorts by status first. So we read one status at a time, and a page of open Signals need not read
   // all that were ever resolved.
   async function* rows(): AsyncGenerator<SignalRow[]> {
     for (const some of asked.order_by ? [statuses] : statuses.map((status) => [status])) {
       const found = await readSignals(view, { ...narrowing(question.where), within, statuses: some });
-      const passing = FIELDS.filter(isAboutTimes ? await withTimes(view, found) : found, question);
+      const passing = FIELDS.filter(await withTitles(isAboutTimes ? await withTimes(view, found) : found), question);
       yield page.slice(passing, keyOf, after, page.limit + 1).items;
     }
   }
@@ -89,7 +98,7 @@ export async function querySignals(
   const times = withTimes(view, slice.items);
   const [timed, summarise, entries] = await Promise.all([
     times,
-    summariser(view, slice.items, times),
+    summariser({ view, now }, slice.items, times),
     shownEntriesAt(
       view,
       slice.items.map(({ pos }) => pos),

@@ -1,9 +1,9 @@
 import type { Calendar } from "../../../measures/calendar.js";
 import { SLOT } from "../../../projections/claim.js";
-import { canonicalJson, numericDigest } from "../../../util/json.js";
+import { canonicalJson, numericDigest, ownValue } from "../../../util/json.js";
 import type { Micros } from "../../../util/time.js";
 import { formatTime } from "../../../util/time.js";
-import type { ConditionContext, Verdict } from "../condition.js";
+import type { ConditionContext, Telling, Verdict } from "../condition.js";
 import { defineCondition, spanOn, valueText } from "../condition.js";
 import type { Check, CheckRun } from "./checks.js";
 import { readChecks } from "./checks.js";
@@ -15,7 +15,7 @@ const IDLE_AFTER = "20d";
 /** It is overdue after this many times its longest recent gap, so a red monthly release stays a warning. */
 const OVERDUE_GAPS = 1.5;
 
-function nameOf({ identity }: Check, { event }: FailingConfig): string {
+function checkName({ identity }: Check, { event }: FailingConfig): string {
   const [first = event, ...rest] = identity.map(([, value]) => valueText(value));
   return rest.length > 0 ? `${first} (${rest.join(", ")})` : first;
 }
@@ -28,7 +28,7 @@ function idleAt(newest: readonly CheckRun[], calendar: Calendar): Micros {
 
 function judgeCheck(check: Check, config: FailingConfig, { now, calendar }: ConditionContext): Verdict {
   const { identity, failures, cited, clearedBy, newest } = check;
-  const [name, first] = [nameOf(check, config), failures.at(-1)];
+  const [name, first] = [checkName(check, config), failures.at(-1)];
   if (!first) {
     const outcome = clearedBy ? (clearedBy.isRemoval ? "was removed" : "passes again") : "has not failed";
     return { holds: false, finding: `${name} ${outcome}`, evidence: clearedBy ? [clearedBy] : [] };
@@ -67,6 +67,24 @@ function shortened(text: string): string {
   return /^[0-9a-f]{40,64}$/.test(text) ? text.slice(0, 8) : text;
 }
 
+function sayFailing(
+  { event }: FailingConfig,
+  { subject, since, details, wording, nameOf, moment }: Telling,
+): string | undefined {
+  if (since === undefined || !details) return undefined;
+  const texts = (values: unknown): [string, string][] =>
+    Object.entries(values ?? {}).map(([key, value]) => [key, valueText(value)]);
+  const identity = texts(details.check);
+  const check =
+    ownValue(wording.checks, event)?.(subject, Object.fromEntries(identity)) ??
+    `${identity.map(([, value]) => value).join(", ") || nameOf(event)} on ${subject}`;
+  const state = details.failures === 1 ? "has been red" : `has failed ${details.failures} times in a row`;
+  const origin = texts(details.first_failure)
+    .map(([key, value]) => `${key} ${shortened(value)}`)
+    .join(", ");
+  return `${check} ${state} since ${moment(since)}${origin && `, first on ${origin}`}`;
+}
+
 /** A check is red from a failure until that same check passes or is removed. Neither time nor any other run ends that. */
 export const failing = defineCondition({
   schema: failingSchema,
@@ -76,6 +94,7 @@ export const failing = defineCondition({
     const each = check_by.length > 0 ? `, for each ${check_by.join(" and ")}` : "";
     return `${event} has failed ${in_a_row} times in a row, or a failure has stood for ${spanOn(span, clock)}${each}, until it passes`;
   },
+  say: sayFailing,
   async judgeParts(config, { about, changedSince }, context) {
     const checks = await readChecks(context.view, about.subjectId, config, changedSince);
     return new Map(

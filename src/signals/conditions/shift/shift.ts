@@ -9,6 +9,7 @@ import { ownValue } from "../../../util/json.js";
 import { rounded } from "../../../util/numbers.js";
 import type { ConditionContext, Target, Verdict } from "../condition.js";
 import { defineCondition } from "../condition.js";
+import { amount, possessive } from "../phrases.js";
 import { changeBetween, directionSchema, seriesName } from "../samples.js";
 import { type ReadingsByDay, readHistories, type Sourced } from "./history.js";
 import { findShift } from "./scan.js";
@@ -89,6 +90,7 @@ async function judgeTarget(
     change,
     details: {
       since,
+      at_least: current.isExact ? undefined : true,
       samples: recent.length,
       authors: authors || undefined,
       contributors: await contributors(
@@ -109,6 +111,12 @@ export const shift = defineCondition({
   isStatistical: true,
   describe: ({ direction, min_ratio }, series) =>
     `${series} lastingly ${direction}s by a factor of ${min_ratio} or more, against its own past`,
+  say(_config, { subject, metric, series, change, details, wording, withUnit }) {
+    if (change?.baseline === undefined) return undefined;
+    const level = `${details?.at_least ? "at least " : ""}${withUnit(amount(change.current))}`;
+    const now = ownValue(wording.levels, metric)?.(possessive(subject), level) ?? `${series} is now typically ${level}`;
+    return `${now}, ${change.direction} from ${amount(change.baseline)}`;
+  },
   async judge(config, targets, context) {
     const histories = await readHistories(targets, context);
     return Promise.all(

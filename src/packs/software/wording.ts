@@ -1,0 +1,49 @@
+import type { WaitWords, Wording } from "../../protocol/pack.js";
+import { REVIEW_WAIT, RUN_EVENT, STATE } from "./vocabulary.js";
+
+const NAMES_SHOWN = 3;
+
+function listed(names: readonly string[]): string {
+  const others = names.length - NAMES_SHOWN;
+  return new Intl.ListFormat("en-GB").format(others > 0 ? [...names.slice(0, NAMES_SHOWN), `${others} more`] : names);
+}
+
+function forReviewers({ subject, waited, waitingOn }: WaitWords): string {
+  if (waitingOn?.length === 0) return `${subject} has waited ${waited} and needs a reviewer`;
+  return `${subject} has waited ${waited} for ${waitingOn ? listed(waitingOn) : "a review"}`;
+}
+
+function forAuthor({ subject, waited, waitingOn = [] }: WaitWords): string {
+  return `${subject} has waited ${waited} for its author${waitingOn.length > 0 ? `, ${listed(waitingOn)}` : ""}`;
+}
+
+function forMerger({ subject, waited, waitingOn = [] }: WaitWords): string {
+  const whose = waitingOn.length > 0 ? `; it waits for ${listed(waitingOn)}` : "";
+  return `${subject} was approved ${waited} ago and is not merged${whose}`;
+}
+
+export const SOFTWARE_WORDING: Wording = {
+  topics: "code reviews and whose turn it is, pipelines, deployments, issues, teams and repositories",
+  questions: [
+    "Which changes wait, on whom, or are approved and not merged: query entities of type software.change where turn is reviewers, author or merger (approved), with fields turn_since and waiting_on.",
+    "Who reviews: compare event software.review_completed, group_by actor. Merges a week: event software.change_merged, bucket 1w.",
+    "Time to merge, or the backlog: compare metric software.time_to_merge, software.open_changes or software.open_work_items.",
+    "Issues by label, milestone or repository: query type software.work_item with count or group_by.",
+  ],
+  names: {
+    [REVIEW_WAIT]: "review wait",
+    [RUN_EVENT.pipeline]: "pipeline run",
+    [RUN_EVENT.deployment]: "deployment",
+  },
+  waits: {
+    [STATE.turn]: { reviewers: forReviewers, author: forAuthor, merger: forMerger },
+    [STATE.lifecycleStage]: { in_progress: ({ subject, waited }) => `${subject} has been in progress for ${waited}` },
+  },
+  levels: { [REVIEW_WAIT]: (whose, level) => `${whose} reviews now wait ${level}` },
+  checks: {
+    [RUN_EVENT.pipeline]: (subject, { workflow = "The pipeline", trigger }) =>
+      `${workflow}${trigger === undefined || trigger === "push" ? "" : ` (${trigger})`} on ${subject}`,
+    [RUN_EVENT.deployment]: (subject, { environment }) =>
+      `The deployment of ${subject}${environment === undefined ? "" : ` to ${environment}`}`,
+  },
+};
