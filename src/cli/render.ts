@@ -19,6 +19,7 @@ import { block, inline } from "./layout.js";
 // Each tool's answer is reduced here to what a person wants to read, and then laid out. `--json` has the rest.
 
 type Show<Value> = (value: Value) => unknown;
+type Named = { subject?: EntityRef; subject_key?: string | undefined };
 type KeyOfAny<Union> = Union extends unknown ? keyof Union : never;
 type FieldOfAny<Union, Name> = Union extends unknown ? (Name extends keyof Union ? Union[Name] : never) : never;
 type Shows<Value> = { [Name in KeyOfAny<Value>]?: Show<NonNullable<FieldOfAny<Value, Name>>> };
@@ -75,24 +76,33 @@ function briefingRows(items: BriefingItem[]): unknown[] {
   });
 }
 
-function stateRow({ evidence, is_unset, ...state }: StateItem & { subject?: EntityRef }): JsonObject {
-  return { ...fields(state, { subject: refKey, source: sourceId }), ...(is_unset && { value: "(unset)" }) };
+function stateRow({ evidence, is_unset, ...state }: StateItem & Named): JsonObject {
+  return { ...withSubject(state), source: unlessCut(state.source, sourceId), ...(is_unset && { value: "(unset)" }) };
 }
 
 function claimCell(claim: SourcedValue): JsonObject {
   return fields(claim, { source: (source) => `(${sourceId(source)})` });
 }
 
-function relationRow({ direction, relation, subject, target, attributes }: RelationItem): JsonObject {
-  return { direction, relation, entity: unlessCut(direction === "outgoing" ? target : subject, refKey), attributes };
+function relationRow({
+  direction,
+  relation,
+  subject,
+  subject_key,
+  target,
+  target_key,
+  attributes,
+}: RelationItem): JsonObject {
+  const entity = unlessCut(direction === "outgoing" ? target : subject, refKey);
+  return { direction, relation, name: target_key ?? subject_key, entity, attributes };
 }
 
 function entityRow({ type, id, name, state, attributes }: EntityItem): JsonObject {
   return { type, id, key: attributes?.key, name, state };
 }
 
-function withSubject(item: { subject?: EntityRef }): JsonObject {
-  return fields(item, { subject: refKey });
+function withSubject({ subject_key, ...item }: Named): JsonObject {
+  return fields(item, { subject: (ref) => subject_key ?? refKey(ref) });
 }
 
 function factRow(fact: { occurred_at?: string; source?: SourceRef; data?: FactData }): JsonObject {
@@ -173,6 +183,7 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
       state: each(stateRow),
       conflicts: each((conflict) => fields(conflict, { claims: each(claimCell) })),
       metric_changes: each(withSubject),
+      measures: each((measure) => ({ ...measure, metric: plainName(measure.metric) })),
       relations: each(relationRow),
       signal: signalBlock,
       history: each((item) => fields(item, { evidence: evidenceRefs })),

@@ -71,14 +71,15 @@ export function toldFields({ entry, title, label, waitingOn }: Told): ToldFields
 export async function showSignal(view: View, row: SignalRow & SignalTimes, now: Micros): Promise<Signal> {
   const told = (await tellSignals(view, [row], now))(row);
   const { entry } = told;
+  const { title, subject, ...beside } = toldFields(told);
   return {
     signal_id: row.signal_id,
     tenant_id: view.tenant.name,
     type: row.type,
     status: row.status,
     severity: severityOf(row),
-    ...toldFields(told),
-    rule_name: entry.rule.name,
+    subject,
+    title,
     description: entry.description,
     confidence: row.confidence,
     detected_at: formatTime(row.detected_at),
@@ -95,5 +96,8 @@ export async function showSignal(view: View, row: SignalRow & SignalTimes, now: 
       evaluated_at: formatTime(row.updated_at),
     },
     evidence: evidenceOf(view, entry, [{ type: "derivation", ref: SIGNAL_DERIVATION + row.signal_id }]),
+    // A small budget cuts the last fields first, and the title says what these do.
+    rule_name: entry.rule.name,
+    ...beside,
   };
 }

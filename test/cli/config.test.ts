@@ -120,7 +120,7 @@ test("demo prints a briefing, serves it, and leaves nothing behind", async () =>
   });
   onTestFinished(() => void child.kill());
   await vi.waitFor(() => expect(output.stdout).toContain("mcpServers"), { timeout: 30_000 });
-  expect(output.stdout).toMatch(/Payments +Reviews have slowed/);
+  expect(output.stdout).toMatch(/Payments +Payments' reviews now wait/);
   const [url, key] = [/http:\S+/, /sensus_[\w-]{32}/].map((pattern) => pattern.exec(output.stdout)?.[0]);
   expect((await client(url as string, key)("POST", "/v1/tools/observe")).body.quiet).toBe(false);
   child.kill();

@@ -169,7 +169,7 @@ onBothDatabases((newDatabase) => {
         { applies_to: { metric: "software.review_wait_time", dimensions: { round: "first" } } },
       ),
     );
-    expect(await world.openTitles()).toContainEqual(expect.stringContaining("Long wait"));
+    expect(await world.openTitles()).toContainEqual(expect.stringContaining("hours, above"));
   });
 
   test("inspect gives a change's turn, verdicts, checks and stages, and each measure of its team and repository", async () => {
@@ -242,7 +242,7 @@ onBothDatabases((newDatabase) => {
       ),
     );
     const warnings = async () => (await world.openTitles()).filter((title) => title.startsWith("warning"));
-    expect(await warnings()).toEqual([expect.stringContaining("Long wait")]);
+    expect(await warnings()).toEqual([expect.stringContaining("open changes is")]);
     await world.send(entity(change("dormant"), { lifecycle: "deleted" }));
     expect(await warnings()).toEqual([]);
   });

@@ -39,7 +39,7 @@ onBothDatabases((newDatabase) => {
       ]).flat(),
     );
     expect(await world.openTitles()).toEqual([
-      "warning Pipeline failing: CI (push) has failed 20 times in a row since 2026-06-03T07:21:00.000Z, first on commit 00000000",
+      "warning CI on api has failed 20 times in a row since 07:21 today, first on commit 00000000",
     ]);
     const [{ details, history }] = await world.signals();
     expect(details).toMatchObject({
@@ -62,7 +62,7 @@ onBothDatabases((newDatabase) => {
       times(3, (n) => [deployed("success", "staging", 2 * n), deployed("failure", "production", 2 * n + 1)]),
     );
     expect(await world.openTitles()).toEqual([
-      expect.stringContaining("warning Deployment failing: production has failed 3 times"),
+      expect.stringContaining("warning The deployment of api to production has failed 3 times"),
     ]);
   });
 
@@ -109,7 +109,7 @@ onBothDatabases((newDatabase) => {
     );
     expect(await world.openTitles()).toHaveLength(3);
     await world.sendInTurn(run("removed", { workflow: "Old" }, lately(0)), correction(mistaken));
-    expect(await world.openTitles()).toEqual([expect.stringContaining("CI (push)")]);
+    expect(await world.openTitles()).toEqual([expect.stringContaining("CI on api")]);
     await world.send(entity(api, { lifecycle: "archived" }, lately(1)));
     expect(await world.openTitles()).toEqual([]);
   });
@@ -158,7 +158,7 @@ test("a user's rule names its own event, results and check, and its Signal is hi
     backup("users", true, lately(1)),
     backup("payroll", false, { ...lately(2), ...RESTRICTED }),
   );
-  expect(await world.openTitles()).toEqual([expect.stringContaining("Backup: orders has been red")]);
+  expect(await world.openTitles()).toEqual([expect.stringContaining("orders on api has been red")]);
   expect(await world.openTitles(CLEARED)).toHaveLength(2);
   await expect(world.putRule(rule(condition, { applies_to: { roll_up_to: "organization.team" } }))).rejects.toThrow(
     "applies_to.roll_up_to has no meaning for failing",

@@ -50,7 +50,8 @@ onBothDatabases((newDatabase) => {
       detection: { method: "statistical" },
       details: { since: "2026-05-20", samples: 120, authors: 6 },
     });
-    expect(signal.title).toMatch(
+    expect(signal.title).toMatch(/^payments' reviews now wait [345]\.\d+ working hours, up from [12]\.\d+$/);
+    expect(signal.description).toMatch(
       /went from [12]\.\d+ to [345]\.\d+ hour since 2026-05-20, over 120 reviews by 6 authors/,
     );
     expect(signal.details.contributors[0]).toMatchObject({ repository: api, name: "Payments API", count: 60 });
@@ -115,7 +116,7 @@ test("a stack of 20 changes and one abandoned for a year leave the morning quiet
         owner: payments,
         count: 20,
         dormant: 1,
-        examples: { length: 2 },
+        examples: { length: 1 },
       },
     ],
   });

@@ -13,7 +13,7 @@ async function staleAfter(world: World, seconds: number, args = {}) {
   await world.runtime.settle("default");
   const { quiet, note, stale_sources = [] } = await world.call("observe", args);
   expect(quiet).toBe(stale_sources.length === 0 && !note);
-  return stale_sources.map(({ title }: any) => title.replace("Source stale: ", "")).join();
+  return stale_sources.map(({ title }: any) => title).join();
 }
 
 onBothDatabases((newDatabase) => {
@@ -23,7 +23,7 @@ onBothDatabases((newDatabase) => {
     await world.runtime.putSettings(AGENT, { sources: [{ ...source, expect_every: "1h" }] });
     expect([await staleAfter(world, 3599), await staleAfter(world, 2)]).toEqual([
       "",
-      "nothing from gitlab/acme for over 1h",
+      "Nothing has come from gitlab/acme for over 1 hour",
     ]);
     for (const _ of ["new", "duplicate"]) {
       await world.send(fact);
@@ -55,7 +55,7 @@ onBothDatabases((newDatabase) => {
     for (const one of [world, copy])
       expect([await staleAfter(one, 0), await staleAfter(one, 601)]).toEqual([
         "",
-        "nothing from gitlab/acme for over 10m",
+        "Nothing has come from gitlab/acme for over 10 minutes",
       ]);
   });
 

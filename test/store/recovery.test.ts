@@ -17,7 +17,7 @@ onBothDatabases((newDatabase) => {
     await world.goTo("07-03T09:00");
     await world.runtime.heartbeat(AGENT, { source, expect_every: "1h" });
     const { watermark } = (await world.call("observe")).meta;
-    expect(await world.openTitles()).toEqual([expect.stringContaining("Review overdue")]);
+    expect(await world.openTitles()).toEqual([expect.stringContaining("needs a reviewer")]);
 
     world.now = Date.parse("2026-06-03T09:01:00Z") * 1000;
     expect(await tenantsWithDueWork(world.runtime.store)).toEqual(["default"]);
@@ -29,7 +29,7 @@ onBothDatabases((newDatabase) => {
       stale_sources: [{ new: true }],
     });
     await world.goTo("06-05T08:01");
-    expect(await world.openTitles()).toContainEqual(expect.stringContaining("Review overdue"));
+    expect(await world.openTitles()).toContainEqual(expect.stringContaining("needs a reviewer"));
     expect(await tenantsWithDueWork(world.runtime.store)).toEqual([]);
   });
 
@@ -39,7 +39,7 @@ onBothDatabases((newDatabase) => {
     await world.putRule({ ...overdue, enabled: false });
     await world.putRule(above(1));
     await world.send(event(pr, "software.review_requested"), sample(pr, 9));
-    expect(await world.openTitles()).toEqual([expect.stringContaining("Long wait")]);
+    expect(await world.openTitles()).toEqual([expect.stringContaining("hours, above")]);
     // This is how an older release would have left it, had it lacked the one rule and had the other built in.
     await world.runtime.database.write(async (transaction) => {
       transaction.run(sql`DELETE FROM rules`);
@@ -47,7 +47,7 @@ onBothDatabases((newDatabase) => {
     });
     await world.restart();
     await world.runtime.settle("default");
-    expect(await world.openTitles()).toEqual([expect.stringContaining("Review overdue")]);
+    expect(await world.openTitles()).toEqual([expect.stringContaining("needs a reviewer")]);
   });
 
   test("a rule that throws shows as failing, the rest go on, and it catches up once it works", async () => {
@@ -75,8 +75,8 @@ onBothDatabases((newDatabase) => {
     broken.mockRestore();
     await world.goTo("06-03T09:50");
     expect(await world.openTitles()).toEqual([
-      expect.stringContaining("Review overdue"),
-      expect.stringContaining("Long wait"),
+      expect.stringContaining("needs a reviewer"),
+      expect.stringContaining("hours, above"),
     ]);
   });
 });

@@ -164,6 +164,21 @@ test.for(["the database", "a server"])(
   },
 );
 
+test("wake --min-severity info wakes for lesser Signals, also when they are folded", async () => {
+  const [world, cwd] = [await World.open(newSqlite()), scratchDirectory()];
+  const options = { cwd, env: { XDG_STATE_HOME: cwd, ...variablesFor(world.database) } };
+  const file = join(cwd, "woken");
+  const wake = (...flags: string[]) => sensus(["wake", "--name", "n", ...flags, "--", ...recorder(file)], options);
+  await world.putRule(above(7, { severity: "info" }));
+  await world.send(times(6, (n) => sample(change(`c${n}`), 9)));
+  await wake();
+  expect(briefings(file)).toEqual([]);
+  await wake("--min-severity", "info");
+  await wake("--min-severity", "info");
+  expect(briefings(file)).toMatchObject([{ signals: [{ severity: "info", count: 6 }] }]);
+  expect((await wake("--min-severity", "low")).stderr).toContain("info, warning, critical");
+});
+
 test("wake runs of one name that overlap run the agent once, and one that is killed leaves no lock", async () => {
   const [world, cwd] = [await World.open(newSqlite()), scratchDirectory()];
   const options = { cwd, env: { XDG_STATE_HOME: cwd, ...variablesFor(world.database) } };

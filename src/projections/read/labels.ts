@@ -29,6 +29,15 @@ export function keyBeside({ id }: EntityRef, { text }: Label): string | undefine
 
 export type LabelOf = (ref: EntityRef) => Label;
 
+/** Gives the `keyBeside` of any of these refs. */
+export async function readKeys(
+  view: View,
+  refs: readonly (EntityRef | Subject)[],
+): Promise<(ref: EntityRef) => string | undefined> {
+  const labelOf = await readLabels(view, refs);
+  return (ref) => keyBeside(ref, labelOf(ref));
+}
+
 /** Gives the label of any of these refs. A ref that the reader knows nothing more of goes by its id. */
 export async function readLabels(view: View, refs: readonly (EntityRef | Subject)[]): Promise<LabelOf> {
   const unique = [...new Map(refs.map((ref) => [refKey(ref), ref])).values()];

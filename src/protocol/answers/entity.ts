@@ -21,6 +21,7 @@ export const stateItemSchema = sourcedValueSchema.extend({
 
 export const metricChangeItemSchema = z.strictObject({
   subject: refSchema,
+  subject_key: z.string().optional(),
   metric: z.string(),
   dimensions: dimensionsSchema.optional(),
   current: z.number(),
@@ -31,7 +32,13 @@ export const metricChangeItemSchema = z.strictObject({
   occurred_at: timeSchema,
 });
 
-export const edgeItemSchema = z.strictObject({ subject: refSchema, relation: z.string(), target: refSchema });
+export const edgeItemSchema = z.strictObject({
+  subject: refSchema,
+  subject_key: z.string().optional(),
+  relation: z.string(),
+  target: refSchema,
+  target_key: z.string().optional(),
+});
 
 export type EntitySummary = z.output<typeof entitySummarySchema>;
 export type SourcedValue = z.output<typeof sourcedValueSchema>;

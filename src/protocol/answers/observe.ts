@@ -62,11 +62,13 @@ export const observeAnswerSchema = z.strictObject({
     )
     .nullish(),
   digest: digestSchema.optional(),
-  state: z.array(stateItemSchema.extend({ subject: refSchema })).optional(),
+  state: z.array(stateItemSchema.extend({ subject: refSchema, subject_key: z.string().optional() })).optional(),
   graph: z
     .strictObject({
       truncated: z.boolean(),
-      nodes: z.array(refSchema.extend({ name: z.string().optional(), depth: z.int() })).optional(),
+      nodes: z
+        .array(refSchema.extend({ key: z.string().optional(), name: z.string().optional(), depth: z.int() }))
+        .optional(),
       edges: z.array(edgeItemSchema).optional(),
     })
     .optional(),

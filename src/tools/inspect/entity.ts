@@ -3,6 +3,7 @@ import { claimedValue, SLOT } from "../../projections/claim.js";
 import type { JoinedEdge } from "../../projections/read/aliases.js";
 import { type EntityFields, fieldPath } from "../../projections/read/entities.js";
 import type { Horizon } from "../../projections/read/history.js";
+import { readKeys } from "../../projections/read/labels.js";
 import { findSubject, unknownSubject } from "../../projections/read/lookup.js";
 import { type Direction, edgeKey } from "../../projections/read/relations.js";
 import { type Subject, subjectsByRef } from "../../projections/read/subjects.js";
@@ -79,7 +80,7 @@ function stateSection(
 }
 
 function relationsSection(
-  { page }: ToolContext<InspectAnswer>,
+  { view, page }: ToolContext<InspectAnswer>,
   about: Subject,
   source: EntitySource,
 ): Promise<Section[]> {
@@ -94,6 +95,10 @@ function relationsSection(
   }
   return page.section("relations", async (after) => {
     const slice = await page.take(edges(after), ({ direction, edge }) => [direction, ...edgeKey(edge)]);
+    const keyFor = await readKeys(
+      view,
+      slice.items.map(({ edge }) => edge.far),
+    );
     return slice.show(({ direction, edge }): RelationItem => {
       const [subject, target] = direction === "outgoing" ? [about, edge.far] : [edge.far, about];
       const attributes = edge.value === "{}" ? undefined : (claimedValue(edge) as JsonObject);
@@ -102,6 +107,7 @@ function relationsSection(
         relation: edge.name,
         subject: plainRef(subject),
         target: plainRef(target),
+        [direction === "outgoing" ? "target_key" : "subject_key"]: keyFor(edge.far),
         attributes,
         occurred_at: formatTime(edge.at),
       };

@@ -2,7 +2,7 @@ import type { View } from "../../access/view.js";
 import { calendarOf } from "../../measures/calendar.js";
 import { SLOT } from "../../projections/claim.js";
 import { readFields } from "../../projections/read/entities.js";
-import { keyBeside, readLabels } from "../../projections/read/labels.js";
+import { readKeys } from "../../projections/read/labels.js";
 import { nearestOfType } from "../../projections/read/related.js";
 import { edgesOf } from "../../projections/read/relations.js";
 import { ancestries } from "../../projections/read/scope.js";
@@ -104,7 +104,7 @@ export async function pileByOwner(
     const owners = ownersFor(row.subjectId);
     return (owners.length > 0 ? owners : [undefined]).map((owner) => ({ row, owner }));
   });
-  const labelOf = await readLabels(
+  const keyOf = await readKeys(
     view,
     owned.flatMap(({ owner }) => owner ?? []),
   );
@@ -114,7 +114,7 @@ export async function pileByOwner(
       owner,
       ...pileOf(own.map(({ row }) => row) as Pile["all"], {
         owner: owner && plainRef(owner),
-        owner_key: owner && keyBeside(owner, labelOf(owner)),
+        owner_key: owner && keyOf(owner),
       }),
     }),
   );

@@ -4,6 +4,7 @@ import { heardOfSince } from "../../projections/read/candidates.js";
 import { coveredFrom, coveredPart } from "../../projections/read/coverage.js";
 import { readFieldsWithStates } from "../../projections/read/derived.js";
 import { TODAY } from "../../projections/read/history.js";
+import { readKeys } from "../../projections/read/labels.js";
 import { type Extent, membersOf } from "../../projections/read/scope.js";
 import { searchEntities } from "../../projections/read/search.js";
 import { byRef, isSeen, type Subject, subjectsByRef } from "../../projections/read/subjects.js";
@@ -73,8 +74,13 @@ export function stateSection({ view, page }: ToolContext<ObserveAnswer>, focus: 
       view,
       slice.items.map(({ claim }) => claim),
     );
+    const keyFor = await readKeys(
+      view,
+      slice.items.map(({ about }) => about),
+    );
     return slice.show(({ about, claim }) => ({
       subject: plainRef(about),
+      subject_key: keyFor(about),
       ...stateItem(view, claim, citations.brief(claim)),
     }));
   });
@@ -93,7 +99,14 @@ export function changesSection({ view, page }: ToolContext<ObserveAnswer>, focus
         yield chunk.filter(isChange);
     }
   }
-  return page.section("changes", async (after) => (await page.take(changes(after), ({ key }) => key)).show(changeItem));
+  return page.section("changes", async (after) => {
+    const slice = await page.take(changes(after), ({ key }) => key);
+    const keyFor = await readKeys(
+      view,
+      slice.items.map(({ about }) => about),
+    );
+    return slice.show((change) => ({ ...changeItem(change), subject_key: keyFor(change.about) }));
+  });
 }
 
 /** The activity, and what the answer's head must say about its coverage. */

@@ -1,5 +1,6 @@
 import { aliasesOf } from "../../projections/read/aliases.js";
 import type { GraphNode } from "../../projections/read/graph.js";
+import { readLabels } from "../../projections/read/labels.js";
 import { edgesOf } from "../../projections/read/relations.js";
 import type { ObserveAnswer } from "../../protocol/answers/observe.js";
 import { plainRef } from "../../protocol/refs.js";
@@ -19,11 +20,18 @@ export async function graphSections(
   relations: readonly string[] | undefined,
 ): Promise<Section[]> {
   const byId = new Map(nodes.map((node) => [node.subjectId, node]));
+  const labelOf = await readLabels(view, nodes);
   const sections = await Promise.all([
     page.section("graph.nodes", (after) =>
       page
         .slice(nodes, ({ depth, type, id }) => [depth, type, id], after, UNLIMITED)
-        .show(({ type, id, name, depth }) => ({ type, id, name: name as string | undefined, depth })),
+        .show(({ type, id, name, depth }) => ({
+          type,
+          id,
+          key: labelOf({ type, id }).key,
+          name: name as string | undefined,
+          depth,
+        })),
     ),
     page.section("graph.edges", async (after) => {
       const aliases = await aliasesOf(view, [...byId.keys()]);
