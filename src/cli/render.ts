@@ -183,7 +183,6 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
       state: each(stateRow),
       conflicts: each((conflict) => fields(conflict, { claims: each(claimCell) })),
       metric_changes: each(withSubject),
-      measures: each((measure) => ({ ...measure, metric: plainName(measure.metric) })),
       relations: each(relationRow),
       signal: signalBlock,
       history: each((item) => fields(item, { evidence: evidenceRefs })),

@@ -19,6 +19,7 @@ import {
   repository,
   sample,
   team,
+  times,
 } from "../support/facts.js";
 import { client, serve } from "../support/http.js";
 import { launch, PROGRAM, sensus, startServer, variablesFor } from "../support/program.js";
