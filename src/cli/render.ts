@@ -11,7 +11,7 @@ import type { Signal, SignalSummary, ToldFields } from "../protocol/answers/sign
 import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
 import { refKey } from "../protocol/refs.js";
 import { plainName } from "../signals/conditions/phrases.js";
-import { isObject, type JsonObject } from "../util/json.js";
+import { isObject, type JsonObject, ownValue } from "../util/json.js";
 import { plural } from "../util/numbers.js";
 import { inert } from "../util/text.js";
 import { block, inline } from "./layout.js";
@@ -53,8 +53,14 @@ function subjectName({ subject, subject_key, subject_name }: ToldFields): string
   return subject_key ?? subject_name ?? subject?.id;
 }
 
-function foldedTitle({ type, dormant, most }: FoldedSignals): string {
-  const parts = [plainName(type), most && `most in ${inline(most)}`, dormant && `and ${dormant} untouched for weeks`];
+function foldedTitle({ type, dormant, most, most_keys = {} }: FoldedSignals): string {
+  const owners =
+    isObject(most) && Object.entries(most).map(([id, count]) => `${ownValue(most_keys, id) ?? id} (${count})`);
+  const parts = [
+    plainName(type),
+    owners && `most in ${owners.join(", ")}`,
+    dormant && `and ${dormant} untouched for weeks`,
+  ];
   return parts.filter(Boolean).join("; ");
 }
 

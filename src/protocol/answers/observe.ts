@@ -15,6 +15,7 @@ const foldedSignalsSchema = signalSummarySchema
     owner_key: z.string().optional(),
     owners: z.int().optional(),
     most: z.record(z.string(), z.int()).optional().describe("The counts of the owners that have the most"),
+    most_keys: z.record(z.string(), z.string()).optional().describe("What people call those owners, by id"),
     examples: z.array(exampleSchema).optional(),
   })
   .describe("Many Signals of one rule");

@@ -28,7 +28,7 @@ export interface Pile {
   /** These are the Signals whose subjects were touched lately, the longest wait first. */
   active: SignalRow[];
   all: [SignalRow, ...SignalRow[]];
-  extra: Pick<FoldedSignals, "dormant" | "owner" | "owner_key" | "owners" | "most">;
+  extra: Pick<FoldedSignals, "dormant" | "owner" | "owner_key" | "owners" | "most" | "most_keys">;
 }
 
 /**
@@ -121,11 +121,14 @@ export async function pileByOwner(
   if (piles.length <= OWNERS_SHOWN) return piles;
   const most = piles
     .filter(({ owner, active }) => owner && active.length > 0)
-    .sort((a, b) => b.active.length - a.active.length || byRef(a.owner as Subject, b.owner as Subject));
+    .sort((a, b) => b.active.length - a.active.length || byRef(a.owner as Subject, b.owner as Subject))
+    .slice(0, OWNERS_SHOWN);
+  const named = most.flatMap(({ owner, extra }) => (extra.owner_key ? [[owner?.id, extra.owner_key]] : []));
   return [
     pileOf(rows, {
       owners: piles.length,
-      most: Object.fromEntries(most.slice(0, OWNERS_SHOWN).map(({ owner, active }) => [owner?.id, active.length])),
+      most: Object.fromEntries(most.map(({ owner, active }) => [owner?.id, active.length])),
+      most_keys: named.length > 0 ? Object.fromEntries(named) : undefined,
     }),
   ];
 }
