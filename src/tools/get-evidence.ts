@@ -2,7 +2,7 @@ import { z } from "zod";
 import { factsById, observationIdsAt, type StoredFact, standingFact, withReceipt } from "../log/facts.js";
 import { factsOf } from "../measures/series.js";
 import { findEvidence } from "../projections/read/evidence.js";
-import { readLabels } from "../projections/read/labels.js";
+import { readKeys, readLabels } from "../projections/read/labels.js";
 import { subjectsAt } from "../projections/read/subjects.js";
 import { factsOfSteps } from "../projections/read/timeline.js";
 import type { DerivationInput, EvidenceAnswer } from "../protocol/answers/get-evidence.js";
@@ -150,9 +150,13 @@ async function showSignalInputs(
       view,
       slice.items.map(([, id]) => id),
     );
+    const keyOf = await readKeys(
+      view,
+      [...facts.values()].flatMap(({ observation }) => observation?.subject ?? []),
+    );
     return slice.show(([, observation_id]): DerivationInput => {
       const { subject, occurred_at, data } = facts.get(observation_id)?.observation ?? {};
-      return { observation_id, subject, occurred_at, data };
+      return { observation_id, subject, subject_key: subject && keyOf(subject), occurred_at, data };
     });
   });
   return { head: {}, sections };
