@@ -286,5 +286,5 @@ test("with a real server and clock, a timer fires, wake --follow runs and a webh
     timeout: 30_000,
   });
   const { stdout } = await sensus(["ack", got[0]?.signals[0].signal_id, "--until", "3d", "--url", server.url], { env });
-  expect(stdout).toMatch(/is acknowledged until .*: No ping/);
+  expect(stdout).toMatch(/is acknowledged until .*: pr has had no ping for/);
 });
