@@ -16,7 +16,7 @@ import type { Micros } from "../util/time.js";
 import type { Telling } from "./conditions/condition.js";
 import { elapsed, moment, plainName, possessive, quantity } from "./conditions/phrases.js";
 import { shownEntriesAt } from "./entries.js";
-import type { SignalEntry } from "./lifecycle/entry.js";
+import { hasLostEvidence, type SignalEntry } from "./lifecycle/entry.js";
 import type { SignalRow } from "./read.js";
 import { conditionOf } from "./rule.js";
 
@@ -101,7 +101,10 @@ function titleOf(view: View, told: Omit<Told, "title">, now: Micros): string {
   const { rule, status } = told.entry;
   if (rule.title !== undefined) return rule.title;
   if (status === "resolved") return `Resolved for ${told.label.text}: ${rule.name}`;
-  return conditionOf(rule).say(rule.condition, tellingOf(view, told, now)) ?? `${rule.name} on ${told.label.text}`;
+  const said = hasLostEvidence(told.entry)
+    ? undefined
+    : conditionOf(rule).say(rule.condition, tellingOf(view, told, now));
+  return said ?? `${rule.name} on ${told.label.text}`;
 }
 
 async function tell(

@@ -13,7 +13,7 @@ export const TOOLS: readonly Tool[] = [observe, inspect, timeline, query, compar
 
 export const INSTRUCTIONS = [
   `Sensus knows about an organisation's ${PACK.wording.topics}, and whatever else its systems send. It is read-only and shows only what you may see.`,
-  "To learn what needs attention, call observe; quiet means that nothing does. It does not answer other questions, so if you were asked one, go on:",
+  "To learn what needs attention, call observe; quiet means that nothing does. Quiet answers no other question, so if you were asked one, go on:",
   '- What changed, by name: observe with since and include ["digest"].',
   "- The story of one thing, or a team's measures: inspect, by name, key or URL. What a person did: timeline with actor.",
   ...PACK.wording.questions.map((line) => `- ${line}`),

@@ -7,6 +7,7 @@ import {
   above,
   belongsTo,
   change,
+  correction,
   dated,
   entity,
   event,
@@ -110,6 +111,16 @@ test.for([
     state(api, "shop.mode", "paused", dated("06-01T08:00")),
   );
   expect(await world.openTitles()).toEqual([`warning ${title}`]);
+});
+
+test("a title claims nothing on the strength of withdrawn evidence", async () => {
+  const world = await World.open(newSqlite());
+  await world.putRule(rule({ kind: "event_count", event: "alarm", at_least: 1, within: "7d" }, onAny));
+  const alarm = event(api, "alarm", dated("06-01T08:00"));
+  await world.send(alarm);
+  await world.send(correction(alarm));
+  const [{ history }] = await world.signals();
+  expect(history.map(({ title }: any) => title)).toEqual(["Long wait on api", "Resolved for api: Long wait"]);
 });
 
 test("days are named in the calendar's zone, and numbers are short", () => {

@@ -101,7 +101,7 @@ export interface Condition<Schema extends z.ZodType = z.ZodType> {
   describe(config: z.output<Schema>, series: string): string;
   /**
    * Gives the title of a Signal that holds, as a colleague would say it. It gives undefined if what it needs is missing,
-   * as in an entry whose evidence was withdrawn.
+   * as in an entry that an earlier release stored.
    */
   say(config: z.output<Schema>, telling: Telling): string | undefined;
   /** The state that it times, if any, so that a title can say whom that state waits on. */

@@ -54,6 +54,12 @@ export function factsBehind({ evidence, basis }: SignalEntry): string[] {
   return [...evidence, ...basis];
 }
 
+const EVIDENCE_WITHDRAWN = "Its evidence was later corrected or erased.";
+
+export function hasLostEvidence({ description }: SignalEntry): boolean {
+  return description === EVIDENCE_WITHDRAWN;
+}
+
 /** Takes out what an entry says on the strength of withdrawn facts. One that cites none of them is returned as it is. */
 export function withoutEvidence(entry: SignalEntry, withdrawn: ReadonlySet<string>): SignalEntry {
   const evidence = entry.evidence.filter((id) => !withdrawn.has(id));
@@ -63,7 +69,7 @@ export function withoutEvidence(entry: SignalEntry, withdrawn: ReadonlySet<strin
   const quotesIt = entry.change !== undefined && entry.note?.includes(String(entry.change.current));
   const rest = {
     title,
-    description: "Its evidence was later corrected or erased.",
+    description: EVIDENCE_WITHDRAWN,
     since: undefined,
     change: undefined,
     details: undefined,
