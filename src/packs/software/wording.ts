@@ -41,8 +41,11 @@ export const SOFTWARE_WORDING: Wording = {
   },
   levels: { [REVIEW_WAIT]: (whose, level) => `${whose} reviews now wait ${level}` },
   checks: {
-    [RUN_EVENT.pipeline]: (subject, { workflow = "The pipeline", trigger }) =>
-      `${workflow}${trigger === undefined || trigger === "push" ? "" : ` (${trigger})`} on ${subject}`,
+    [RUN_EVENT.pipeline]: (subject, { workflow = "The pipeline", trigger, workflow_file }) => {
+      // A push is the usual trigger, and goes without saying.
+      const apart = [trigger === "push" ? undefined : trigger, workflow_file].filter(Boolean).join(", ");
+      return `${workflow}${apart && ` (${apart})`} on ${subject}`;
+    },
     [RUN_EVENT.deployment]: (subject, { environment }) =>
       `The deployment of ${subject}${environment === undefined ? "" : ` to ${environment}`}`,
   },

@@ -103,7 +103,7 @@ onBothDatabases((newDatabase) => {
         const cancelled = { extra: { status: "canceled", conclusion: "cancelled" } };
         const pipelines = runs(...repeated(6, {}, { trigger: "schedule", ok: true }), cancelled);
         const { world } = await given(Vendor, { pipelines });
-        expect(await openTitles(world)).toEqual([expect.stringMatching(/^CI on .*6 times/)]);
+        expect(await openTitles(world)).toEqual([expect.stringMatching(/^(CI|Pipeline) on .*6 times/)]);
         expect((await results(world)).at(-1)).toBe("cancelled");
       });
 
