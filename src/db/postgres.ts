@@ -111,6 +111,7 @@ function classify(error: unknown): unknown {
  */
 class Pipeline implements Transaction {
   private failure: { error: unknown } | undefined;
+  private isOver = false;
 
   constructor(
     private readonly client: pg.PoolClient,
@@ -118,6 +119,7 @@ class Pipeline implements Transaction {
   ) {}
 
   async all<Row>(query: Sql): Promise<Row[]> {
+    if (this.isOver) throw new Error("The transaction has ended");
     const { text, values } = render(query, DIALECT);
     return this.settle(this.send({ name: this.nameOf(text), text, values }));
   }
@@ -148,7 +150,8 @@ class Pipeline implements Transaction {
    * here.
    */
   async end(command: "COMMIT" | "ROLLBACK"): Promise<void> {
-    await this.settle(this.send({ text: command }));
+    this.isOver = true;
+    await this.settle(this.transmit({ text: command }));
   }
 
   private async settle<Row>(reply: Promise<unknown[]>): Promise<Row[]> {
@@ -157,7 +160,15 @@ class Pipeline implements Transaction {
     return rows as Row[];
   }
 
+  /**
+   * Work that ran beside the part which failed may still issue statements. Sent after ROLLBACK, they would be committed
+   * by themselves, or in the connection's next transaction.
+   */
   private send(query: pg.QueryConfig): Promise<unknown[]> {
+    return this.isOver ? Promise.resolve([]) : this.transmit(query);
+  }
+
+  private transmit(query: pg.QueryConfig): Promise<unknown[]> {
     // Corking the socket makes the statements that are sent before the next wait share one system call. A large backlog
     // goes out early, so that the server can start on it.
     const { stream } = (this.client as unknown as pg.Client).connection;

@@ -29,6 +29,20 @@ onBothDatabases((newDatabase) => {
     );
   });
 
+  test("a statement that is issued after its transaction has failed does nothing", async () => {
+    const database = await open(await newDatabase());
+    await database.write(async (transaction) => transaction.script("CREATE TABLE late (n integer)"));
+    let ended: any;
+    const failing = database.write(async (transaction) => {
+      ended = transaction;
+      throw new Error("failed");
+    });
+    await expect(failing).rejects.toThrow("failed");
+    ended.run(raw("INSERT INTO late VALUES (1)"));
+    await expect(ended.all(raw("SELECT 1"))).rejects.toThrow();
+    expect(await database.write((transaction) => transaction.all(raw("SELECT n FROM late")))).toEqual([]);
+  });
+
   test("a failed migration leaves nothing, a good one keeps the data, and an older program then refuses it", async () => {
     const location = await newDatabase();
     const world = await World.open(location);
