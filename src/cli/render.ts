@@ -5,7 +5,7 @@ import type { DerivationInput } from "../protocol/answers/get-evidence.js";
 import type { ToolAnswers, ToolName } from "../protocol/answers/index.js";
 import type { EntityDetail, RelationItem } from "../protocol/answers/inspect.js";
 import type { BriefingItem, FoldedSignals } from "../protocol/answers/observe.js";
-import type { EntityItem } from "../protocol/answers/query.js";
+import type { EntityItem, GroupItem } from "../protocol/answers/query.js";
 import type { Signal, SignalSummary, ToldFields } from "../protocol/answers/signal.js";
 import type { TimelineItem } from "../protocol/answers/timeline.js";
 import type { EntityRef, EvidenceRef, SourceRef } from "../protocol/observation.js";
@@ -103,8 +103,10 @@ function relationRow({
   return { direction, relation, name: target_key ?? subject_key, entity, attributes };
 }
 
-function entityRow({ type, id, name, state, attributes }: EntityItem): JsonObject {
-  return { type, id, key: attributes?.key, name, state };
+function entityRow(item: EntityItem): JsonObject {
+  const { type, id, name, state, attributes } = item;
+  // A row without `attributes` holds just the fields that were asked for.
+  return attributes ? { type, id, key: attributes.key, name, state } : item;
 }
 
 function withSubject({ subject_key, ...item }: Named): JsonObject {
@@ -198,6 +200,7 @@ const LINES: { [Name in ToolName]: (answer: ToolAnswers[Name]) => string[] } = {
     ...(lines ? ["", ...(lines.length > 0 ? lines.map(inert) : ["Nothing happened."])] : []),
   ],
   query(answer) {
+    if (answer.groups) return parts(answer, { groups: each(({ group, count }: GroupItem) => ({ ...group, count })) });
     if (answer.resource === "entity") return parts(answer, { items: each(entityRow) });
     return answer.resource === "signal" ? parts(answer, { items: each(signalRow) }) : parts(answer, {});
   },

@@ -20,10 +20,10 @@ function jsonOrText(text: string): unknown {
   }
 }
 
-/** Reads a `--where` clause: `field=value`, another comparison, or a field alone, which must exist. */
+/** Reads a `--where` clause: `field=value`, another comparison, or a field alone, which must exist, or after `no:` must not. */
 function clause(text: string): JsonObject {
   const [, field, sign = "", value = ""] = /^(.+?)\s*(!=|>=|<=|=|>|<)\s*(.*)$/s.exec(text) ?? [];
-  if (field === undefined) return { field: text, op: "exists" };
+  if (field === undefined) return { field: text.replace(/^no:/, ""), op: "exists", value: !text.startsWith("no:") };
   // Ids and names are always text, even when they look like numbers.
   return { field, op: COMPARISONS[sign], value: /^(subject\.)?(id|name)$/.test(field) ? value : jsonOrText(value) };
 }
@@ -31,7 +31,7 @@ function clause(text: string): JsonObject {
 /** These short forms save typing JSON on a command line. JSON itself always works too. */
 const SHORT_FORMS: Record<string, { help: string; read(text: string): unknown }> = {
   where: {
-    help: "field=value (or != > >= < <=), or a field that must exist; repeatable",
+    help: "field=value (or != > >= < <=), a field that must exist, or no:field; repeatable",
     read: (text) => [clause(text)],
   },
   order_by: {
@@ -60,7 +60,9 @@ function optionFor(key: string, property: PropertySchema): Option {
     choices?.join(", "),
     property.default === undefined ? undefined : `default ${property.default}`,
   ];
-  return new Option(`--${key.replaceAll("_", "-")} <value>`, help.filter(Boolean).join("; ")).argParser(
+  // A switch may still be given a value, so a word after it is read as that value.
+  const operand = property.type === "boolean" ? "[value]" : "<value>";
+  return new Option(`--${key.replaceAll("_", "-")} ${operand}`, help.filter(Boolean).join("; ")).argParser(
     (text, earlier) => readFlag(key, property, text, earlier),
   );
 }

@@ -173,4 +173,8 @@ export interface Pack {
   >;
   /** Splits what people call an item into an alias of its group and the end of its own id, if the text has that form. */
   splitItemKey(text: string): { groupAlias: string; suffix: string } | undefined;
+  /** Gives the key of what a web address shows, if the text is one. */
+  keyInUrl(text: string): string | undefined;
+  /** Whether people say this text for short when they mean this key. It is always the key's end. */
+  isShortFor(text: string, key: string): boolean;
 }

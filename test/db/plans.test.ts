@@ -40,6 +40,13 @@ const CALLS: [string, object][] = [
   ["query", { resource: "entity", limit: 5, where: [{ field: "attributes.n", op: "gte", value: SUBJECTS - 10 }] }],
   ["query", { resource: "entity", limit: 5, order_by: { field: "attributes.n", direction: "desc" } }],
   ["query", { resource: "entity", limit: 5 }],
+  [
+    "query",
+    { resource: "entity", scope: "t", where: [{ field: "s", op: "eq", value: "open" }], group_by: ["repository"] },
+  ],
+  ["query", { resource: "entity", where: [{ field: "s", op: "neq", value: "open" }], count: true }],
+  ["query", { resource: "entity", where: [{ field: "team", op: "eq", value: "t" }], fields: ["author", "turn", "n"] }],
+  ["query", { resource: "entity", where: [{ field: "turn", op: "exists" }], order_by: { field: "turn_since" } }],
   ["query", { resource: "vocabulary" }],
   ["compare", { metric: "wait", scope: team("t"), current: "90d", baseline: "99d..90d" }],
   ["get_evidence", { evidence: "ref7" }],

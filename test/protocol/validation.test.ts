@@ -80,7 +80,7 @@ test.for<[string, string, object]>([
   ["subject holds a NUL", "timeline", { subject: "\0" }],
   ["window.from must not be after window.to", "timeline", { subject: pr, window: { from: at(1), to: at(0) } }],
   ["limit must be at most 200", "query", { resource: "entity", limit: 201 }],
-  ['where[0].field cannot be "title"', "query", { resource: "entity", where: [{ field: "title", op: "exists" }] }],
+  ['where[0].field cannot be "hue"', "query", { resource: "entity", where: [{ field: "hue", op: "exists" }] }],
   [
     'where[0].value must be a list for "in"',
     "query",

@@ -60,6 +60,17 @@ export async function checkToday(world: World, watch: Watch, caller: Caller) {
   }
   const listed = SUBJECTS.filter((subject) => model.isListed(keyOf(subject), reader));
   expect((await world.ids({}, caller)).sort()).toEqual(listed.map(({ id }) => id).sort());
+  const by = ["attributes.x", "name"];
+  const { total, groups } = await world.call("query", { resource: "entity", group_by: by, ...ALL }, caller);
+  expect(total).toBe(listed.length);
+  expect(groups.map(({ group, count }: any) => `${Object.values(group).map(String)} ${count}`).sort()).toEqual(
+    model.groups(SUBJECTS.map(keyOf), reader, by),
+  );
+  const where = [{ field: "attributes.x", op: "neq", value: 1 }];
+  expect((await world.call("query", { resource: "entity", where, count: true }, caller)).total).toBe(
+    listed.filter((subject) => model.inspect(keyOf(subject), reader)?.some((line) => /^attributes\.x [^1]/.test(line)))
+      .length,
+  );
 
   const signals = await world.signals(caller);
   const open = signals.filter(({ status, type }) => status !== "resolved" && !UNMODELLED.includes(type));

@@ -201,6 +201,16 @@ export class Model {
     return new Map<string, any[]>(ranked);
   }
 
+  /** How many of these entities are listed with each pair of winning values of two fields. */
+  groups(keys: string[], reader: Reader, by: string[]) {
+    const pairs = keys
+      .filter((key) => this.isListed(key, reader))
+      .map((key) => by.map((field) => String(this.fields(key, reader, NOW).get(field)?.[0].value ?? null)).join());
+    return unique(pairs)
+      .map((pair) => `${pair} ${pairs.filter((other) => other === pair).length}`)
+      .sort();
+  }
+
   series(key: string, reader: Reader, when: When) {
     const samples = this.about(key, reader, when).filter(({ kind }) => kind === "metric.observed");
     return unique(samples.map(({ data }) => data.unit)).map((unit) =>

@@ -65,6 +65,11 @@ export const CALLS: [string, object][] = [
   ["query", { resource: "vocabulary" }],
   ["query", { resource: "entity", limit: 2 }],
   ["query", { resource: "entity", text: "alp" }],
+  ["query", { resource: "entity", count: true, where: [{ field: "attributes.x", op: "contains", value: 1 }] }],
+  ["query", { resource: "entity", group_by: ["attributes.x", "team"], limit: 3 }],
+  ["query", { resource: "entity", group_by: ["repository"], where: [{ field: "team", op: "eq", value: "t" }] }],
+  ["query", { resource: "entity", fields: ["x", "s"], order_by: { field: "repository" }, limit: 4 }],
+  ["query", { resource: "entity", type: "change", where: [{ field: "state.u", op: "eq", value: "b" }] }],
   ["query", { resource: "entity", order_by: { field: "attributes.x", direction: "desc" }, limit: 2 }],
   [
     "query",

@@ -86,6 +86,7 @@ onBothDatabases((newDatabase) => {
         { kind: "relation", name: "software.belongs_to" },
         { kind: "metric", name: "wait", units: ["hour"] },
         { kind: "event", name: "opened" },
+        { kind: "field", name: "repository" },
         { kind: "field", name: "state.status", values: ["open"] },
         { kind: "field", name: "attributes.tier" },
       ]);
@@ -163,7 +164,7 @@ onBothDatabases((newDatabase) => {
         [ownedBy(moved, payments), ownedBy(moved, payments, { minute: 1, status: "inactive" })],
         relation(repository("client"), "software.depends_on", api),
       );
-      expect(await world.ids({ scope: payments })).toEqual(["pr", "api", "mirror", "twin"]);
+      expect(await world.ids({ scope: payments })).toEqual(["payments", "pr", "api", "mirror", "twin"]);
     });
 
     test("expand walks the relations asked for, and says when max_nodes cut it", async () => {

@@ -1,4 +1,5 @@
 import type { Pack } from "../../protocol/pack.js";
+import { isShortFor, keyInUrl } from "./keys.js";
 import { SOFTWARE_MEASURES } from "./measures.js";
 import { SOFTWARE_NARRATION } from "./narration.js";
 import { CHANGE_STORY, SOFTWARE_STATES } from "./review.js";
@@ -60,4 +61,6 @@ export const SOFTWARE: Pack = {
     const [, path, suffix] = /^([^!#]+)([!#]\d+)$/.exec(text) ?? [];
     return path && suffix ? { groupAlias: path.toLowerCase(), suffix } : undefined;
   },
+  keyInUrl,
+  isShortFor,
 };

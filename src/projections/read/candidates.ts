@@ -1,11 +1,12 @@
 import type { View } from "../../access/view.js";
-import { exists, ints, isIn, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
+import { exists, ints, isIn, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
 import { distinct } from "../../util/collections.js";
+import { canonicalJson } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import type { Slot } from "../claim.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "../claim.js";
 import type { Field } from "./entities.js";
-import { type Predicate, satisfies } from "./predicate.js";
+import type { Predicate } from "./predicate.js";
 import { subjectAt } from "./subjects.js";
 
 /**
@@ -15,34 +16,36 @@ import { subjectAt } from "./subjects.js";
 export interface KeyTest {
   field: Field;
   on(key: string): Sql;
-  /** These are all the keys that pass, where they can be listed. */
-  keys?: readonly string[];
+  /** A key passes if it is one of `keys` or lies in one of `ranges`. The index is read once for each. */
+  keys: readonly string[];
+  ranges: readonly KeyRange[];
+  /** The index cannot jump to the keys that pass, so finding a few may read all the field's claims. */
+  isScan: boolean;
+}
+
+type KeyRange = (key: Sql) => Sql;
+
+/** With more members than this to look for, every list passes. */
+const MEMBERS_SEARCHED = 10;
+
+export function keyTest(field: Field, keys: readonly string[], ranges: readonly KeyRange[], isScan = false): KeyTest {
+  const on = (key: string): Sql => {
+    const listed = keys.length > 0 || ranges.length === 0 ? [isIn(key, texts(keys))] : [];
+    return sql`(${join([...listed, ...ranges.map((range) => range(raw(key)))], " OR ")})`;
+  };
+  return { field, keys, ranges, isScan, on };
 }
 
 export function valueTest(field: Field, values: readonly unknown[]): KeyTest {
-  const keys = distinct(values.map(sortKey));
-  return { field, keys, on: (key) => isIn(key, texts(keys)) };
+  return keyTest(field, distinct(values.map(sortKey)), []);
 }
 
-export function keyTestFor(field: Field, predicate: Predicate): KeyTest | undefined {
-  // The predicate also matches entities that have no claim on the field, so claims cannot narrow the search.
-  if (satisfies(field.slot === SLOT.lifecycle ? "active" : undefined, predicate)) return undefined;
-  const { op, value } = predicate;
-  if (op === "eq" || op === "in") return valueTest(field, op === "in" ? (value as unknown[]) : [value]);
-  const bound = sortKey(value);
-  const type = bound.slice(0, 1);
-  const nextType = String.fromCharCode(type.charCodeAt(0) + 1);
-  const on = (column: string): Sql => {
-    const key = raw(column);
-    if (op === "gt" || op === "gte") return sql`${key} >= ${bound} AND ${key} < ${nextType}`;
-    if (op === "lt" || op === "lte") return sql`${key} >= ${type} AND ${key} <= ${bound}`;
-    return sql`${key} > ''`;
-  };
-  return { field, on };
+export function anyValueTest(field: Field): KeyTest {
+  return keyTest(field, [], [(key) => sql`${key} > ''`]);
 }
 
-/** Builds a test that passes every value containing `text` in any case. It may pass others too. */
-export function textTest(field: Field, text: string): KeyTest {
+/** Passes every key that has `text` in any case, anywhere or at its end. It may pass others too. */
+function like(text: string, place: "anywhere" | "end"): KeyRange {
   // The databases fold the case of ASCII alone, so any other letter that has a case matches anything here.
   const characters = Array.from(text.slice(0, SORT_KEY_TEXT_LENGTH).toWellFormed(), (character) => {
     const isPlain = /[ -~]/.test(character)
@@ -50,14 +53,49 @@ export function textTest(field: Field, text: string): KeyTest {
       : character.toLowerCase() === character.toUpperCase();
     return isPlain ? character.toLowerCase() : "_";
   });
-  const pattern = `%${characters.join("")}%`;
+  const pattern = `%${characters.join("")}${place === "end" ? "" : "%"}`;
   // A key that was cut may have lost the part that matches, so long keys always pass. The bound is halved because SQL
   // counts characters, and a character may take two UTF-16 units.
-  return {
-    field,
-    on: (key) =>
-      sql`(${(dialect) => dialect.folded(raw(key))} LIKE ${pattern} OR length(${raw(key)}) >= ${SORT_KEY_TEXT_LENGTH / 2})`,
+  return (key) =>
+    sql`(${(dialect) => dialect.folded(key)} LIKE ${pattern} OR length(${key}) >= ${SORT_KEY_TEXT_LENGTH / 2})`;
+}
+
+export function textTest(field: Field, text: string, place: "anywhere" | "end" = "anywhere"): KeyTest {
+  return keyTest(field, [], [like(text, place)], true);
+}
+
+/** Passes the keys of the lists that have any of these members. A list's key is `x` and its JSON. */
+function listsWith(members: readonly unknown[]): KeyRange {
+  return (key) => {
+    const isList = sql`${key} > 'x[' AND ${key} < 'x^'`;
+    if (members.length === 0 || members.length > MEMBERS_SEARCHED) return isList;
+    const tests = members.map((member) => like(canonicalJson(member), "anywhere")(key));
+    return sql`${isList} AND (${join(tests, " OR ")})`;
   };
+}
+
+/** Gives the test for a comparison that a missing field fails. */
+export function keyTestFor(field: Field, { op, value }: Omit<Predicate, "field">): KeyTest {
+  if (op === "eq" || op === "in") {
+    const values = op === "in" ? (value as unknown[]) : [value];
+    const mayBeList = field.slot === SLOT.attribute || field.slot === SLOT.state;
+    return keyTest(field, distinct(values.map(sortKey)), mayBeList ? [listsWith(values)] : []);
+  }
+  const bound = sortKey(value);
+  if (op === "contains") {
+    const [part] = [value].flat();
+    const inText: KeyRange = (key) => sql`${key} >= 's' AND ${key} < 't' AND ${like(String(part), "anywhere")(key)}`;
+    return keyTest(field, [], [inText, listsWith([part])], true);
+  }
+  // A key that was cut may also stand for other values.
+  if (op === "exists" || (op === "neq" && bound.length >= SORT_KEY_TEXT_LENGTH)) return anyValueTest(field);
+  if (op === "neq")
+    return keyTest(field, [], [(key) => sql`${key} > '' AND ${key} < ${bound}`, (key) => sql`${key} > ${bound}`]);
+  const type = bound.slice(0, 1);
+  const nextType = String.fromCharCode(type.charCodeAt(0) + 1);
+  const above: KeyRange = (key) => sql`${key} >= ${bound} AND ${key} < ${nextType}`;
+  const below: KeyRange = (key) => sql`${key} >= ${type} AND ${key} <= ${bound}`;
+  return keyTest(field, [], [op === "gt" || op === "gte" ? above : below]);
 }
 
 export function onField(view: View, alias: string, { slot, name }: Field): Sql {
@@ -69,14 +107,22 @@ export function hasClaim(view: View, { field, on }: KeyTest): Sql {
   return exists("claims", "k", sql`${onField(view, "k", field)} AND k.subject = s.subject AND ${on("k.sort_key")}`);
 }
 
-/** Finds, through the index on values, the subjects that have a claim which passes. */
-export async function subjectsPassing(view: View, { field, on, keys }: KeyTest, limit?: number): Promise<number[]> {
+/** Selects, through the index on values, the `subjectId` of each claim that passes. */
+export function selectPassing(view: View, { field, keys, ranges }: KeyTest): Sql {
   const claims = onField(view, "c", field);
-  const from = keys
-    ? sql`${texts(keys)} w ${lookUp("claims_by_value", "c", sql`${claims} AND c.sort_key = w.value`)}`
-    : sql`claims_by_value c WHERE ${claims} AND ${on("c.sort_key")}`;
-  const rows = await view.all<{ subjectId: number }>(sql`
-    SELECT c.subject AS "subjectId" FROM ${from} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
+  const listed = sql`${texts(keys)} w ${lookUp("claims_by_value", "c", sql`${claims} AND c.sort_key = w.value`)}`;
+  const inRanges = ranges.map((range) => sql`claims_by_value c WHERE ${claims} AND ${range(raw("c.sort_key"))}`);
+  const parts = keys.length > 0 || ranges.length === 0 ? [listed, ...inRanges] : inRanges;
+  return join(
+    parts.map((from) => sql`SELECT c.subject AS "subjectId" FROM ${from}`),
+    " UNION ALL ",
+  );
+}
+
+export async function subjectsPassing(view: View, test: KeyTest, limit?: number): Promise<number[]> {
+  const rows = await view.all<{ subjectId: number }>(
+    sql`${selectPassing(view, test)} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`,
+  );
   return rows.map(({ subjectId }) => subjectId);
 }
 

@@ -12,6 +12,10 @@ export interface Field {
   name: string;
 }
 
+export const NAME: Field = { slot: SLOT.name, name: "" };
+/** What people call an entity, such as `acme/api!3812` or `@ana`. */
+export const KEY: Field = { slot: SLOT.attribute, name: "key" };
+
 const PLAIN_FIELDS = new Map<string, Slot>([
   ["updated_at", SLOT.seen],
   ["name", SLOT.name],

@@ -8,58 +8,114 @@ import { quote } from "../../util/errors.js";
 import { SLOT } from "../claim.js";
 import { withoutAliases } from "./aliases.js";
 import { type KeyTest, subjectsPassing, textTest, valueTest } from "./candidates.js";
-import { type Field, fieldPath, readFields, readNamedFields } from "./entities.js";
+import { type Field, fieldPath, KEY, NAME, readFields, readNamedFields } from "./entities.js";
 import { byRef, isKnown, type Subject, subjectsAt, subjectsByRef, subjectsWithId } from "./subjects.js";
 
-const LABELS: readonly Field[] = [
-  { slot: SLOT.name, name: "" },
-  { slot: SLOT.attribute, name: "key" },
-];
+const URL_FIELD: Field = { slot: SLOT.attribute, name: "url" };
 const MATCHES_SHOWN = 5;
 
+/** Finds the subjects that `accepts` for the winning value of one of these fields. `testFor` narrows the search. */
 async function labelled(
   view: View,
+  fields: readonly Field[],
   testFor: (field: Field) => KeyTest,
   accepts: (label: string) => boolean,
 ): Promise<Subject[]> {
-  const candidates = distinct((await Promise.all(LABELS.map((field) => subjectsPassing(view, testFor(field))))).flat());
+  const candidates = distinct((await Promise.all(fields.map((field) => subjectsPassing(view, testFor(field))))).flat());
   if (candidates.length === 0) return [];
-  const fieldsOf = await readNamedFields(view, candidates, LABELS);
-  const labelsOf = (subjectId: number): unknown[] => LABELS.map((field) => fieldsOf(subjectId).value(fieldPath(field)));
+  const fieldsOf = await readNamedFields(view, candidates, fields);
+  const labelsOf = (subjectId: number): unknown[] => fields.map((field) => fieldsOf(subjectId).value(fieldPath(field)));
   const matches = candidates.filter((subjectId) =>
     labelsOf(subjectId).some((label) => typeof label === "string" && accepts(label)),
   );
   return subjectsAt(view, matches);
 }
 
+function labelledExactly(view: View, fields: readonly Field[], labels: readonly string[]): Promise<Subject[]> {
+  return labelled(
+    view,
+    fields,
+    (field) => valueTest(field, labels),
+    (label) => labels.includes(label),
+  );
+}
+
+async function identified(view: View, ids: readonly string[]): Promise<Subject[]> {
+  return withoutAliases(view, await subjectsWithId(view, texts(ids)));
+}
+
 /** Finds an item through any name that its group has had, since the item's stored key may use an older or newer one. */
 async function subjectsNumbered(view: View, text: string): Promise<Subject[]> {
   const key = view.pack.splitItemKey(text);
   if (!key) return [];
-  const groups = await withoutAliases(view, await subjectsWithId(view, texts([key.groupAlias])));
+  const groups = await identified(view, [key.groupAlias]);
   return subjectsWithId(view, texts(groups.map(({ id }) => id + key.suffix)));
 }
 
+/** A handle may be written with or without its `@`. */
+export function spellingsOf(text: string): [asGiven: string, other: string] {
+  return [text, text.startsWith("@") ? text.slice(1) : `@${text}`];
+}
+
+type Reading = () => Promise<Subject[]>;
+
+/** The ways to read a text, in the order in which they win. The `loose` ones read every name or key. */
+function readingsOf(view: View, text: string): { exact: Reading[]; loose: Reading[] } {
+  const key = view.pack.keyInUrl(text) ?? text;
+  const [, respelt] = spellingsOf(key);
+  const lower = key.toLowerCase();
+  const bare = lower.replace(/^@/, "");
+  const endingAlike = (field: Field): KeyTest => textTest(field, key.replace(/^@/, ""), "end");
+  const asUrl: Reading[] = [
+    () => labelledExactly(view, [URL_FIELD], [text]),
+    () => labelledExactly(view, [KEY], [key]),
+  ];
+  return {
+    exact: [
+      () => identified(view, [text]),
+      () => labelledExactly(view, [NAME, KEY], [text]),
+      ...(text.includes("://") ? asUrl : []),
+      () => subjectsNumbered(view, key),
+      () => labelledExactly(view, [KEY], [respelt]),
+    ],
+    loose: [
+      () => labelled(view, [NAME, KEY], endingAlike, (label) => label.toLowerCase() === lower),
+      () => identified(view, key === text ? [respelt] : [key, lower]),
+      () => labelled(view, [NAME, KEY], endingAlike, (label) => spellingsOf(bare).includes(label.toLowerCase())),
+      // A URL gives the whole key, so one that only ends alike belongs to something else.
+      async () =>
+        key === text
+          ? labelled(view, [KEY], endingAlike, (label) => view.pack.isShortFor(lower, label.toLowerCase()))
+          : [],
+    ],
+  };
+}
+
+async function firstFound(readings: readonly Reading[], type?: string): Promise<Subject[]> {
+  for (const read of readings) {
+    const found = (await read()).filter((subject) => type === undefined || subject.type === type);
+    if (found.length > 0) return found;
+  }
+  return [];
+}
+
 /**
- * Finds the subjects that a text names. An id or alias wins over a name or key, and the exact spelling over another
- * case.
+ * Finds the subjects that a text names. An id or alias wins over a name or key, the exact spelling over another, and a
+ * whole key over its end.
  */
-async function subjectsCalled(view: View, text: string): Promise<Subject[]> {
-  const byId = await withoutAliases(view, await subjectsWithId(view, texts([text])));
-  if (byId.length > 0) return byId;
-  const exact = await labelled(
-    view,
-    (field) => valueTest(field, [text]),
-    (label) => label === text,
-  );
-  if (exact.length > 0) return exact;
-  const numbered = await subjectsNumbered(view, text);
-  if (numbered.length > 0) return numbered;
-  return labelled(
-    view,
-    (field) => textTest(field, text),
-    (label) => label.toLowerCase() === text.toLowerCase(),
-  );
+function subjectsCalled(view: View, text: string): Promise<Subject[]> {
+  const { exact, loose } = readingsOf(view, text);
+  return firstFound([...exact, ...loose]);
+}
+
+/**
+ * Finds all that a text may mean as the value of a field. No exact reading wins over another here, since a team's id may
+ * also be a person's name.
+ */
+export async function subjectsMeant(view: View, text: string, type?: string): Promise<Subject[]> {
+  const { exact, loose } = readingsOf(view, text);
+  const anyExact = async (): Promise<Subject[]> => (await Promise.all(exact.map((read) => read()))).flat();
+  return firstFound([anyExact, ...loose], type);
 }
 
 /** Finds the one subject that a ref or a name means to this reader. It throws if the name is ambiguous. */

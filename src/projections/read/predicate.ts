@@ -3,7 +3,7 @@ import { compareText } from "../../util/collections.js";
 import type { JsonObject, Scalar } from "../../util/json.js";
 import { canonicalJson, ownValue } from "../../util/json.js";
 
-export const OPERATORS = ["eq", "neq", "in", "gt", "gte", "lt", "lte", "exists"] as const;
+export const OPERATORS = ["eq", "neq", "in", "gt", "gte", "lt", "lte", "exists", "contains"] as const;
 export type Operator = (typeof OPERATORS)[number];
 
 export interface Predicate {
@@ -41,7 +41,22 @@ export function satisfies(actual: unknown, { op, value }: Omit<Predicate, "field
       return order(actual, value) < 0;
     case "lte":
       return order(actual, value) <= 0;
+    case "contains":
+      return [value]
+        .flat()
+        .every((part) =>
+          Array.isArray(actual) ? actual.some((member) => equal(member, part)) : containsText(actual, String(part)),
+        );
   }
+}
+
+/** Does what `satisfies` does, but a list also equals each of its members, and an empty list does not exist. */
+export function satisfiesAsList(actual: unknown, test: Omit<Predicate, "field">): boolean {
+  if (!Array.isArray(actual)) return satisfies(actual, test);
+  if (test.op === "exists") return satisfies(actual[0], test);
+  const passes = (one: unknown): boolean => satisfies(one, test);
+  if (test.op === "neq") return passes(actual) && actual.every(passes);
+  return passes(actual) || ((test.op === "eq" || test.op === "in") && actual.some(passes));
 }
 
 export function containsText(haystack: unknown, needle: string): boolean {

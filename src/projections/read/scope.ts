@@ -6,7 +6,7 @@ import { distinct, groupBy } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { edgesUpTo } from "./relations.js";
 
-const FIRST_LIMIT = 500;
+export const FIRST_LIMIT = 500;
 
 /** The relations that a walk follows upwards. */
 export function rollUpRelations({ hierarchy }: Pack): string[] {
@@ -84,6 +84,22 @@ export function pathOf(reached: Reached, subjectId: number): ParentLink[] {
   return path;
 }
 
+/** Lists the roots and the subjects under them, or gives undefined if one level has more than `limit` edges. */
+export async function membersUpTo(view: View, roots: readonly number[], limit: number): Promise<number[] | undefined> {
+  const below = await walk(view, roots, "down", limit);
+  return below && distinct([...roots, ...below.map(({ found }) => found)]);
+}
+
+/** Lists the roots and those subjects under them that are, or lead to, one of the candidates. */
+export async function membersAbove(
+  view: View,
+  roots: readonly number[],
+  candidates: readonly number[],
+): Promise<number[]> {
+  const into = groupBy(await walkAll(view, candidates, "up"), ({ found }) => found);
+  return distinct(roots.flatMap((root) => [...closure(root, (one) => into.get(one)?.map(({ parent }) => parent))]));
+}
+
 /**
  * Lists the root and the subjects under it.
  *
@@ -94,19 +110,15 @@ export function pathOf(reached: Reached, subjectId: number): ParentLink[] {
  */
 export async function scopeMembers(view: View, root: number, candidates?: Sql): Promise<number[]> {
   for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
-    const below = await walk(view, [root], "down", limit);
-    if (below) return distinct([root, ...below.map(({ found }) => found)]);
+    const members = await membersUpTo(view, [root], limit);
+    if (members) return members;
     const rows = await view.all<{ subjectId: number }>(sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
-    if (rows.length > limit) continue;
-    const into = groupBy(
-      await walkAll(
+    if (rows.length <= limit)
+      return membersAbove(
         view,
+        [root],
         rows.map(({ subjectId }) => subjectId),
-        "up",
-      ),
-      ({ found }) => found,
-    );
-    return [...closure(root, (one) => into.get(one)?.map(({ parent }) => parent))];
+      );
   }
 }
 

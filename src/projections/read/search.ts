@@ -1,21 +1,22 @@
 import type { View } from "../../access/view.js";
-import { ints, join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
-import { distinct } from "../../util/collections.js";
-import { SLOT, type Slot, sortKey } from "../claim.js";
-import { hasClaim, type KeyTest, keyTestFor, onField, subjectsPassing, textTest } from "./candidates.js";
-import { type EntityFields, type Field, parseField, readNamedFields } from "./entities.js";
-import { containsText, type Predicate, satisfies } from "./predicate.js";
-import { hasSlot, SUBJECT_COLUMNS, type Subject, subjectAt, subjectsWithId } from "./subjects.js";
+import { join, lookUp, NOTHING, raw, type Sql, sql, texts } from "../../db/sql.js";
+import { compareText, partition } from "../../util/collections.js";
+import { SLOT, sortKey } from "../claim.js";
+import { anyValueTest, hasClaim, onField, valueTest } from "./candidates.js";
+import { type Clause, holds, type Selection } from "./clause.js";
+import { FieldReader, holdsRefs, holdsWrittenTime, type QueryField } from "./field-reader.js";
+import { allMatches, fromSubjects, keepMatches } from "./matches.js";
+import { conditionsOf, narrow } from "./narrow.js";
+import { byRef, SUBJECT_COLUMNS, type Subject, subjectAt } from "./subjects.js";
+import { keyDaysLater, keyInUtc, MARGIN_DAYS } from "./time-keys.js";
 
-export interface Search {
-  type?: string | undefined;
-  where: readonly Predicate[];
-  text?: string | undefined;
-  /** Limits the search to these subjects. */
-  within?: readonly number[] | undefined;
-  order?: { field: string; direction: "asc" | "desc" } | undefined;
-  /** Limits the search to subjects that have a claim in this slot. */
-  having?: Slot;
+export interface SearchOrder {
+  field: QueryField;
+  direction: "asc" | "desc";
+}
+
+export interface Search extends Selection {
+  order?: SearchOrder | undefined;
 }
 
 /** A place in the results: the sort key of the ordering field (empty for none), then the ref. */
@@ -25,10 +26,7 @@ export interface Match extends Subject {
   key: string;
 }
 
-/** Sorting up to this many candidates is cheaper than walking an index. */
-const FEW = 1000;
 const LARGEST_CHUNK = 4000;
-const NAME: Field = { slot: SLOT.name, name: "" };
 
 /** Where candidates come from, and the key that orders them before their ref. */
 interface Pass {
@@ -36,59 +34,23 @@ interface Pass {
   key?: Sql;
 }
 
-function keyTests({ where, text }: Search): KeyTest[] {
-  const tests = where.flatMap((predicate) => {
-    const field = parseField(predicate.field);
-    return (field && keyTestFor(field, predicate)) ?? [];
-  });
-  return text === undefined ? tests : [...tests, textTest(NAME, text)];
-}
-
-async function fewCandidates(view: View, search: Search): Promise<readonly number[] | undefined> {
-  const byId = search.where.find(({ field, op }) => field === "id" && (op === "eq" || op === "in"));
-  if (byId) {
-    const ids = [byId.value].flat().filter((id) => typeof id === "string");
-    return (await subjectsWithId(view, texts(distinct(ids)))).map(({ subjectId }) => subjectId);
-  }
-  for (const test of keyTests(search)) {
-    const subjectIds = await subjectsPassing(view, test, FEW + 1);
-    if (subjectIds.length <= FEW) return distinct(subjectIds);
-  }
-  if (search.type === undefined || !search.order) return undefined;
-  const ofType = await view.all<{ subjectId: number }>(sql`
-    SELECT s.subject AS "subjectId" FROM subjects_by_ref s WHERE ${view.own("s")} AND s.type = ${search.type} LIMIT ${FEW + 1}`);
-  return ofType.length <= FEW ? ofType.map(({ subjectId }) => subjectId) : undefined;
-}
-
-async function narrow(view: View, search: Search): Promise<readonly number[] | undefined> {
-  const { within } = search;
-  if (within && within.length <= FEW) return within;
-  const few = await fewCandidates(view, search);
-  if (!few || !within) return few ?? within;
-  const members = new Set(within);
-  return few.filter((subjectId) => members.has(subjectId));
-}
-
 /** Entities that have the ordering field come first, in its order; the rest follow. */
-function passes(view: View, search: Search, within: readonly number[] | undefined): Pass[] {
-  const subjects = (also: Sql = NOTHING): Sql =>
-    within
-      ? sql`${ints(within)} w ${subjectAt(view, "w.value")} ${also} WHERE TRUE`
-      : sql`subjects_by_ref s ${also} WHERE ${view.own("s")}`;
-  if (!search.order) return [{ from: subjects() }];
-  const field = parseField(search.order.field);
-  if (!field) return [{ from: subjects(), key: raw("s.id") }];
+function passes(view: View, { order }: Search, within: readonly number[] | undefined): Pass[] {
+  const subjects = (also?: Sql): Sql => fromSubjects(view, within, also);
+  if (order?.field.kind === "ref") return [{ from: subjects(), key: raw(`s.${order.field.part}`) }];
+  if (order?.field.kind !== "claimed") return [{ from: subjects() }];
+  const field = order.field.claim;
   if (field.slot === SLOT.lifecycle) {
-    // Most entities are active without a claim that says so. Each is paired with every value, and `isMatch` keeps the
-    // true pair.
+    // Most entities are active without a claim that says so. Each is paired with every value, and `underTrueKey` keeps
+    // the true pair.
     const values = texts(["active", "archived", "deleted"].map(sortKey));
     return [{ from: subjects(sql`CROSS JOIN ${values} o`), key: raw("o.value") }];
   }
   const claims = within
     ? subjects(lookUp("claims", "o", sql`${onField(view, "o", field)} AND o.subject = s.subject`))
     : sql`claims_by_value o ${subjectAt(view, "o.subject")} WHERE ${onField(view, "o", field)}`;
-  const hasValue = hasClaim(view, { field, on: (key) => raw(`${key} > ''`) });
-  const wasCleared = hasClaim(view, { field, on: (key) => raw(`${key} = ''`) });
+  const hasValue = hasClaim(view, anyValueTest(field));
+  const wasCleared = hasClaim(view, valueTest(field, [undefined]));
   return [
     {
       from: sql`${claims} AND o.value IS NOT NULL`,
@@ -105,10 +67,9 @@ function candidatesAfter(
   after: SearchKey | undefined,
   limit: number,
 ): Promise<Match[]> {
-  const { type, having, order } = search;
+  const { type, order } = search;
   const descending = order?.direction === "desc";
-  const conditions = [...keyTests(search).map((test) => hasClaim(view, test)), hasSlot(view, having ?? SLOT.seen)];
-  if (type !== undefined) conditions.push(sql`s.type = ${type}`);
+  const conditions = [conditionsOf(view, search)];
 
   if (after) {
     const laterRef = type === undefined ? sql`(s.type, s.id) > (${after[1]}, ${after[2]})` : sql`s.id > ${after[2]}`;
@@ -124,40 +85,36 @@ function candidatesAfter(
     ORDER BY ${byKey} s.type, s.id LIMIT ${limit}`);
 }
 
-function isMatch(candidate: Match, fields: EntityFields, { where, text, order }: Search): boolean {
-  if (fields.deleted && !where.some(({ field }) => field === "lifecycle")) return false;
-  if (order && order.field !== "id" && sortKey(fields.value(order.field)) !== candidate.key) return false;
-  if (text !== undefined && !containsText(fields.value("name"), text)) return false;
-  return where.every((test) => satisfies(test.field === "id" ? candidate.id : fields.value(test.field), test));
+/** The index has a subject under the key of each claim, and only the winner's counts. */
+async function underTrueKey(reader: FieldReader, { order }: Search, rows: Match[]): Promise<Match[]> {
+  if (order?.field.kind !== "claimed") return rows;
+  const read = await reader.values(order.field, rows);
+  // Two policies may hold the same value for one subject.
+  return rows.filter(
+    (row, index) =>
+      sortKey(read(row)) === row.key &&
+      (row.subjectId !== rows[index - 1]?.subjectId || row.key !== rows[index - 1]?.key),
+  );
 }
 
 export function searchKey({ key, type, id }: Match): SearchKey {
   return [key, type, id];
 }
 
-/** Yields the matching entities after `start`, in chunks. `wanted` sets the size of the first. */
-export async function* searchEntities(
-  view: View,
+async function* inIndexOrder(
+  reader: FieldReader,
   search: Search,
   start: SearchKey | undefined,
   wanted: number,
 ): AsyncGenerator<Match[]> {
-  const paths = ["lifecycle", ...search.where.map(({ field }) => field), search.order?.field ?? "id"];
-  const fields = distinct(search.text === undefined ? paths : [...paths, "name"]).flatMap(
-    (path) => parseField(path) ?? [],
-  );
+  const { view } = reader;
   let after = start;
   let limit = wanted;
-  for (const pass of passes(view, search, await narrow(view, search))) {
+  for (const pass of passes(view, search, await narrow(view, search, search.order ? "sorted page" : "page"))) {
     if (pass.key && after?.[0] === "") continue;
     for (;;) {
       const rows = await candidatesAfter(view, search, pass, after, limit);
-      const fieldsOf = await readNamedFields(view, distinct(rows.map(({ subjectId }) => subjectId)), fields);
-      // Two policies may hold the same value for one subject.
-      const unique = rows.filter(
-        (row, index) => row.subjectId !== rows[index - 1]?.subjectId || row.key !== rows[index - 1]?.key,
-      );
-      yield unique.filter((row) => isMatch(row, fieldsOf(row.subjectId), search));
+      yield await keepMatches(reader, search, await underTrueKey(reader, search, rows));
       const last = rows[limit - 1];
       if (!last) break;
       after = searchKey(last);
@@ -165,4 +122,89 @@ export async function* searchEntities(
     }
     after = undefined;
   }
+}
+
+function compareSortKeys({ direction }: SearchOrder, a: string, b: string): number {
+  return Number(a === "") - Number(b === "") || compareText(a, b) * (direction === "asc" ? 1 : -1);
+}
+
+function sortedAfter(order: SearchOrder, matches: readonly Match[], start: SearchKey | undefined): Match[] {
+  const compare = (a: Omit<Match, "subjectId">, b: Omit<Match, "subjectId">): number =>
+    compareSortKeys(order, a.key, b.key) || byRef(a, b);
+  return matches
+    .filter((match) => !start || compare(match, { key: start[0], type: start[1], id: start[2] }) > 0)
+    .sort(compare);
+}
+
+/** Reads the index from a margin before `start`, and holds each match back until none that sorts before it can follow. */
+async function* inTimeOrder(
+  reader: FieldReader,
+  search: Search & { order: SearchOrder },
+  start: SearchKey | undefined,
+  wanted: number,
+): AsyncGenerator<Match[]> {
+  const { order } = search;
+  const marginBefore = (key: string): string =>
+    keyDaysLater(key, order.direction === "asc" ? -MARGIN_DAYS : MARGIN_DAYS);
+  const early: SearchKey | undefined = start?.[0] ? [marginBefore(start[0]), "", ""] : start;
+  let held: Match[] = [];
+  for await (const chunk of inIndexOrder(reader, search, early, wanted)) {
+    const reached = chunk.at(-1)?.key;
+    if (reached === undefined) continue;
+    const inUtc = chunk.map((match) => ({ ...match, key: keyInUtc(match.key) }));
+    const settled = marginBefore(reached);
+    const [ready, rest] = partition(
+      sortedAfter(order, [...held, ...inUtc], start),
+      ({ key }) => compareSortKeys(order, key, settled) <= 0,
+    );
+    held = rest;
+    yield ready;
+  }
+  yield held;
+}
+
+/** Whether only entities that have a part of a derived state pass a clause. The list of who is waited on may be empty. */
+function requiresValueOf(clause: Clause, field: QueryField): boolean {
+  if (field.kind !== "derived" || field.part === "waitingOn") return false;
+  return clause.field.kind === "derived" && clause.field.state === field.state && !holds(clause, undefined);
+}
+
+/** No index has a field that is worked out, so all the matches that have it are sorted here. The others follow. */
+async function* inWorkedOutOrder(
+  reader: FieldReader,
+  { order, ...selection }: Search & { order: SearchOrder },
+  start: SearchKey | undefined,
+  wanted: number,
+): AsyncGenerator<Match[]> {
+  const { field } = order;
+  const havingIt = (value: boolean): Selection => ({
+    ...selection,
+    where: [...selection.where, { field, op: "exists", value }],
+  });
+  const isPastThem = start?.[0] === "";
+  if (!isPastThem) {
+    const matches: Match[] = [];
+    for await (const chunk of allMatches(reader, havingIt(true))) {
+      const read = await (holdsRefs(field) ? reader.shown(field, chunk) : reader.values(field, chunk));
+      matches.push(...chunk.map((subject) => ({ ...subject, key: sortKey([read(subject)].flat()[0]) })));
+    }
+    yield sortedAfter(order, matches, start);
+  }
+  if (!selection.where.some((clause) => requiresValueOf(clause, field)))
+    yield* inIndexOrder(reader, havingIt(false), isPastThem ? start : undefined, wanted);
+}
+
+/** Yields the matching entities after `start`, in chunks. `wanted` sets the size of the first. */
+export function searchEntities(
+  view: View,
+  search: Search,
+  start: SearchKey | undefined,
+  wanted: number,
+  reader = new FieldReader(view),
+): AsyncGenerator<Match[]> {
+  const { order } = search;
+  if (order && holdsWrittenTime(order.field)) return inTimeOrder(reader, { ...search, order }, start, wanted);
+  if (order?.field.kind === "derived" || order?.field.kind === "related")
+    return inWorkedOutOrder(reader, { ...search, order }, start, wanted);
+  return inIndexOrder(reader, search, start, wanted);
 }

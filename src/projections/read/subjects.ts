@@ -35,6 +35,16 @@ export function isSeen(view: View): Sql {
   return hasSlot(view, SLOT.seen);
 }
 
+/** Tests whether `query` lists the subject aliased `s`: it is seen, or it is an owner that only a relation names. */
+export function isListed(view: View): Sql {
+  const isNamed = exists(
+    "claims_by_target",
+    "k",
+    sql`${view.sees("k")} AND k.item = s.subject AND k.value IS NOT NULL`,
+  );
+  return sql`(${isSeen(view)} OR (s.type = ${view.pack.hierarchy.ownerType} AND ${isNamed}))`;
+}
+
 /**
  * Tests whether the reader may know that the subject aliased `s` exists. That is wider than `isSeen`: a team may appear
  * only as a relation's target, and a subject may have nothing left but a correction on its timeline.
@@ -77,10 +87,14 @@ export function distinctValues(column: Sql, fromWhere: Sql, after = ""): Sql {
     ) SELECT value FROM found WHERE value IS NOT NULL)`;
 }
 
+/** Selects the `value` of each type of subject. It does not test access. */
+export function allTypes(view: View): Sql {
+  return distinctValues(raw("s.type"), sql`FROM subjects_by_ref s WHERE ${view.own("s")}`);
+}
+
 /** Finds the subjects of any type that have one of these ids and that the reader may know of. */
 export function subjectsWithId(view: View, ids: BoundRows): Promise<Subject[]> {
-  const types = distinctValues(raw("s.type"), sql`FROM subjects_by_ref s WHERE ${view.own("s")}`);
   return view.all(sql`
-    SELECT ${SUBJECT_COLUMNS} FROM ${types} t CROSS JOIN ${ids} w ${subjectWithRef(view, "t.value", "w.value")}
+    SELECT ${SUBJECT_COLUMNS} FROM ${allTypes(view)} t CROSS JOIN ${ids} w ${subjectWithRef(view, "t.value", "w.value")}
     WHERE ${isKnown(view)}`);
 }

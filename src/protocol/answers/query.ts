@@ -5,6 +5,11 @@ import { signalSummarySchema, valueChangeSchema } from "./signal.js";
 
 const entityItemSchema = entitySummarySchema.extend({ state: jsonObjectSchema.optional() });
 
+/** With `fields`, a row has its type, id and key, and each field that it has under the name that was asked for. */
+const entityRowSchema = entityItemSchema.catchall(z.unknown());
+
+const groupItemSchema = z.strictObject({ group: jsonObjectSchema, count: z.int() });
+
 const signalItemSchema = signalSummarySchema.extend({
   rule_id: z.string(),
   change: valueChangeSchema.optional(),
@@ -28,16 +33,22 @@ const vocabularyItemSchema = z.strictObject({
   values: z.array(z.string()).optional(),
 });
 
-const page = z.strictObject({ note: noteSchema, meta: metaSchema });
+const page = z.strictObject({
+  total: z.int().optional(),
+  groups: z.array(groupItemSchema).optional(),
+  note: noteSchema,
+  meta: metaSchema,
+});
 
 export const queryAnswerSchema = z.discriminatedUnion("resource", [
-  page.extend({ resource: z.literal("entity"), items: z.array(entityItemSchema).optional() }),
+  page.extend({ resource: z.literal("entity"), items: z.array(entityRowSchema).optional() }),
   page.extend({ resource: z.literal("signal"), items: z.array(signalItemSchema).optional() }),
   page.extend({ resource: z.literal("source"), items: z.array(sourceItemSchema).optional() }),
   page.extend({ resource: z.literal("vocabulary"), items: z.array(vocabularyItemSchema).optional() }),
 ]);
 
-export type EntityItem = z.output<typeof entityItemSchema>;
+export type EntityItem = z.output<typeof entityRowSchema>;
+export type GroupItem = z.output<typeof groupItemSchema>;
 export type SignalItem = z.output<typeof signalItemSchema>;
 export type SourceItem = z.output<typeof sourceItemSchema>;
 export type VocabularyItem = z.output<typeof vocabularyItemSchema>;

@@ -1,3 +1,4 @@
+import type { View } from "../../access/view.js";
 import { type Predicate, satisfies } from "../../projections/read/predicate.js";
 import type { QueryAnswer, SignalItem } from "../../protocol/answers/query.js";
 import { invalidArgument } from "../../protocol/schema.js";
@@ -15,10 +16,11 @@ import { tellSignals } from "../../signals/titles.js";
 import type { Key } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { formatTime } from "../../util/time.js";
-import type { SectionContent } from "../page.js";
+import type { SectionContent, Slice } from "../page.js";
 import { summariser, worstFirst } from "../present/signal.js";
 import type { ToolContext } from "../tool.js";
-import { checked, type Question, RowFields } from "./question.js";
+import { unknownNote, unknownValueNote } from "../unknown.js";
+import { membersInScope, type Question, type Resource, RowFields } from "./question.js";
 
 const FIELDS = new RowFields<SignalRow & Partial<SignalTimes>>(
   {
@@ -37,7 +39,10 @@ const FIELDS = new RowFields<SignalRow & Partial<SignalTimes>>(
     updated_at: (row) => row.updated_at,
   },
   "title",
+  { severity: (row) => SEVERITIES[row.severity] },
 );
+
+const STATUSES = [...UNRESOLVED, "resolved" as const];
 
 /** Severities compare by rank, so that `gte warning` takes in `critical`. */
 function byRank(test: Predicate): Predicate {
@@ -62,39 +67,10 @@ function narrowing(where: readonly Predicate[]): SignalFilter {
   };
 }
 
-export async function querySignals(
-  { view, page, now }: ToolContext<QueryAnswer>,
-  asked: Question,
-  after: Key | undefined,
+async function showSignals(
+  { view, now }: ToolContext<QueryAnswer>,
+  slice: Slice<SignalRow>,
 ): Promise<SectionContent<SignalItem>> {
-  const { type, within, where } = checked(asked, FIELDS, now);
-  const ofType: Predicate[] = type === undefined ? [] : [{ field: "type", op: "eq", value: type }];
-  const question = { ...asked, where: [...where.map(byRank), ...ofType] };
-  const onStatus = where.filter(({ field }) => field === "status");
-  const statuses = [...UNRESOLVED, "resolved" as const].filter((status) =>
-    onStatus.every((test) => satisfies(status, test)),
-  );
-  const isAboutTimes = [...where, asked.order_by].some(
-    (test) => test?.field === "detected_at" || test?.field === "opened_at",
-  );
-  const isAboutTitles = asked.text !== undefined || [...where, asked.order_by].some((test) => test?.field === "title");
-  // Titles are made for the reader, which costs reads, so only a question about them makes one for every Signal.
-  const withTitles = async (found: SignalRow[]): Promise<SignalRow[]> => {
-    if (!isAboutTitles) return found;
-    const tell = await tellSignals(view, found, now);
-    return found.map((row) => ({ ...row, title: tell(row).title }));
-  };
-  const keyOf = (row: SignalRow): Key => FIELDS.keyOf(row, question, worstFirst(row));
-  // The default order sorts by status first. So we read one status at a time, and a page of open Signals need not read
-  // all that were ever resolved.
-  async function* rows(): AsyncGenerator<SignalRow[]> {
-    for (const some of asked.order_by ? [statuses] : statuses.map((status) => [status])) {
-      const found = await readSignals(view, { ...narrowing(question.where), within, statuses: some });
-      const passing = FIELDS.filter(await withTitles(isAboutTimes ? await withTimes(view, found) : found), question);
-      yield page.slice(passing, keyOf, after, page.limit + 1).items;
-    }
-  }
-  const slice = await page.take(rows(), keyOf);
   const times = withTimes(view, slice.items);
   const [timed, summarise, entries] = await Promise.all([
     times,
@@ -113,4 +89,53 @@ export async function querySignals(
       updated_at: formatTime(row.updated_at),
     }),
   );
+}
+
+/** Explains an empty answer, if it asks for a status that there is not, or a type that no Signal has ever had. */
+async function noteOnEmpty(view: View, where: readonly Predicate[]): Promise<string | undefined> {
+  const status = where.find((test) => test.field === "status" && !STATUSES.some((one) => satisfies(one, test)));
+  if (status) return unknownValueNote("status", status.value, STATUSES);
+  const { type } = narrowing(where);
+  if (type === undefined || (await readSignals(view, { type, statuses: STATUSES })).length > 0) return undefined;
+  const unresolved = await readSignals(view, { statuses: UNRESOLVED });
+  return unknownNote(
+    "Signal type",
+    type,
+    unresolved.map((row) => row.type),
+  );
+}
+
+export async function signals(context: ToolContext<QueryAnswer>, asked: Question): Promise<Resource> {
+  const { view, page, now } = context;
+  const { type, where } = FIELDS.checked(asked, now);
+  const within = await membersInScope(view, asked);
+  const ofType: Predicate[] = type === undefined ? [] : [{ field: "type", op: "eq", value: type }];
+  const question = { ...asked, where: [...where.map(byRank), ...ofType] };
+  const onStatus = where.filter(({ field }) => field === "status");
+  const statuses = STATUSES.filter((status) => onStatus.every((test) => satisfies(status, test)));
+  const named = [...where.map(({ field }) => field), asked.order_by?.field, ...(asked.group_by ?? [])];
+  const isAboutTimes = named.includes("detected_at") || named.includes("opened_at");
+  const isAboutTitles = asked.text !== undefined || named.includes("title");
+  // Titles are made for the reader, which costs reads, so only a question about them makes one for every Signal.
+  const withTitles = async (found: SignalRow[]): Promise<SignalRow[]> => {
+    if (!isAboutTitles) return found;
+    const tell = await tellSignals(view, found, now);
+    return found.map((row) => ({ ...row, title: tell(row).title }));
+  };
+  const keyOf = (row: SignalRow): Key => FIELDS.keyOf(row, question, worstFirst(row));
+  const passing = async (some: typeof statuses): Promise<SignalRow[]> => {
+    const found = await readSignals(view, { ...narrowing(question.where), within, statuses: some });
+    return FIELDS.filter(await withTitles(isAboutTimes ? await withTimes(view, found) : found), question);
+  };
+  // The default order sorts by status first. So we read one status at a time, and a page of open Signals need not read
+  // all that were ever resolved.
+  async function* rows(after: Key | undefined): AsyncGenerator<SignalRow[]> {
+    for (const some of asked.order_by ? [statuses] : statuses.map((status) => [status]))
+      yield page.slice(await passing(some), keyOf, after, page.limit + 1).items;
+  }
+  return {
+    list: async (after) => showSignals(context, await page.take(rows(after), keyOf)),
+    count: async (tally) => FIELDS.count(await passing(statuses), tally),
+    note: async (isEmpty) => (isEmpty ? noteOnEmpty(view, question.where) : undefined),
+  };
 }

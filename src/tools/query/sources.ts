@@ -3,11 +3,9 @@ import type { View } from "../../access/view.js";
 import { lastFactFrom, readHealth, sourceSubjects } from "../../projections/read/sources.js";
 import type { QueryAnswer, SourceItem } from "../../protocol/answers/query.js";
 import { readSignals, UNRESOLVED } from "../../signals/read.js";
-import type { Key } from "../../util/collections.js";
 import { formatTime, type Micros } from "../../util/time.js";
-import type { SectionContent } from "../page.js";
 import type { ToolContext } from "../tool.js";
-import { checked, type Question, RowFields } from "./question.js";
+import { type Question, type Resource, RowFields } from "./question.js";
 
 interface Source extends Omit<SourceItem, "last_fact_at"> {
   last_fact_at: Micros | undefined;
@@ -43,22 +41,21 @@ async function readSources(view: View): Promise<Source[]> {
   return (await Promise.all(sources)).flat();
 }
 
-export async function querySources(
-  { view, page, now }: ToolContext<QueryAnswer>,
-  asked: Question,
-  after: Key | undefined,
-): Promise<SectionContent<SourceItem>> {
-  const question = checked(asked, FIELDS, now);
-  return page
-    .slice(
-      FIELDS.filter(await readSources(view), question),
-      (source) => FIELDS.keyOf(source, question, [source.id]),
-      after,
-    )
-    .show(
-      (source): SourceItem => ({
-        ...source,
-        last_fact_at: source.last_fact_at === undefined ? undefined : formatTime(source.last_fact_at),
-      }),
-    );
+export async function sources({ view, page, now }: ToolContext<QueryAnswer>, asked: Question): Promise<Resource> {
+  const question = FIELDS.checked(asked, now);
+  const all = await readSources(view);
+  const passing = FIELDS.filter(all, question);
+  return {
+    list: async (after) =>
+      page
+        .slice(passing, (source) => FIELDS.keyOf(source, question, [source.id]), after)
+        .show(
+          (source): SourceItem => ({
+            ...source,
+            last_fact_at: source.last_fact_at === undefined ? undefined : formatTime(source.last_fact_at),
+          }),
+        ),
+    count: async (tally) => FIELDS.count(passing, tally),
+    note: async (isEmpty) => (isEmpty ? FIELDS.noteOnValues(all, question.where) : undefined),
+  };
 }
