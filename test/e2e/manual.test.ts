@@ -147,7 +147,9 @@ test("the commands and the example of Getting started work", async () => {
   expect(server.printed.match(/mcpServers/g)).toHaveLength(2);
   expect(await user.run("sensus ingest")).toBe("7 accepted, 0 duplicates, 0 rejected\n");
   expect(JSON.parse(await user.run("curl -sS http://127.0.0.1:8787/")).rule.rule_id).toBe("slower-builds");
-  expect(await user.run("sensus observe")).toMatch(/warning +open +sig_\w+ +Payments API +Builds got slower/);
+  expect(await user.run("sensus observe")).toMatch(
+    /warning +open +sig_\w+ +Payments API +Payments API's build time rose 133%, from 6 to 14 minutes/,
+  );
   expect(await user.run("sensus timeline")).toMatch(/software.deployment_finished.*software.status = degraded/s);
   expect(await user.run("sensus compare")).toMatch(/CURRENT +BASELINE +DELTA.*\n +14 +6 +8 /);
   expect(await user.run("sensus get_evidence")).toContain("capability: gitlab.project.read");

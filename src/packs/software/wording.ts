@@ -41,9 +41,9 @@ export const SOFTWARE_WORDING: Wording = {
   },
   levels: { [REVIEW_WAIT]: (whose, level) => `${whose} reviews now wait ${level}` },
   checks: {
-    [RUN_EVENT.pipeline]: (subject, { workflow = "The pipeline", trigger, workflow_file }) => {
-      // A push is the usual trigger, and goes without saying.
-      const apart = [trigger === "push" ? undefined : trigger, workflow_file].filter(Boolean).join(", ");
+    [RUN_EVENT.pipeline]: (subject, { workflow = "The pipeline", trigger, workflow_file, ...others }) => {
+      // A push is the usual trigger, and goes without saying. People know a workflow by its name, not its file.
+      const apart = [trigger === "push" ? undefined : trigger, ...Object.values(others)].filter(Boolean).join(", ");
       return `${workflow}${apart && ` (${apart})`} on ${subject}`;
     },
     [RUN_EVENT.deployment]: (subject, { environment }) =>
