@@ -36,7 +36,7 @@ onBothDatabases((newDatabase) => {
       expect(await world.call(tool, filled)).toEqual(await world.call(tool, plain));
     expect(await world.ids({ where: [{ field: "state.status", op: "eq", value: "" }] })).toEqual(["pr"]);
     expect((await world.call("compare", { ...windows, filters: { env: "" } })).results[0].current).toBe(1);
-    expect((await world.attempt("timeline", { subject: "" })).error.message).toBe("subject is required.");
+    expect((await world.attempt("timeline", { subject: "" })).error.message).toMatch(/^subject is required,/);
     expect((await world.attempt("observe", { scope: { type: "a", id: "" } })).error.code).toBe("INVALID_ARGUMENT");
   });
 
