@@ -3,6 +3,7 @@ import { ownValue } from "../../util/json.js";
 import { read } from "../common/payload.js";
 import { signedIn } from "../common/signatures.js";
 import type { ProjectHooks } from "../kit/define.js";
+import type { IssueStep } from "../kit/forge.js";
 import {
   type ChangeStep,
   changeReportFromHook,
@@ -14,7 +15,20 @@ import {
 import type { ProjectReport } from "../kit/report.js";
 import { sameAs } from "../kit/report.js";
 import { runReport } from "../kit/runs.js";
-import { citePull, commented, lastStep, STEPS, submitted, toAccount, toChange, toIssue, toProject } from "./mapping.js";
+import {
+  citePull,
+  commented,
+  dismissed,
+  lastStep,
+  REQUESTS,
+  requested,
+  STEPS,
+  submitted,
+  toAccount,
+  toChange,
+  toIssue,
+  toProject,
+} from "./mapping.js";
 import {
   commentHook,
   deploymentHook,
@@ -36,10 +50,21 @@ function stepIn({ action, pull_request: pull, sender }: GitHubPullHook, change: 
 function fromPull(payload: unknown, connection: string): ProjectReport {
   const hook = read(pullHook, payload);
   const change = toChange(toProject(connection, hook.repository), hook.pull_request);
+  // A dismissed review no longer shows its verdict, so we leave that to the hook of its submission, or to a poll.
+  if (hook.review?.state?.toLowerCase() === "dismissed") {
+    const reviewers = hook.action === "dismissed" ? dismissed(hook.review, hook.sender, change.updatedAt) : [];
+    return changeReportFromHook(change, undefined, {
+      reviewers: reviewers.map((one) => ({ ...one, isUndated: true })),
+    });
+  }
   if (hook.review) return changeReportFromHook(change, undefined, { reviews: submitted(hook.review) });
+  const asking = ownValue(REQUESTS, hook.action ?? "");
+  const reviewers = asking
+    ? requested(change.project, asking, { ...hook, actor: hook.sender, created_at: change.updatedAt })
+    : [];
   const commit = hook.action === "synchronize" && hook.after;
   const pushes = commit ? [{ commit, at: change.updatedAt, actor: toAccount(hook.sender) }] : [];
-  return changeReportFromHook(change, stepIn(hook, change), { pushes });
+  return changeReportFromHook(change, stepIn(hook, change), { pushes, reviewers });
 }
 
 const MAPPINGS: Record<string, (payload: unknown, connection: string) => ProjectReport | undefined> = {
@@ -59,9 +84,12 @@ const MAPPINGS: Record<string, (payload: unknown, connection: string) => Project
   },
 
   issues(payload, connection) {
-    const { action, repository, issue: given, changes } = read(issueHook, payload);
+    const { action, repository, issue: given, changes, sender } = read(issueHook, payload);
     const isAssignment = action === "assigned" || action === "unassigned";
-    const issue = { ...toIssue(toProject(connection, repository), given), isAssignment };
+    const at = (action === "closed" && given.closed_at) || given.updated_at;
+    const steps: IssueStep[] =
+      action === "closed" || action === "reopened" ? [{ action, at, actor: toAccount(sender) }] : [];
+    const issue = { ...toIssue(toProject(connection, repository), given), isAssignment, steps };
     if (action === "deleted") return issueReport({ ...issue, ended: "deleted" });
     if (!changes?.new_repository || !changes.new_issue) return issueReport(issue);
     const successor = numberedRef(

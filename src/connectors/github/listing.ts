@@ -1,11 +1,9 @@
 import { z } from "zod";
-import { DAY, formatTime, type Micros } from "../../util/time.js";
+import { DAY, type Micros } from "../../util/time.js";
 import type { Api, QueryParameters } from "../common/api.js";
 import { list, parseVendorTime, read, textIn } from "../common/payload.js";
 import type { FeedRequest } from "../kit/poll/feed.js";
 
-/** GitHub returns at most this many runs for one filtered query. */
-const RUNS_LISTED = 1000;
 /** Runs and deployments are listed by when they began. Nearly all end within this time. */
 const USUAL_RUN = DAY;
 /** A run can be repeated, or wait for approval, for about a month. Only the daily reconciliation looks that far back. */
@@ -22,8 +20,7 @@ export function timeOf(row: unknown, field: string): Micros {
  * Yields the rows that were updated since the last poll, newest first.
  *
  * We filter by time here and not in the query. A `since` parameter would change the URL at every poll and defeat the
- * ETag, and a 304 costs no quota. GitHub ends a filtered list of runs after `RUNS_LISTED` rows, so when we reach that
- * end we ask again for the runs created up to the last one that we saw.
+ * ETag, and a 304 costs no quota. GitHub also ends a filtered list of runs after 1,000 rows.
  */
 export async function* newest(
   api: Api,
@@ -35,19 +32,11 @@ export async function* newest(
   const oldest = listing.since - (sortedBy === "created_at" ? (listing.isFull ? LONGEST_RUN : USUAL_RUN) : 0);
   const etag = listing.etag;
   listing.etag = undefined;
-  for (let before: Micros | undefined, count = 0; ; count = 0) {
-    const created = before === undefined ? undefined : `<=${formatTime(before).replace(".000", "")}`;
-    let last = Number.NEGATIVE_INFINITY;
-    for await (const page of api.pages(path, { ...query, created, per_page: 100 }, created ? undefined : etag)) {
-      listing.etag ??= page.etag;
-      if (page.body === undefined) return;
-      const rows = Array.isArray(page.body) ? page.body : read(runList, page.body).workflow_runs;
-      yield rows.filter((row) => timeOf(row, "updated_at") >= listing.since);
-      count += rows.length;
-      last = timeOf(rows.at(-1), sortedBy);
-      if (last < oldest) return;
-    }
-    if (!query.branch || count < RUNS_LISTED || last >= (before ?? Number.POSITIVE_INFINITY)) return;
-    before = last;
+  for await (const page of api.pages(path, { ...query, per_page: 100 }, etag)) {
+    listing.etag ??= page.etag;
+    if (page.body === undefined) return;
+    const rows = Array.isArray(page.body) ? page.body : read(runList, page.body).workflow_runs;
+    yield rows.filter((row) => timeOf(row, "updated_at") >= listing.since);
+    if (timeOf(rows.at(-1), sortedBy) < oldest) return;
   }
 }

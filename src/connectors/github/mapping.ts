@@ -4,6 +4,7 @@ import type { Micros } from "../../util/time.js";
 import type { CitedEntity } from "../common/evidence.js";
 import { cite } from "../common/evidence.js";
 import { read, textIn } from "../common/payload.js";
+import type { IssueStep, ReviewerChange } from "../kit/forge.js";
 import {
   type ChangePush,
   type ChangeReview,
@@ -14,22 +15,24 @@ import {
   numberedRef,
   repositoryRef,
 } from "../kit/forge.js";
-import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
+import type { ItemDetails, Project, ProjectReport, VendorAccount } from "../kit/report.js";
 import {
   comment,
+  dismissal,
   forcedPush,
   type GitHubComment,
   type GitHubIssue,
   type GitHubPull,
   type GitHubRepository,
   type GitHubReview,
+  type GitHubReviewRequest,
   type GitHubUser,
   review,
+  reviewRequest,
   timelineCommit,
   timelineEvent,
 } from "./payload.js";
 
-/** A review that was dismissed no longer shows its verdict. */
 const VERDICTS: Record<string, ReviewVerdict> = { approved: "approved", changes_requested: "changes_requested" };
 
 /** The steps of a pull request, under the names that GitHub gives them in hooks and in timelines. */
@@ -39,6 +42,11 @@ export const STEPS: Record<string, ChangeStep["action"]> = {
   convert_to_draft: "draft",
   closed: "close",
   reopened: "reopen",
+};
+
+export const REQUESTS: Record<string, ReviewerChange["action"]> = {
+  review_requested: "reviewerRequested",
+  review_request_removed: "reviewerRemoved",
 };
 
 export function toAccount(user: GitHubUser): VendorAccount | undefined {
@@ -75,6 +83,15 @@ export function citePull(project: Project, { number, html_url }: GitHubPull | Gi
   });
 }
 
+function toDetails({ labels, milestone, html_url, closed_at }: GitHubPull | GitHubIssue): ItemDetails {
+  return {
+    labels: labels?.map(({ name }) => name),
+    milestone: milestone && milestone.title,
+    url: html_url,
+    closedAt: closed_at,
+  };
+}
+
 export function toChange(project: Project, pull: GitHubPull): ForgeChange {
   return {
     ...citePull(project, pull),
@@ -84,6 +101,12 @@ export function toChange(project: Project, pull: GitHubPull): ForgeChange {
     title: pull.title,
     author: toAccount(pull.user),
     state: pull.merged || pull.merged_at ? "merged" : pull.state,
+    details: {
+      ...toDetails(pull),
+      mergedAt: pull.merged_at,
+      size: pull.additions == null ? undefined : pull.additions + (pull.deletions ?? 0),
+    },
+    sourceRepository: pull.head?.repo?.id,
     isDraft: Boolean(pull.draft),
     sourceBranch: pull.head?.ref,
     targetBranch: pull.base?.ref,
@@ -95,6 +118,27 @@ export function toChange(project: Project, pull: GitHubPull): ForgeChange {
 export function submitted({ id, user, submitted_at, state }: GitHubReview): ChangeReview[] {
   const verdict = ownValue(VERDICTS, state?.toLowerCase() ?? "") ?? "commented";
   return submitted_at ? [{ occasion: `review/${id}`, at: submitted_at, actor: toAccount(user), verdict }] : [];
+}
+
+export function requested(
+  { path }: Project,
+  action: ReviewerChange["action"],
+  { requested_reviewer: reviewer, requested_team: team, actor, created_at: at }: GitHubReviewRequest,
+): ReviewerChange[] {
+  const act = { action, at, actor: toAccount(actor) };
+  if (reviewer) return [{ ...act, object: toAccount(reviewer) }];
+  return team
+    ? [
+        {
+          ...act,
+          team: { id: team.id, name: team.name, handle: `${inRepository(path).owner}/${team.slug ?? team.name}` },
+        },
+      ]
+    : [];
+}
+
+export function dismissed({ user }: GitHubReview, actor: GitHubUser, at: Micros): ReviewerChange[] {
+  return user ? [{ action: "dismissed", at, actor: toAccount(actor), object: toAccount(user) }] : [];
 }
 
 export function commented({ id, user, created_at }: GitHubComment): ChangeReview {
@@ -133,10 +177,12 @@ function pushesIn(timeline: readonly unknown[], { author, createdAt, updatedAt }
   return [...forced, ...commits.filter(({ commit }) => !forced.some((push) => push.commit === commit))];
 }
 
+/** `replies` are reviews from outside the timeline, which leaves out those that only answer in a thread. */
 export function pullReport(
   project: Project,
   pull: GitHubPull,
   timeline: readonly unknown[],
+  replies: readonly unknown[],
   at: Micros,
 ): ProjectReport {
   const change = toChange(project, pull);
@@ -149,8 +195,21 @@ export function pullReport(
   );
   const [merge] = named("merged");
   const last = lastStep(pull, change, merge ? read(timelineEvent, merge).actor : undefined);
+  const given = new Map([...replies, ...named("reviewed")].map((row) => read(review, row)).map((one) => [one.id, one]));
+  const reviewers = Object.entries(REQUESTS).flatMap(([name, action]) =>
+    named(name).flatMap((row) => requested(project, action, read(reviewRequest, row))),
+  );
+  for (const { dismissed_review: was, actor, created_at } of named("review_dismissed").map((row) =>
+    read(dismissal, row),
+  )) {
+    const found = was && given.get(was.review_id);
+    if (!was || !found) continue;
+    // A review that was dismissed no longer shows its verdict, but the dismissal does.
+    given.set(found.id, { ...found, state: was.state });
+    reviewers.push(...dismissed(found, actor, created_at));
+  }
   const reviews = [
-    ...named("reviewed").flatMap((row) => submitted(read(review, row))),
+    ...[...given.values()].flatMap(submitted),
     ...named("commented").map((row) => commented(read(comment, row))),
   ];
   // The timeline also has a close at the instant of a merge. We put the merge first, so that the close is ignored.
@@ -158,7 +217,7 @@ export function pullReport(
     change,
     at,
     last?.action === "merge" ? [last, ...steps] : [...steps, ...(last ? [last] : [])],
-    { reviews, pushes: pushesIn(timeline, change) },
+    { reviews, reviewers, pushes: pushesIn(timeline, change) },
   );
 }
 
@@ -174,10 +233,21 @@ export function toIssue(project: Project, issue: GitHubIssue): ForgeIssue {
     title: issue.title,
     createdAt: issue.created_at,
     updatedAt: issue.updated_at,
-    closedAt: issue.closed_at,
+    details: toDetails(issue),
+    author: toAccount(issue.user),
     isOpen: state === "open",
     status: state === "closed" ? (issue.state_reason ?? state) : state,
-    assignee: issue.assignee?.login ?? null,
+    assignee: toAccount(issue.assignee),
+    assigneeLogin: issue.assignee?.login,
     links: [],
   };
+}
+
+export function issueStepsIn(events: readonly unknown[]): IssueStep[] {
+  return events.flatMap((row) => {
+    const action = textIn(row, "event");
+    if (action !== "closed" && action !== "reopened") return [];
+    const { created_at: at, actor } = read(timelineEvent, row);
+    return { action, at, actor: toAccount(actor) };
+  });
 }

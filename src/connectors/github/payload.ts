@@ -30,15 +30,24 @@ const numbered = {
   created_at: time,
   updated_at: time,
   closed_at: time.nullish(),
+  labels: z.array(z.object({ name: text })).nullish(),
+  milestone: z.object({ title: text }).nullish(),
 };
 
-const branch = z.object({ ref: text }).nullish();
+const byId = z.object({ id: z.int() }).nullish();
+const branch = z.object({ ref: text, repo: byId }).nullish();
+const requested = {
+  requested_reviewer: user,
+  requested_team: z.object({ id: z.int(), name: text, slug: text.nullish() }).nullish(),
+};
 
 export const pull = z.object({
   ...numbered,
   draft: z.boolean().nullish(),
   merged_at: time.nullish(),
   merged: z.boolean().nullish(),
+  additions: z.int().nullish(),
+  deletions: z.int().nullish(),
   head: branch,
   base: branch,
 });
@@ -47,6 +56,7 @@ export const issue = z.object({
   ...numbered,
   state_reason: text.nullish(),
   assignee: user,
+  closed_by: user,
   pull_request: z.object({}).nullish(),
   repository_url: z.string().nullish(),
 });
@@ -57,6 +67,14 @@ export const review = z.object({ id: z.int(), user, submitted_at: time.nullish()
 export const comment = z.object({ id: z.int(), user, created_at: time });
 
 export const timelineEvent = z.object({ actor: user, created_at: time });
+
+export const reviewRequest = timelineEvent.extend(requested);
+
+export const dismissal = timelineEvent.extend({
+  dismissed_review: z.object({ review_id: z.coerce.number(), state: z.string().nullish() }).nullish(),
+});
+
+export const threadComment = z.object({ in_reply_to_id: z.int().nullish(), pull_request_url: z.string() });
 
 export const forcedPush = timelineEvent.extend({ commit_id: text.nullish() });
 
@@ -84,6 +102,7 @@ export const workflowRun = z.object({
   head_sha: text.nullish(),
   run_started_at: time.nullish(),
   head_branch: text.nullish(),
+  head_repository: byId,
   conclusion: z.string().nullish(),
   html_url: text.nullish(),
   created_at: time,
@@ -103,7 +122,13 @@ export const deploymentStatus = z.object({ state: z.string(), created_at: time }
 
 const hook = { action: z.string().nullish(), repository, sender: user };
 
-export const pullHook = z.object({ ...hook, pull_request: pull, review: review.optional(), after: text.nullish() });
+export const pullHook = z.object({
+  ...hook,
+  ...requested,
+  pull_request: pull,
+  review: review.optional(),
+  after: text.nullish(),
+});
 export const commentHook = z.object({ ...hook, issue, comment });
 export const runHook = z.object({
   ...hook,
@@ -131,3 +156,4 @@ export type GitHubWorkflowRun = z.output<typeof workflowRun>;
 export type GitHubDeployment = z.output<typeof deployment>;
 export type GitHubDeploymentStatus = z.output<typeof deploymentStatus>;
 export type GitHubPullHook = z.output<typeof pullHook>;
+export type GitHubReviewRequest = z.output<typeof reviewRequest>;

@@ -3,14 +3,15 @@ import { TYPE } from "../../packs/software/vocabulary.js";
 import { isObject } from "../../util/json.js";
 import { Api, hasStatus, type SourceContext } from "../common/api.js";
 import { read } from "../common/payload.js";
-import { issueReport, numberedRef } from "../kit/forge.js";
+import { issueReport, numberedRef, withLastClosing } from "../kit/forge.js";
 import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
 import { ItemGone, switchedOff } from "../kit/poll/feed.js";
 import type { ProjectConnection } from "../kit/settings.js";
 import { newest, timeOf } from "./listing.js";
-import { pullReport, toChange, toIssue, toProject } from "./mapping.js";
+import { issueStepsIn, pullReport, toAccount, toChange, toIssue, toProject } from "./mapping.js";
 import { issue, listedRepository, pull, repository } from "./payload.js";
 import { deploymentFeed, pipelineFeed } from "./run-feeds.js";
+import { ReviewThreads } from "./threads.js";
 
 const SECONDARY_WAIT_MS = 60_000;
 
@@ -35,15 +36,21 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
       yield rows.filter((one) => timeOf(one, "updated_at") < listing.since);
   }
 
+  const threads = new ReviewThreads(api, base);
   const changes: Feed = {
     name: "changes",
-    pages: (listing) => items("pulls", listing),
+    pages(listing) {
+      threads.listing = listing;
+      return items("pulls", listing);
+    },
     entry(listed) {
       const request = read(pull, listed);
       return {
         item: toChange(project, request),
-        report: async (at) =>
-          pullReport(project, request, await api.all(`${base}/issues/${request.number}/timeline`), at),
+        async report(at) {
+          const timeline = await api.all(`${base}/issues/${request.number}/timeline`);
+          return pullReport(project, request, timeline, await threads.repliesTo(request, timeline), at);
+        },
       };
     },
     tracks: { type: TYPE.change, find: (number) => api.get(`${base}/pulls/${number}`), canHide: false },
@@ -55,8 +62,16 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
         yield rows.filter((one) => !(isObject(one) && one.pull_request));
     },
     entry(listed) {
-      const item = toIssue(project, read(issue, listed));
-      return { item, report: (at) => issueReport(item, at) };
+      const row = read(issue, listed);
+      const item = toIssue(project, row);
+      return {
+        item,
+        async report(at) {
+          // A closed issue shows its last closing, so only one that was reopened costs a request.
+          const events = row.state_reason === "reopened" ? await api.all(`${base}/issues/${row.number}/events`) : [];
+          return issueReport(withLastClosing(item, issueStepsIn(events), toAccount(row.closed_by)), at);
+        },
+      };
     },
     tracks: {
       type: TYPE.workItem,

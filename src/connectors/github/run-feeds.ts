@@ -30,7 +30,7 @@ function lazyList<Row>(api: Api, path: string, rowsIn: z.ZodType<Row[] | undefin
 
 export function pipelineFeed(api: Api, base: string, project: Project, repository: GitHubRepository): Feed {
   const workflows = lazyList(api, `${base}/actions/workflows`, workflowList);
-  const query = { branch: repository.default_branch ?? "main", exclude_pull_requests: true };
+  const query = { exclude_pull_requests: true };
   return {
     name: "pipelines",
     pages: (listing) => newest(api, `${base}/actions/runs`, query, listing, "created_at"),

@@ -21,7 +21,7 @@ export function workflowFile(path: string | null | undefined): string | undefine
 }
 
 /**
- * Only the default branch's own runs have a result. A fork's pull request may come from a branch of that name.
+ * A run is the default branch's own, or else may be for a change. A fork's pull request may come from a branch of that name.
  * `workflowName` comes first, because a workflow that sets `run-name` gives each run a name of its own.
  */
 export function toPipeline(
@@ -33,12 +33,14 @@ export function toPipeline(
   const { id, head_branch: branch, event, run_started_at: startedAt, updated_at: finishedAt } = run;
   const attempt = run.run_attempt ?? 1;
   const isOwn = branch === default_branch && !event?.startsWith("pull_request");
+  const isForChange = !isOwn && branch && (event === "push" || event?.startsWith("pull_request"));
   return {
     kind: "pipeline",
     id,
     attempt,
-    formerId: `${id}.${attempt}`,
-    result: isOwn ? ownValue(RESULTS, run.conclusion ?? "") : undefined,
+    formerId: isOwn ? `${id}.${attempt}` : undefined,
+    change: isForChange ? { repository: String(run.head_repository?.id ?? project.number), name: branch } : undefined,
+    result: isOwn || isForChange ? ownValue(RESULTS, run.conclusion ?? "") : undefined,
     // GitHub's own jobs, such as Dependabot's, are dynamic.
     isCheck: event !== "dynamic",
     finishedAt,

@@ -26,6 +26,7 @@ import {
   pipelineHook,
   projectHook,
 } from "./payload.js";
+import { reviewersInHook } from "./reviewers.js";
 import { toDeployment, toPipeline } from "./runs.js";
 
 function stepIn(
@@ -139,10 +140,15 @@ export const gitlabHooks: ProjectHooks = {
         const change = toChange(toProject(name, project, project.id ?? request.target_project_id), {
           ...request,
           author,
+          labels: hook.labels ?? request.labels,
         });
         const commit = request.oldrev && request.last_commit?.id;
         const pushes = commit ? [pushed(commit, toAccount(user), request.updated_at)] : [];
-        return changeReportFromHook(change, stepIn(hook, change), { reviews: reviewsIn(hook), pushes });
+        return changeReportFromHook(change, stepIn(hook, change), {
+          reviews: reviewsIn(hook),
+          reviewers: reviewersInHook(hook),
+          pushes,
+        });
       }
       case "note": {
         const isOnChange = textIn(payload.object_attributes, "noteable_type") === "MergeRequest";
@@ -154,6 +160,8 @@ export const gitlabHooks: ProjectHooks = {
       case "issue": {
         const {
           event_type,
+          user,
+          labels,
           project: given,
           object_attributes: issue,
           assignees,
@@ -162,19 +170,32 @@ export const gitlabHooks: ProjectHooks = {
         } = read(issueHook, payload);
         const isMarked = event_type === "confidential_issue" || headers["x-gitlab-event"] === "Confidential Issue Hook";
         const project = toProject(name, given, given.id ?? issue.project_id);
+        const action = issue.action === "close" ? "closed" : issue.action === "reopen" && "reopened";
+        const at = (action === "closed" && issue.closed_at) || issue.updated_at;
         return issueReport({
           ...toIssue(name, project, {
             ...issue,
+            author: user?.id === issue.author_id ? user : undefined,
+            labels: labels ?? issue.labels,
             assignees: assignees ?? (assignee && [assignee]),
             confidential: isMarked || issue.confidential,
           }),
+          steps: action ? [{ action, at, actor: toAccount(user) }] : [],
           isAssignment: changes?.assignees !== undefined,
         });
       }
       case "pipeline": {
-        const { project: given, object_attributes: pipeline } = read(pipelineHook, payload);
+        const { project: given, object_attributes: pipeline, merge_request, commit } = read(pipelineHook, payload);
         const project = toProject(name, given, given.id);
-        return runReport(project, [toPipeline(project, given, pipeline)]);
+        // A hook names the source branch in place of the ref, so only the title shows a trial merge.
+        const isTrialMerge =
+          commit?.title?.startsWith(`Merge branch '${pipeline.ref}' into `) ||
+          /^Merge [0-9a-f]{40} into /.test(commit?.title ?? "");
+        const request =
+          pipeline.source === "merge_request_event" && merge_request
+            ? { iid: merge_request.iid, isTrialMerge }
+            : undefined;
+        return runReport(project, [toPipeline(project, given, pipeline, request)]);
       }
       case "deployment":
         return fromDeployment(name, payload);

@@ -4,6 +4,7 @@ import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import { cite } from "../common/evidence.js";
 import { wholeSeconds } from "../common/payload.js";
+import type { IssueStep, ReviewerChange } from "../kit/forge.js";
 import {
   type ChangePush,
   type ChangeReview,
@@ -14,7 +15,7 @@ import {
   numberedRef,
   repositoryRef,
 } from "../kit/forge.js";
-import type { Project, ProjectReport, VendorAccount } from "../kit/report.js";
+import type { ItemDetails, Project, ProjectReport, VendorAccount } from "../kit/report.js";
 import { sameAs } from "../kit/report.js";
 import type {
   GitLabIssue,
@@ -86,6 +87,23 @@ export function toProject(connection: string, project: GitLabProject, id: number
   };
 }
 
+/** A hook has only a milestone's id, so it can clear a milestone but not name one. */
+function toDetails({
+  labels,
+  milestone,
+  milestone_id,
+  web_url,
+  url,
+  closed_at,
+}: GitLabMergeRequest | GitLabIssue): ItemDetails {
+  return {
+    labels: labels ?? undefined,
+    milestone: milestone === null || milestone_id === null ? null : milestone?.title,
+    url: web_url ?? url,
+    closedAt: closed_at,
+  };
+}
+
 export function toChange(project: Project, request: GitLabMergeRequest): ForgeChange {
   const { iid, title, state } = request;
   const args = { project: project.path, merge_request_iid: iid };
@@ -102,6 +120,8 @@ export function toChange(project: Project, request: GitLabMergeRequest): ForgeCh
     title,
     author: toAccount(request.author, request.author?.id ?? request.author_id),
     state: state === "merged" || state === "closed" ? state : "open",
+    details: { ...toDetails(request), mergedAt: request.merged_at },
+    sourceRepository: request.source_project_id,
     isDraft: request.draft ?? request.work_in_progress ?? isDraftTitle(title),
     sourceBranch: request.source_branch,
     targetBranch: request.target_branch,
@@ -123,8 +143,12 @@ export function verdict(kind: "approved" | "rejected", actor: VendorAccount | un
   };
 }
 
+export function shortHash(commit: string): string {
+  return commit.slice(0, NOTED_HASH);
+}
+
 export function pushed(commit: string, actor: VendorAccount | undefined, at: Micros): ChangePush {
-  return { commit: commit.slice(0, NOTED_HASH), at, actor };
+  return { commit: shortHash(commit), at, actor };
 }
 
 /** The note lists the commits oldest first, and those from the target branch as a range. */
@@ -156,6 +180,7 @@ export function mergeRequestReport(
   request: GitLabMergeRequest,
   notes: readonly GitLabNote[],
   events: readonly GitLabStateEvent[],
+  reviewers: readonly ReviewerChange[],
   at: Micros,
 ): ProjectReport {
   const step = (
@@ -182,6 +207,7 @@ export function mergeRequestReport(
   ];
   return changeReportFromHistory(toChange(project, request), at, steps, {
     reviews: notes.flatMap(reviewIn),
+    reviewers,
     pushes: notes.flatMap(pushIn),
   });
 }
@@ -198,12 +224,21 @@ export function toIssue(connection: string, project: Project, issue: GitLabIssue
     title: issue.title,
     createdAt: issue.created_at,
     updatedAt: issue.updated_at,
-    closedAt: issue.closed_at,
+    details: toDetails(issue),
+    author: toAccount(issue.author, issue.author?.id ?? issue.author_id),
     isOpen: state !== "closed",
     status: state === "closed" ? state : "opened",
-    assignee: assignees?.[0]?.username ?? null,
+    assignee: toAccount(assignees?.[0]),
+    assigneeLogin: assignees?.[0]?.username,
     isRestricted: issue.confidential ?? undefined,
     ended: moved_to_id ? "archived" : undefined,
     links: [sameAs(ref, byId(issue.id)), ...(moved_to_id ? [sameAs(byId(moved_to_id), ref)] : [])],
   };
+}
+
+export function toIssueSteps(events: readonly GitLabStateEvent[]): IssueStep[] {
+  return events.flatMap(({ state, created_at: at, user }) => {
+    const step = ownValue(STATE_STEPS, state);
+    return step ? { action: step === "close" ? "closed" : "reopened", at, actor: toAccount(user) } : [];
+  });
 }

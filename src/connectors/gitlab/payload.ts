@@ -7,7 +7,12 @@ function changeOf<Value extends z.ZodType>(
   return z.object({ previous: value.nullish() }).nullish();
 }
 
-const user = z.object({ id: z.int().nullish(), username: text, name: text.nullish(), bot: z.boolean().nullish() });
+export const user = z.object({
+  id: z.int().nullish(),
+  username: text,
+  name: text.nullish(),
+  bot: z.boolean().nullish(),
+});
 
 const featureLevel = z.string().nullish();
 
@@ -30,7 +35,16 @@ export const project = z.object({
 
 export const listedProject = project.extend({ id: z.int(), created_at: time.nullish() });
 
+/** The API lists labels by name, and hooks as objects. */
+const labels = z.array(z.union([text, z.object({ title: text }).transform(({ title }) => title)])).nullish();
+
 const numbered = {
+  author_id: z.int().nullish(),
+  author: user.nullish(),
+  closed_by: user.nullish(),
+  labels,
+  milestone: z.object({ title: text }).nullish(),
+  milestone_id: z.int().nullish(),
   iid: z.int(),
   title: text,
   url: text.nullish(),
@@ -43,8 +57,8 @@ const numbered = {
 export const mergeRequest = z.object({
   ...numbered,
   target_project_id: z.int(),
-  author_id: z.int().nullish(),
-  author: user.nullish(),
+  source_project_id: z.int().nullish(),
+  reviewers: z.array(user).nullish(),
   state: z.enum(["opened", "reopened", "locked", "closed", "merged"]),
   draft: z.boolean().nullish(),
   work_in_progress: z.boolean().nullish(),
@@ -52,7 +66,6 @@ export const mergeRequest = z.object({
   target_branch: text.nullish(),
   merged_at: time.nullish(),
   merged_by: user.nullish(),
-  closed_by: user.nullish(),
 });
 
 export const issue = z.object({
@@ -111,7 +124,10 @@ export const environment = z.object({ name: text, state: z.string().nullish(), u
 export const mergeRequestHook = z.object({
   user: user.nullish(),
   project,
+  labels,
+  reviewers: z.array(user).nullish(),
   object_attributes: mergeRequest.extend({
+    system_action: z.string().nullish(),
     action: z.string().nullish(),
     actioned_at: time.nullish(),
     oldrev: text.nullish(),
@@ -124,7 +140,7 @@ export const mergeRequestHook = z.object({
       reviewers: z
         .object({
           previous: z.array(user.extend({ state: z.string().nullish() })),
-          current: z.array(user.extend({ state: z.string().nullish() })),
+          current: z.array(user.extend({ state: z.string().nullish(), re_requested: z.boolean().nullish() })),
         })
         .nullish(),
     })
@@ -142,13 +158,20 @@ export const noteHook = z.object({
 export const issueHook = z.object({
   event_type: z.string().nullish(),
   project,
-  object_attributes: issue,
+  user: user.nullish(),
+  labels,
+  object_attributes: issue.extend({ action: z.string().nullish() }),
   assignees: z.array(user).nullish(),
   assignee: user.nullish(),
   changes: z.object({ assignees: z.unknown().optional() }).nullish(),
 });
 
-export const pipelineHook = z.object({ project: listedProject, object_attributes: pipeline });
+export const pipelineHook = z.object({
+  project: listedProject,
+  object_attributes: pipeline,
+  merge_request: z.object({ iid: z.int() }).nullish(),
+  commit: z.object({ title: z.string().nullish() }).nullish(),
+});
 
 export const deploymentHook = z.object({
   project: listedProject,

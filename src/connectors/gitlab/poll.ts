@@ -3,13 +3,16 @@ import { RUN_EVENT, TYPE } from "../../packs/software/vocabulary.js";
 import { formatTime } from "../../util/time.js";
 import { Api, hasStatus, ifShown, type QueryParameters, type SourceContext } from "../common/api.js";
 import { read } from "../common/payload.js";
-import { issueReport } from "../kit/forge.js";
+import { issueReport, withLastClosing } from "../kit/forge.js";
 import type { Feed, FeedRequest, ProjectFeeds, VendorClient } from "../kit/poll/feed.js";
 import { switchedOff } from "../kit/poll/feed.js";
 import { runReport } from "../kit/runs.js";
 import type { ProjectConnection } from "../kit/settings.js";
-import { mergeRequestReport, toChange, toIssue, toProject } from "./mapping.js";
+import { mergeRequestReport, toAccount, toChange, toIssue, toIssueSteps, toProject } from "./mapping.js";
+import type { GitLabStateEvent } from "./payload.js";
 import { deployment, environment, issue, listedProject, mergeRequest, note, pipeline, stateEvent } from "./payload.js";
+import type { UserFinder } from "./reviewers.js";
+import { reviewersInNotes, userFinder } from "./reviewers.js";
 import { ofSchedule, toDeployment, toPipeline } from "./runs.js";
 import { Schedules } from "./schedules.js";
 
@@ -20,7 +23,7 @@ const notes = z.array(note);
 const environments = z.array(environment);
 const stateEvents = z.array(stateEvent);
 
-function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
+function withFeeds(api: Api, connection: string, findUser: UserFinder, row: unknown): ProjectFeeds {
   const details = read(listedProject, row);
   const project = toProject(connection, details, details.id);
   const base = `/projects/${details.id}`;
@@ -36,6 +39,15 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
     tracks: { type, find: (iid) => api.get(`${base}/${path}/${iid}`), canHide: type === TYPE.workItem },
   });
 
+  // GitLab before 13.2 has no such list, and records these events as notes.
+  const stateEventsOf = async (path: string): Promise<GitLabStateEvent[]> =>
+    read(
+      stateEvents,
+      await api
+        .all(`${path}/resource_state_events`)
+        .catch((error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error))),
+    );
+
   const changes: Feed = {
     name: "changes",
     ...items("merge_requests", TYPE.change),
@@ -47,12 +59,11 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
         async report(at) {
           const [noted, events] = await Promise.all([
             api.all(`${own}/notes`, { order_by: "created_at", sort: "asc" }),
-            // GitLab before 13.2 has no such list, and records these events as notes.
-            api
-              .all(`${own}/resource_state_events`)
-              .catch((error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error))),
+            stateEventsOf(own),
           ]);
-          return mergeRequestReport(project, request, read(notes, noted), read(stateEvents, events), at);
+          const written = read(notes, noted);
+          const reviewers = await reviewersInNotes(request, written, findUser);
+          return mergeRequestReport(project, request, written, events, reviewers, at);
         },
       };
     },
@@ -61,8 +72,17 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
     name: "issues",
     ...items("issues", TYPE.workItem),
     entry(listed) {
-      const item = toIssue(connection, project, read(issue, listed));
-      return { item, report: (at) => issueReport(item, at) };
+      const row = read(issue, listed);
+      const item = toIssue(connection, project, row);
+      return {
+        item,
+        async report(at) {
+          // A closed issue shows its last closing. An open one does not show that it was reopened.
+          const mayBeReopened = item.isOpen && item.updatedAt > item.createdAt;
+          const events = mayBeReopened ? await stateEventsOf(`${base}/issues/${row.iid}`) : [];
+          return issueReport(withLastClosing(item, toIssueSteps(events), toAccount(row.closed_by)), at);
+        },
+      };
     },
   };
   const schedules = new Schedules(api, base);
@@ -70,7 +90,7 @@ function withFeeds(api: Api, connection: string, row: unknown): ProjectFeeds {
     name: "pipelines",
     pages(listing) {
       schedules.since = listing.since;
-      return updated("pipelines", listing, { ref: details.default_branch ?? undefined });
+      return updated("pipelines", listing);
     },
     checks: { type: RUN_EVENT.pipeline, isRemoved: ({ check }) => schedules.hasEnded(check) },
     entry: (listed) => ({
@@ -122,6 +142,7 @@ export function gitlabClient(context: SourceContext, { name, url = "" }: Project
     },
     context,
   );
+  const findUser = userFinder(api);
   return {
     async list(group) {
       const byId = { order_by: "id", sort: "asc" };
@@ -132,8 +153,8 @@ export function gitlabClient(context: SourceContext, { name, url = "" }: Project
             with_shared: false,
             ...byId,
           }));
-      return rows.map((row) => withFeeds(api, name, row));
+      return rows.map((row) => withFeeds(api, name, findUser, row));
     },
-    find: async (project) => withFeeds(api, name, await api.get(`/projects/${encodeURIComponent(project)}`)),
+    find: async (project) => withFeeds(api, name, findUser, await api.get(`/projects/${encodeURIComponent(project)}`)),
   };
 }

@@ -1,8 +1,11 @@
+import { TYPE } from "../../packs/software/vocabulary.js";
 import { ownValue } from "../../util/json.js";
 import { cite } from "../common/evidence.js";
 import { wholeSeconds } from "../common/payload.js";
+import { numberedRef } from "../kit/forge.js";
 import type { Project, ProjectReport } from "../kit/report.js";
 import { type ForgeRun, isPreview, type RunResult } from "../kit/runs.js";
+import { shortHash } from "./mapping.js";
 import type { GitLabDeployment, GitLabPipeline, GitLabProject } from "./payload.js";
 
 const RESULTS: Record<string, RunResult> = { success: "success", failed: "failure", canceled: "cancelled" };
@@ -12,10 +15,10 @@ const NOT_OF_THE_BRANCH = ["merge_request_event", "external_pull_request_event",
 const STARTED_BY_HAND = ["web", "api", "chat"];
 
 /**
- * Only the default branch's own pipelines have a result: a failure elsewhere is someone's work in progress. A retry keeps
+ * Only the default branch's own pipelines are checks: a failure elsewhere is someone's work in progress. A retry keeps
  * the pipeline's id and has no number, so the time at which it ended tells it apart.
  */
-export function toPipeline(project: Project, { default_branch }: GitLabProject, pipeline: GitLabPipeline): ForgeRun {
+function toBranchPipeline(project: Project, { default_branch }: GitLabProject, pipeline: GitLabPipeline): ForgeRun {
   const { id, ref: branch } = pipeline;
   const source = pipeline.source ?? "";
   const finishedAt = pipeline.finished_at ?? pipeline.updated_at ?? pipeline.created_at;
@@ -60,6 +63,43 @@ export function ofSchedule(report: ProjectReport, schedule: string): ProjectRepo
       ...withdrawn,
       ...events.map(({ occasion, at }) => ({ occasion, at, disposition: "superseded" as const })),
     ],
+  };
+}
+
+/** The merge request that a pipeline ran for. A trial merge with the target branch has a hash that no one pushed. */
+interface TestedRequest {
+  iid: number;
+  isTrialMerge: boolean;
+}
+
+function requestIn({ ref }: GitLabPipeline): TestedRequest | undefined {
+  const [, iid, kind] = /^refs\/merge-requests\/(\d+)\/(\w+)$/.exec(ref ?? "") ?? [];
+  return iid ? { iid: Number(iid), isTrialMerge: kind !== "head" } : undefined;
+}
+
+/** Learning when a change's pipeline ended would cost a request for each, so only their results tell its attempts apart. */
+export function toPipeline(
+  project: Project,
+  details: GitLabProject,
+  pipeline: GitLabPipeline,
+  request = requestIn(pipeline),
+): ForgeRun {
+  const run = toBranchPipeline(project, details, pipeline);
+  const { ref, sha, tag, source, status } = pipeline;
+  const isOnDefault = ref === details.default_branch;
+  if (!ref || tag || source === "parent_pipeline" || source === "schedule" || (!request && isOnDefault)) return run;
+  return {
+    ...run,
+    attempt: undefined,
+    formerId: isOnDefault ? run.formerId : undefined,
+    result: ownValue(RESULTS, status),
+    isCheck: false,
+    change: request ? numberedRef(TYPE.change, project, "!", request.iid) : { repository: project.number, name: ref },
+    attributes: {
+      ...run.attributes,
+      branch: request ? undefined : ref,
+      commit: sha && !request?.isTrialMerge ? shortHash(sha) : undefined,
+    },
   };
 }
 

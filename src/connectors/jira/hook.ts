@@ -12,11 +12,11 @@ export const jiraHooks: ProjectHooks<JiraConnection> = {
     // We ignore other events, such as comments. Their copy of the issue lacks its security level, so we could not tell
     // who may read it.
     if (!/^jira:issue_(created|updated|deleted)$/.test(textIn(payload, "webhookEvent"))) return undefined;
-    const { webhookEvent, timestamp, issue, changelog } = read(issueHook, payload);
+    const { webhookEvent, timestamp, issue, changelog, user } = read(issueHook, payload);
     const isNew = webhookEvent === "jira:issue_created";
     const histories =
       changelog?.id && !isNew
-        ? [{ id: changelog.id, items: changelog.items, created: issue.fields.updated ?? timestamp }]
+        ? [{ id: changelog.id, items: changelog.items, author: user, created: issue.fields.updated ?? timestamp }]
         : [];
     const report = issueReport(connection, issue, { histories, statuses: new Map(), isWhole: isNew }, timestamp);
     return webhookEvent === "jira:issue_deleted" && report.item

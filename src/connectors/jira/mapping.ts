@@ -1,12 +1,12 @@
-import { STATE, TYPE } from "../../packs/software/vocabulary.js";
+import { STATE, TYPE, WORK_ITEM_EVENT } from "../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { ownValue } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
 import { cite } from "../common/evidence.js";
 import { issueKeyAlias } from "../kit/aliases.js";
-import type { Project, ProjectReport, StateChange } from "../kit/report.js";
-import { belongsTo, sameAs } from "../kit/report.js";
-import type { JiraHistory, JiraIssue, JiraProject, JiraStatus } from "./payload.js";
+import type { Project, ProjectReport, SourceEvent, StateChange, VendorAccount, Withdrawal } from "../kit/report.js";
+import { belongsTo, sameAs, workItemEvent } from "../kit/report.js";
+import type { JiraHistory, JiraIssue, JiraProject, JiraStatus, JiraUser } from "./payload.js";
 import type { JiraConnection } from "./settings.js";
 
 const STAGES: Record<string, string> = { new: "todo", indeterminate: "in_progress", done: "done" };
@@ -19,6 +19,13 @@ function stageOf(status: JiraStatus | undefined): string | undefined {
 /** Cloud gives a level to the types that hold other issues, whatever they are called. Data Center gives only a name. */
 function isEpic(type: JiraIssue["fields"]["issuetype"]): boolean {
   return type?.hierarchyLevel == null ? /^(epic|initiative)$/i.test(type?.name ?? "") : type.hierarchyLevel > 0;
+}
+
+function toAccount(user: JiraUser): VendorAccount | undefined {
+  const id = user?.accountId || user?.key || user?.name;
+  return user && id
+    ? { id, login: user.name || undefined, name: user.displayName, isBot: user.accountType === "app" }
+    : undefined;
 }
 
 function browse({ url }: JiraConnection, key: string, self?: string | null): string | undefined {
@@ -61,6 +68,39 @@ export interface JiraChangelog {
   isWhole: boolean;
 }
 
+function changesIn(
+  histories: readonly JiraHistory[],
+  field: string,
+): (JiraHistory["items"][number] & Omit<JiraHistory, "items">)[] {
+  return histories
+    .toSorted((a, b) => a.created - b.created || Number(a.id) - Number(b.id))
+    .flatMap(({ items, ...history }) =>
+      items.filter((item) => (item.fieldId ?? item.field) === field).map((item) => ({ ...item, ...history })),
+    );
+}
+
+/**
+ * Gives the moves into and out of the category "done". A hook does not give the category that an issue left, so it
+ * goes by what we last knew. If it missed the move before, it takes the wrong one, and a poll withdraws that.
+ */
+function closingsOf(
+  { fields }: JiraIssue,
+  { histories, statuses }: JiraChangelog,
+): { events: SourceEvent[]; withdrawn: Withdrawal[] } {
+  const isDone = (id: string | null | undefined): boolean =>
+    stageOf(id === fields.status.id ? fields.status : statuses.get(id ?? "")) === "done";
+  const [events, withdrawn]: [SourceEvent[], Withdrawal[]] = [[], []];
+  const isUnsure = statuses.size === 0;
+  for (const { id, from, to, created: at, author } of changesIn(histories, "status")) {
+    const action = isDone(to) ? "closed" : "reopened";
+    const occasion = `change/${id}/${action}`;
+    if (isUnsure || isDone(from) !== isDone(to))
+      events.push({ ...workItemEvent(action, occasion, at, toAccount(author)), isUnsure });
+    else if (events.length > 0) withdrawn.push({ occasion, at, disposition: "invalid" });
+  }
+  return { events, withdrawn };
+}
+
 function statesOf(
   { fields }: JiraIssue,
   { histories, statuses, isWhole }: JiraChangelog,
@@ -81,13 +121,7 @@ function statesOf(
     if (stage || (occasion && statuses.size > 0))
       states.push({ field: STATE.lifecycleStage, value: stage, at, occasion: occasion && `${occasion}/stage` });
   };
-  const changesOf = (field: string): (JiraHistory["items"][number] & Pick<JiraHistory, "id" | "created">)[] =>
-    histories
-      .toSorted((a, b) => a.created - b.created || Number(a.id) - Number(b.id))
-      .flatMap(({ id, created, items }) =>
-        items.filter((item) => (item.fieldId ?? item.field) === field).map((item) => ({ ...item, id, created })),
-      );
-  const [moves, assignments] = [changesOf("status"), changesOf("assignee")];
+  const [moves, assignments] = [changesIn(histories, "status"), changesIn(histories, "assignee")];
   const assignee = fields.assignee ? (fields.assignee.displayName ?? fields.assignee.name ?? undefined) : undefined;
 
   if (isWhole) {
@@ -117,7 +151,7 @@ function statesOf(
     if (isMissing) states.push({ field, value, at, undated });
   }
 
-  const retyped = changesOf("issuetype").at(-1);
+  const retyped = changesIn(histories, "issuetype").at(-1);
   const level = isEpic(fields.issuetype) ? "epic" : undefined;
   if (level || retyped) states.push({ field: STATE.workLevel, value: level, at: retyped?.created ?? createdAt });
   return states;
@@ -137,13 +171,22 @@ export function issueReport(
   const formerKeys = changelog.histories.flatMap(({ items }) =>
     items.flatMap(({ field, fromLabel }) => (field === "Key" && fromLabel) || []),
   );
+  const { events, withdrawn } = closingsOf(issue, changelog);
+  const closedAt = fields.resolutiondate ?? events.findLast(({ type }) => type === WORK_ITEM_EVENT.closed)?.at;
+  const milestone = fields.fixVersions ? (fields.fixVersions[0]?.name ?? null) : undefined;
+  const author = toAccount(fields.reporter);
   return {
     project,
     at,
+    events: [...(fields.created ? [workItemEvent("opened", "opened", createdAt, author)] : []), ...events],
+    withdrawn,
     about: cite(ref, browse(connection, key, self), "jira.issue.read", { issueIdOrKey: key }),
     item: {
       name: fields.summary,
       attributes: { key, issue_type: fields.issuetype?.name, priority: fields.priority?.name },
+      details: { labels: fields.labels ?? undefined, milestone, url: browse(connection, key, self), closedAt },
+      author,
+      assignee: toAccount(fields.assignee),
       createdAt,
       updatedAt,
       isOpen: stageOf(fields.status) !== "done",

@@ -12,6 +12,17 @@ const epochMillis = z
 
 export const project = z.object({ id, key: text, name: text.nullish(), archived: z.boolean().nullish() });
 
+/** Cloud identifies an account by `accountId`, and Data Center by `key`. Only Data Center has a login, as `name`. */
+const user = z
+  .object({
+    accountId: text.nullish(),
+    key: text.nullish(),
+    name: text.nullish(),
+    displayName: text.nullish(),
+    accountType: z.string().nullish(),
+  })
+  .nullish();
+
 export const status = z.object({ id, name: text, statusCategory: z.object({ key: z.string() }).nullish() });
 
 /**
@@ -35,6 +46,7 @@ const changeItem = z.preprocess(
 const change = z.object({ id, items: z.array(changeItem).default([]) });
 
 export const history = change.extend({
+  author: user,
   created: z.union([exactTime, epochMillis], "is not a time that Sensus can read"),
 });
 
@@ -48,7 +60,11 @@ export const issue = z.object({
     status,
     issuetype: z.object({ name: text, hierarchyLevel: z.number().nullish() }).nullish(),
     priority: z.object({ name: text }).nullish(),
-    assignee: z.object({ displayName: text.nullish(), name: text.nullish() }).nullish(),
+    assignee: user,
+    reporter: user,
+    labels: z.array(text).nullish(),
+    fixVersions: z.array(z.object({ name: text })).nullish(),
+    resolutiondate: exactTime.nullish(),
     /**
      * If this is absent, the security level is unknown. Null means that there is none, and any other value restricts
      * the issue.
@@ -65,6 +81,7 @@ export const FIELDS = Object.keys(issue.shape.fields.shape).join(",");
 export const issueHook = z.object({
   webhookEvent: z.string(),
   timestamp: epochMillis,
+  user,
   issue,
   changelog: change.partial({ id: true }).nullish(),
 });
@@ -83,3 +100,4 @@ export type JiraProject = z.output<typeof project>;
 export type JiraStatus = z.output<typeof status>;
 export type JiraIssue = z.output<typeof issue>;
 export type JiraHistory = z.output<typeof history>;
+export type JiraUser = z.output<typeof user>;

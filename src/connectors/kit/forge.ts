@@ -4,15 +4,26 @@ import type { EntityRef } from "../../protocol/observation.js";
 import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import type { RelationLink } from "../common/emitted-state.js";
+import { fingerprint } from "../common/emitted-state.js";
 import type { CitedEntity } from "../common/evidence.js";
 import { wholeSeconds } from "../common/payload.js";
 import { issueKeyAlias } from "./aliases.js";
-import type { Project, ProjectReport, ReportedItem, SourceEvent, StateChange, VendorAccount } from "./report.js";
-import { belongsTo } from "./report.js";
+import type {
+  ItemDetails,
+  Project,
+  ProjectReport,
+  ReportedItem,
+  SourceEvent,
+  StateChange,
+  VendorAccount,
+} from "./report.js";
+import { belongsTo, workItemEvent } from "./report.js";
 
 // This file maps what all forges have in common to reports: changes, their reviews, and issues.
 
 interface Numbered extends CitedEntity {
+  author: VendorAccount | undefined;
+  details: ItemDetails;
   project: Project;
   number: number;
   title: string;
@@ -23,7 +34,8 @@ interface Numbered extends CitedEntity {
 export interface ForgeChange extends Numbered {
   /** The character between the path and the number in the change's usual name, as in `acme/api!12`. */
   sign: "!" | "#";
-  author: VendorAccount | undefined;
+  /** The vendor's number for the repository of the source branch, which differs from the project's in a fork. */
+  sourceRepository: number | null | undefined;
   state: "open" | "closed" | "merged";
   isDraft: boolean;
   sourceBranch: string | null | undefined;
@@ -52,18 +64,32 @@ export interface ChangePush {
   actor: VendorAccount | undefined;
 }
 
+/** A reviewer was asked or is no longer asked, or their review was dismissed. */
+export interface ReviewerChange extends Pick<SourceEvent, "at" | "actor" | "object" | "team" | "isUndated"> {
+  action: "reviewerRequested" | "reviewerRemoved" | "dismissed";
+  /** Names the act in place of its reviewer, where a hook does not say who that is. */
+  stem?: string | undefined;
+}
+
 /** What people did to a change, besides the steps of its status. */
 export interface ChangeActivity {
   reviews?: readonly ChangeReview[];
   pushes?: readonly ChangePush[];
+  reviewers?: readonly ReviewerChange[];
+}
+
+export interface IssueStep extends Pick<SourceEvent, "at" | "actor"> {
+  action: "closed" | "reopened";
 }
 
 export interface ForgeIssue extends Numbered {
   isOpen: boolean;
-  closedAt: Micros | null | undefined;
   status: string;
-  /** This is null if no one is assigned, and undefined if the delivery does not say. */
-  assignee: string | null | undefined;
+  assignee: VendorAccount | undefined;
+  /** Some hooks give this without the account's id. */
+  assigneeLogin: string | undefined;
+  /** The closings and reopenings that the delivery shows. */
+  steps?: readonly IssueStep[];
   /** True if this delivery is about a change of the assignee, which therefore happened at `updatedAt`. */
   isAssignment?: boolean | undefined;
   isRestricted?: boolean | undefined;
@@ -103,21 +129,40 @@ function eventsOf({ action, at, actor }: ChangeStep, status: ChangeStatus, { aut
   if (action === "merge") return [changeEvent("software.change_merged", "merged", at, actor)];
   if (action === "close") return recurring("software.change_closed", "closed", actor);
   if (action === "draft") return recurring("software.change_drafted", "drafted", actor);
-  return status === "open" ? recurring("software.review_requested", "ready", author) : [];
+  return [
+    ...(action === "reopen" ? recurring(CHANGE_EVENT.reopened, "reopened", actor) : []),
+    ...(status === "open" ? recurring("software.review_requested", "ready", author) : []),
+  ];
 }
 
 /**
  * The response of anyone but the author is a review, and the author's own comment is a reply. A bot's is reported too,
- * because who is a bot is decided when reading.
+ * because who is a bot is decided when reading. Release 0.1.0 stored reviews with no verdict, so each replaces that fact.
  */
 export function reviewEvents(author: VendorAccount | undefined, reviews: readonly ChangeReview[]): SourceEvent[] {
   return reviews.flatMap(({ verdict, ...review }): SourceEvent[] => {
     const { occasion, at, actor } = review;
     if (actor?.id !== author?.id)
-      return [{ ...review, ...changeEvent(CHANGE_EVENT.reviewed, occasion, at, actor), attributes: { verdict } }];
+      return [
+        {
+          ...review,
+          ...changeEvent(CHANGE_EVENT.reviewed, `verdict/${occasion}`, at, actor),
+          formerOccasion: occasion,
+          attributes: { verdict },
+        },
+      ];
     return actor && verdict === "commented"
       ? [{ ...review, ...changeEvent(CHANGE_EVENT.replied, occasion, at, actor) }]
       : [];
+  });
+}
+
+/** An id outlives an erasure, so it has only a digest of the reviewer. */
+function reviewerEvents(changes: readonly ReviewerChange[], isTimeGuessed: boolean): SourceEvent[] {
+  return changes.map(({ action, stem, ...change }) => {
+    const { at, actor, object, team } = change;
+    const occasion = `${stem ?? fingerprint([action, object?.id, team?.id])}/${wholeSeconds(at)}`;
+    return { ...change, ...changeEvent(CHANGE_EVENT[action], `reviewer/${occasion}`, at, actor), isTimeGuessed };
   });
 }
 
@@ -147,7 +192,7 @@ function changeReport(
   { steps, events, states }: { steps: readonly ChangeStep[]; events: SourceEvent[]; states: StateChange[] },
   { reviews = [], pushes = [] }: ChangeActivity,
 ): ProjectReport {
-  const { project, ref, evidence, title, number, createdAt, updatedAt } = change;
+  const { project, ref, evidence, title, number, createdAt, updatedAt, author, details, sourceBranch } = change;
   const attributes = {
     key: `${project.path}${change.sign}${number}`,
     source_branch: change.sourceBranch ?? undefined,
@@ -167,6 +212,11 @@ function changeReport(
     item: {
       name: title,
       attributes,
+      details: { ...details, closedAt: status === "merged" ? details.mergedAt : details.closedAt },
+      author,
+      branch: sourceBranch
+        ? { repository: String(change.sourceRepository ?? project.number), name: sourceBranch }
+        : undefined,
       createdAt,
       updatedAt,
       isOpen: change.state === "open",
@@ -197,7 +247,7 @@ export function changeReportFromHook(
   activity: ChangeActivity = {},
 ): ProjectReport {
   const status = statusOf(change);
-  const events = step
+  const events: SourceEvent[] = step
     ? eventsOf(step, status, change).map((event) => ({
         ...event,
         isTimeGuessed: step.action !== "open" && step.action !== "merge",
@@ -205,7 +255,15 @@ export function changeReportFromHook(
     : [];
   const steps = step ? [step] : [];
   const states = steps.map(({ at }) => statusAt(at, status));
-  return changeReport(change, change.updatedAt, { steps, events, states }, activity);
+  events.push(...reviewerEvents(activity.reviewers ?? [], true));
+  // A hook about the end of a change may lack its time among the change's fields.
+  const ended = step?.action === "merge" ? { mergedAt: step.at } : step?.action === "close" && { closedAt: step.at };
+  return changeReport(
+    { ...change, details: { ...change.details, ...ended } },
+    change.updatedAt,
+    { steps, events, states },
+    activity,
+  );
 }
 
 /** Makes a report by replaying a change's whole history. `later` holds the steps after its opening. */
@@ -219,7 +277,7 @@ export function changeReportFromHistory(
   const firstToggle = steps.find(({ action }) => action === "ready" || action === "draft");
   let isDraft = firstToggle ? firstToggle.action === "ready" : change.isDraft;
   let state: ForgeChange["state"] = "open";
-  const events: SourceEvent[] = [];
+  const events = reviewerEvents(activity.reviewers ?? [], false);
   const states: StateChange[] = [];
   for (const step of [{ action: "open", at: change.createdAt } as const, ...steps]) {
     const before = statusOf({ state, isDraft });
@@ -234,10 +292,21 @@ export function changeReportFromHistory(
   return changeReport(change, at, { steps, events, states }, activity);
 }
 
+/** Gives an issue's history with its last closing, which the issue itself shows. */
+export function withLastClosing(
+  issue: ForgeIssue,
+  steps: readonly IssueStep[],
+  actor: VendorAccount | undefined,
+): ForgeIssue {
+  const at = issue.details.closedAt;
+  return { ...issue, steps: !issue.isOpen && at ? [...steps, { action: "closed", at, actor }] : steps };
+}
+
 export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): ProjectReport {
   const { project, ref, evidence, title, number, createdAt, updatedAt, isOpen, assignee, isRestricted, ended } = issue;
+  const { author, assigneeLogin, details, steps = [] } = issue;
   const undated = issue.isAssignment ? undefined : { notBefore: createdAt };
-  const since = isOpen ? updatedAt : (issue.closedAt ?? updatedAt);
+  const since = isOpen ? updatedAt : (details.closedAt ?? updatedAt);
   const links = [...(ended === "archived" ? [] : [belongsTo(ref, project.ref)]), ...issue.links];
   return {
     project,
@@ -246,6 +315,9 @@ export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): Pr
     item: {
       name: title,
       attributes: { key: `${project.path}#${number}` },
+      details,
+      author,
+      assignee,
       createdAt,
       updatedAt,
       isOpen,
@@ -254,13 +326,15 @@ export function issueReport(issue: ForgeIssue, at: Micros = issue.updatedAt): Pr
       isRestricted,
       ended,
     },
+    events: [
+      workItemEvent("opened", "opened", createdAt, author),
+      ...steps.map(({ action, at, actor }) => workItemEvent(action, `${action}/${wholeSeconds(at)}`, at, actor)),
+    ],
     states: [
       { field: STATE.lifecycleStage, value: "todo", at: createdAt, sequence: 0 },
       { field: STATE.lifecycleStage, value: isOpen ? "todo" : "done", at: since, sequence: 1 },
       { field: STATE.status, value: issue.status, at: since },
-      ...(assignee === undefined
-        ? []
-        : [{ field: STATE.assignee, value: assignee === null ? undefined : `@${assignee}`, at: updatedAt, undated }]),
+      { field: STATE.assignee, value: assigneeLogin && `@${assigneeLogin}`, at: updatedAt, undated },
     ],
   };
 }

@@ -1,4 +1,4 @@
-import { RELATION } from "../../packs/software/vocabulary.js";
+import { RELATION, WORK_ITEM_EVENT } from "../../packs/software/vocabulary.js";
 import type { EntityRef, ObservationOf } from "../../protocol/observation.js";
 import type { Micros } from "../../util/time.js";
 import type { RelationLink } from "../common/emitted-state.js";
@@ -27,10 +27,32 @@ export interface Project extends CitedEntity {
   lifecycle?: EntityLifecycle | undefined;
 }
 
+/** What changes and work items have in common. Null clears a value, and undefined means that the delivery does not say. */
+export interface ItemDetails {
+  labels: string[] | undefined;
+  milestone: string | null | undefined;
+  url: string | null | undefined;
+  closedAt: Micros | null | undefined;
+  mergedAt?: Micros | null | undefined;
+  /** The lines that a change adds and removes. */
+  size?: number | undefined;
+}
+
+/** A branch, in the project or in a fork of it. */
+export interface SourceBranch {
+  /** The vendor's number for the repository that has it. */
+  repository: string;
+  name: string;
+}
+
 /** The current state of a change or a work item. */
 export interface ReportedItem {
   name: string;
   attributes: Record<string, unknown>;
+  details: ItemDetails;
+  author: VendorAccount | undefined;
+  assignee?: VendorAccount | undefined;
+  branch?: SourceBranch | undefined;
   createdAt: Micros;
   updatedAt: Micros;
   isOpen: boolean;
@@ -50,6 +72,12 @@ export interface VendorAccount {
   isBot?: boolean | null | undefined;
 }
 
+export interface VendorTeam {
+  id: number;
+  name: string;
+  handle: string;
+}
+
 interface Timed {
   at: Micros;
   sequence?: number | undefined;
@@ -63,7 +91,14 @@ export interface SourceEvent extends Timed {
    */
   occasion: string;
   attributes?: Record<string, unknown>;
+  /** The occasion under which the same thing may have been stored before, with less detail. */
+  formerOccasion?: string | undefined;
   actor?: VendorAccount | undefined;
+  /** The person or the team whom it concerns, such as a reviewer who is asked. */
+  object?: VendorAccount | undefined;
+  team?: VendorTeam | undefined;
+  /** True if it only happened if the work item was open before it closed, or closed before it reopened. */
+  isUnsure?: boolean | undefined;
   isRestricted?: boolean | undefined;
   /** True if the hook did not say when the event happened. A later poll may then correct the time. */
   isTimeGuessed?: boolean | undefined;
@@ -79,7 +114,7 @@ export type CheckIdentity = Partial<
 >;
 
 /** An event that is taken back, if it was ever stored. */
-export interface Withdrawal extends Pick<SourceEvent, "occasion" | "at"> {
+export interface Withdrawal extends Pick<SourceEvent, "occasion" | "at" | "isRestricted"> {
   disposition: "invalid" | "superseded";
 }
 
@@ -102,8 +137,19 @@ export interface ProjectReport {
   events?: SourceEvent[];
   states?: StateChange[];
   withdrawn?: Withdrawal[];
+  /** Runs that belong to a change: the one that is named, or else whichever was open on the branch. */
+  ofChange?: { change: EntityRef | SourceBranch; events: SourceEvent[] } | undefined;
   /** Who reopened the change or marked it ready, and when. */
   handovers?: Pick<SourceEvent, "actor" | "at">[];
+}
+
+export function workItemEvent(
+  action: keyof typeof WORK_ITEM_EVENT,
+  occasion: string,
+  at: Micros,
+  actor: VendorAccount | undefined,
+): SourceEvent {
+  return { type: WORK_ITEM_EVENT[action], occasion, at, actor, sequence: action === "opened" ? 0 : 1 };
 }
 
 export function belongsTo(subject: EntityRef, target: EntityRef): RelationLink {

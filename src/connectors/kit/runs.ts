@@ -1,7 +1,8 @@
 import { RUN_EVENT } from "../../packs/software/vocabulary.js";
+import type { EntityRef } from "../../protocol/observation.js";
 import type { Micros } from "../../util/time.js";
 import type { CitedEntity } from "../common/evidence.js";
-import type { CheckIdentity, Project, ProjectReport, Withdrawal } from "./report.js";
+import type { CheckIdentity, Project, ProjectReport, SourceBranch, SourceEvent, Withdrawal } from "./report.js";
 
 // This file maps the pipelines and deployments of any forge to reports.
 
@@ -16,11 +17,13 @@ export interface ForgeRun {
   id: number;
   /** Tells this attempt from the run's others: its number, or else the second at which it ended. */
   attempt: number | undefined;
-  /** The name under which release 0.1.0 stored this result, which did not always tell attempts apart. */
-  formerId: string | number;
+  /** The name under which release 0.1.0 stored this result, if it did. That did not always tell attempts apart. */
+  formerId: string | number | undefined;
   result: RunResult | undefined;
   /** False for a run that says nothing about the default branch or a lasting environment, such as a preview. */
   isCheck: boolean;
+  /** The change that it tested, or the branch by which to find one. Such a run is never one of the project's checks. */
+  change?: EntityRef | SourceBranch | undefined;
   finishedAt: Micros;
   check: CheckIdentity;
   attributes: Record<string, unknown>;
@@ -31,6 +34,18 @@ export function isPreview(environment: string | null | undefined): boolean {
   return PREVIEW.test(environment ?? "");
 }
 
+function runEvent({ kind, id, attempt, result, finishedAt, check, attributes }: ForgeRun): SourceEvent {
+  return {
+    type: RUN_EVENT[kind],
+    occasion: [kind, id, attempt, result].filter((part) => part !== undefined).join("/"),
+    at: finishedAt,
+    // Of two runs that end in the same second, the one that began later decides.
+    sequence: id,
+    attributes: { result, ...check, ...attributes },
+    run: { id, check },
+  };
+}
+
 /**
  * Reports the attempts of one run, or nothing if none has a result. Each also withdraws the fact that release 0.1.0 may
  * have stored for it, which would count twice, and under a check that nothing could pass.
@@ -39,20 +54,11 @@ export function runReport(project: Project, attempts: readonly ForgeRun[], at?: 
   const ended = attempts.filter(({ result }) => result);
   const last = ended.at(-1);
   if (!last) return undefined;
-  const events = ended
-    .filter(({ isCheck }) => isCheck)
-    .map(({ kind, id, attempt, result, finishedAt, check, attributes }) => ({
-      type: RUN_EVENT[kind],
-      occasion: [kind, id, attempt, result].filter((part) => part !== undefined).join("/"),
-      at: finishedAt,
-      // Of two runs that end in the same second, the one that began later decides.
-      sequence: id,
-      attributes: { result, ...check, ...attributes },
-      run: { id, check },
-    }));
+  const events = ended.filter(({ isCheck, change }) => isCheck && !change).map(runEvent);
   const withdrawn = ended
-    .map(({ kind, formerId, result, finishedAt, isCheck }): Withdrawal => {
-      const disposition = isCheck ? "superseded" : "invalid";
+    .filter(({ formerId }) => formerId !== undefined)
+    .map(({ kind, formerId, result, finishedAt, isCheck, change }): Withdrawal => {
+      const disposition = isCheck && !change ? "superseded" : "invalid";
       return { occasion: `${kind}/${formerId}/${result}`, at: finishedAt, disposition };
     })
     .filter(({ occasion }) => !events.some((event) => event.occasion === occasion));
@@ -62,5 +68,6 @@ export function runReport(project: Project, attempts: readonly ForgeRun[], at?: 
     about: { ref: project.ref, evidence: last.evidence },
     events,
     withdrawn,
+    ofChange: last.change && { change: last.change, events: ended.map(runEvent) },
   };
 }

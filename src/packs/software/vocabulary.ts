@@ -87,6 +87,10 @@ export const CHANGE_EVENTS = [
   "software.change_merged",
   CHANGE_EVENT.pushed,
   CHANGE_EVENT.replied,
+  CHANGE_EVENT.reopened,
+  CHANGE_EVENT.reviewerRemoved,
+  CHANGE_EVENT.reviewerRequested,
+  CHANGE_EVENT.dismissed,
 ] as const;
 
 export type ChangeEvent = (typeof CHANGE_EVENTS)[number];

@@ -22,11 +22,17 @@ export interface Action {
     | "add reviewer"
     | "retitle"
     | "push"
-    | "reject";
+    | "reject"
+    | "remove reviewer"
+    | "reply"
+    | "dismiss"
+    | "reset";
   at: number;
   by?: Person;
   title?: string;
   internal?: boolean;
+  /** The reviewer whom it concerns, if not the colleague. */
+  whom?: Person;
 }
 
 export interface Change {
@@ -37,6 +43,8 @@ export interface Change {
   branch?: string;
   author?: Person;
   draft?: boolean;
+  labels?: string[];
+  milestone?: string;
 }
 
 export interface Issue {
@@ -46,6 +54,10 @@ export interface Issue {
   closedAt?: number;
   title?: string;
   assignee?: Person;
+  labels?: string[];
+  milestone?: string;
+  /** When the colleague closed it, and when the author then reopened it. */
+  reopened?: [closedAt: number, at: number];
   /** The repository and number to which GitHub transferred it. */
   transferredTo?: [path: string, number: number];
   confidential?: boolean;
@@ -57,6 +69,8 @@ export interface Run {
   at: number;
   ok: boolean;
   branch?: string;
+  /** The number that `commitOf` makes its hash from, if not its id. */
+  commit?: number;
   workflow?: string;
   /** The workflow's file, if not its name in lower case. */
   file?: string;
@@ -128,7 +142,8 @@ export function stateOf(change: Change, count = change.log.length) {
   };
 }
 
-export const issueUpdatedAt = ({ updatedAt, closedAt, createdAt }: Issue) => updatedAt ?? closedAt ?? createdAt;
+export const issueUpdatedAt = ({ updatedAt, closedAt, reopened, createdAt }: Issue) =>
+  updatedAt ?? closedAt ?? reopened?.[1] ?? createdAt;
 
 export function findRepository(repositories: Repository[], name: string) {
   return (
@@ -140,4 +155,12 @@ export function findRepository(repositories: Repository[], name: string) {
 export interface Delivery {
   headers: Record<string, string>;
   body: object;
+}
+
+export function reopeningOf({ reopened }: Issue) {
+  if (!reopened) return [];
+  return [
+    { state: "closed", at: reopened[0], by: COLLEAGUE },
+    { state: "reopened", at: reopened[1], by: AUTHOR },
+  ];
 }

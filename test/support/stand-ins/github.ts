@@ -4,6 +4,7 @@ import {
   AUTHOR,
   attemptsOf,
   type Change,
+  COLLEAGUE,
   commitOf,
   type Delivery,
   environmentsOf,
@@ -14,6 +15,7 @@ import {
   type Person,
   type Repository,
   type Run,
+  reopeningOf,
   stateOf,
 } from "./forge.js";
 import { iso, linked, NOT_FOUND, PRIVATE_TEXT, type Reply, type Request, StandIn } from "./server.js";
@@ -31,16 +33,27 @@ const NAMES: Record<string, string[]> = {
   comment: ["commented", "created"],
   approve: ["reviewed", "submitted"],
   "add reviewer": ["review_requested", "review_requested"],
+  "remove reviewer": ["review_request_removed", "review_request_removed"],
+  reply: ["reviewed", "submitted"],
+  dismiss: ["review_dismissed", "dismissed"],
+  reset: ["review_dismissed", "dismissed"],
   retitle: ["renamed", "edited"],
   push: ["committed", "synchronize"],
   reject: ["reviewed", "submitted"],
 };
 const EVENTS: Record<string, string> = { manual: "workflow_dispatch", change: "pull_request" };
-const VERDICTS: Record<string, string> = { approve: "approved", reject: "changes_requested" };
+const VERDICTS: Record<string, string> = { approve: "approved", reject: "changes_requested", reply: "commented" };
 
 function workflowOf({ workflow = "CI", file = `${workflow.toLowerCase()}.yml` }: Run) {
   const id = Number.parseInt(hash("sha1", file).slice(0, 8), 16);
   return { id, name: workflow, path: `.github/workflows/${file}`, state: "active" };
+}
+
+/** The index of the review that an action dismisses, or -1. */
+function dismissedBy({ log }: Change, index: number) {
+  const { action, whom = COLLEAGUE } = log[index] as Change["log"][number];
+  if (NAMES[action]?.[0] !== "review_dismissed") return -1;
+  return log.slice(0, index).findLastIndex((one) => one.action === "approve" && one.by === whom);
 }
 
 /** As an Enterprise Server. */
@@ -54,9 +67,13 @@ export class GitHub extends StandIn {
   hooks(repo: Repository, change: Change): Delivery[] {
     return [
       this.hook(repo, "pull_request", { action: "opened", pull_request: this.pull(repo, change, 0) }),
-      ...change.log.map(({ action, by }, index) => {
+      ...change.log.map(({ action, by, whom = COLLEAGUE }, index) => {
         const [pull_request, own] = [this.pull(repo, change, index + 1), this.event(change, index)];
-        const common = { action: NAMES[action]?.[1], sender: user(by) };
+        const common = { action: NAMES[action]?.[1], sender: user(by), requested_reviewer: user(whom) };
+        if (own.event === "review_dismissed") {
+          const review = { ...this.event(change, dismissedBy(change, index)), state: "dismissed" };
+          return this.hook(repo, "pull_request_review", { ...common, pull_request, review });
+        }
         if (action === "comment")
           return this.hook(repo, "issue_comment", {
             ...common,
@@ -146,10 +163,8 @@ export class GitHub extends StandIn {
     const moved = kind === "issues" && repo.issues.find((one) => String(one.number) === number)?.transferredTo;
     if (moved) return { status: 301, headers: { location: `${this.url}/api/v3/repos/${moved[0]}/issues/${moved[1]}` } };
     if (kind === "actions") {
-      const runs = repo.pipelines
-        .map((run) => this.run(lastAttempt(run)))
-        .filter((run) => run.head_branch === query.branch && `<=${run.created_at}` <= (query.created ?? "~"));
-      const { headers, body } = page(newest(runs, "created_at").slice(0, 1000));
+      const runs = repo.pipelines.map((run) => this.run(lastAttempt(run)));
+      const { headers, body } = page(newest(runs, "created_at"));
       return { headers, body: { workflow_runs: body } };
     }
     if (kind === "deployments") {
@@ -166,9 +181,27 @@ export class GitHub extends StandIn {
             ),
       );
     }
-    if (part === "timeline") {
+    if (number === "comments") {
+      const answered = repo.changes.filter(({ log }) =>
+        log.some(({ action, at }) => action === "reply" && String(time(at)) >= String(query.since)),
+      );
+      return page(
+        answered.map((one) => ({ in_reply_to_id: 1, pull_request_url: `pulls/${one.number}`, body: PRIVATE_TEXT })),
+      );
+    }
+    if (part === "events") {
+      const steps = repo.issues.filter((one) => String(one.number) === number).flatMap(reopeningOf);
+      return page(steps.map(({ state, at, by }) => ({ event: state, created_at: time(at), actor: user(by) })));
+    }
+    if (part === "timeline" || part === "reviews") {
       const change = repo.changes.find((one) => String(one.number) === number) as Change;
-      const events = change.log.map((_, index) => this.event(change, index));
+      const dismissed = change.log.map((_, index) => dismissedBy(change, index));
+      const all = change.log.map((_, index) => ({
+        ...this.event(change, index),
+        ...(dismissed.includes(index) && { state: "dismissed" }),
+      }));
+      if (part === "reviews") return page(all.filter(({ event }) => event === "reviewed"));
+      const events = all.filter((_, index) => change.log[index]?.action !== "reply");
       return page([
         {
           event: "committed",
@@ -203,19 +236,28 @@ export class GitHub extends StandIn {
   }
 
   private event(change: Change, index: number) {
-    const { action, at, by } = change.log[index] as Change["log"][number];
+    const { action, at, by, whom = COLLEAGUE } = change.log[index] as Change["log"][number];
+    const dismissed_review = { review_id: change.number * 100 + dismissedBy(change, index), state: "approved" };
     const fields = { event: NAMES[action]?.[0], id: change.number * 100 + index, user: user(by), body: PRIVATE_TEXT };
     const committer = { name: user(by).login, date: time(at) };
     if (action === "push") return { event: fields.event, id: fields.id, sha: commitOf(fields.id), committer };
     return VERDICTS[action]
       ? { ...fields, submitted_at: time(at), state: VERDICTS[action] }
-      : { ...fields, actor: user(by), created_at: time(at) };
+      : { ...fields, actor: user(by), created_at: time(at), requested_reviewer: user(whom), dismissed_review };
   }
 
   private pull(repo: Repository, change: Change, count?: number) {
     const { title, branch, author, draft, closedAt, mergedAt, updatedAt } = stateOf(change, count);
-    const { number, createdAt } = change;
-    const issue = this.issue(repo, { number, title, createdAt, updatedAt, closedAt: closedAt ?? mergedAt });
+    const { number, createdAt, labels, milestone } = change;
+    const issue = this.issue(repo, {
+      number,
+      title,
+      labels,
+      milestone,
+      createdAt,
+      updatedAt,
+      closedAt: closedAt ?? mergedAt,
+    });
     return {
       ...issue,
       html_url: `${this.url}/${repo.path}/pull/${number}`,
@@ -234,6 +276,11 @@ export class GitHub extends StandIn {
       title,
       body: PRIVATE_TEXT,
       state: closedAt ? "closed" : "open",
+      state_reason: issue.reopened && !closedAt ? "reopened" : null,
+      user: user(),
+      closed_by: closedAt ? user(COLLEAGUE) : null,
+      labels: (issue.labels ?? []).map((name) => ({ name, description: PRIVATE_TEXT })),
+      milestone: issue.milestone ? { title: issue.milestone, description: PRIVATE_TEXT } : null,
       assignee: assignee ? user(assignee) : null,
       repository_url: `${this.url}/api/v3/repos/${repo.path}`,
       created_at: time(issue.createdAt),
@@ -252,7 +299,7 @@ export class GitHub extends StandIn {
       path: workflow.path,
       run_attempt: attempt,
       head_branch: branch,
-      head_sha: commitOf(id),
+      head_sha: commitOf(run.commit ?? id),
       sha: commitOf(id),
       event: EVENTS[trigger] ?? trigger,
       environment,

@@ -3,6 +3,7 @@ import {
   AUTHOR,
   attemptsOf,
   type Change,
+  COLLEAGUE,
   commitOf,
   type Delivery,
   environmentsOf,
@@ -12,6 +13,7 @@ import {
   lastAttempt,
   type Person,
   type Repository,
+  reopeningOf,
   stateOf,
 } from "./forge.js";
 import { iso, linked, NOT_FOUND, PRIVATE_TEXT, type Reply, type Request, StandIn } from "./server.js";
@@ -29,14 +31,35 @@ const PHRASES: Record<string, string> = {
   ready: "marked this merge request as **ready**",
   draft: "marked this merge request as **draft**",
   approve: "approved this merge request",
-  "add reviewer": "requested review from @colleague",
+  "add reviewer": "requested review from @whom",
+  "remove reviewer": "removed review request for @whom",
+  dismiss: "unapproved this merge request",
+  reset: "reset approvals from @whom by pushing to the branch",
   retitle: "changed title",
   reject: "requested changes",
 };
 const SOURCES: Record<string, string> = { manual: "web", change: "merge_request_event" };
 const pushNote = (id: number) => `added 1 commit\n\n<ul><li>${commitOf(id).slice(0, 8)} - ${PRIVATE_TEXT}</li></ul>`;
 const STATES: Record<string, string> = { close: "closed", reopen: "reopened", merge: "merged" };
-const HOOK_ACTIONS: Record<string, string> = { close: "close", reopen: "reopen", merge: "merge", approve: "approved" };
+const HOOK_ACTIONS: Record<string, string> = {
+  close: "close",
+  reopen: "reopen",
+  merge: "merge",
+  approve: "approved",
+  dismiss: "unapproved",
+  reset: "unapproved",
+};
+const isComment = (action: string) => action === "comment" || action === "reply";
+const detailsOf = ({ labels = [], milestone }: Change | Issue) => ({
+  labels,
+  milestone: milestone ? { title: milestone } : null,
+});
+/** A hook has labels as objects, and only the id of a milestone. */
+const hookDetailsOf = ({ labels = [], milestone }: Change | Issue) => ({
+  labels: labels.map((title) => ({ title })),
+  milestone: undefined,
+  milestone_id: milestone ? 1 : null,
+});
 
 export const globalIssueId = ({ id }: Repository, number: number) => id * 10_000 + number;
 
@@ -53,6 +76,7 @@ export class GitLab extends StandIn {
       ...this.mergeRequest(repo, change, hookTime, count),
       author: undefined,
       merged_at: undefined,
+      ...hookDetailsOf(change),
       ...fields,
     });
     const of = (by: Person | undefined, body: object) => ({
@@ -61,8 +85,8 @@ export class GitLab extends StandIn {
     });
     return [
       of(change.author, { object_kind: "merge_request", object_attributes: request(0, { action: "open" }) }),
-      ...change.log.map(({ action, at, by, internal }, index) => {
-        if (action === "comment") {
+      ...change.log.map(({ action, at, by, internal, whom = COLLEAGUE }, index) => {
+        if (isComment(action)) {
           const note = {
             id: change.number * 100 + index,
             author_id: user(by).id,
@@ -75,8 +99,11 @@ export class GitLab extends StandIn {
         }
         const changes = {
           draft: action === "ready" || action === "draft" ? { previous: action === "ready" } : undefined,
-          reviewers:
-            action === "reject" ? { previous: [], current: [{ ...user(by), state: "requested_changes" }] } : undefined,
+          reviewers: {
+            reject: { previous: [user(by)], current: [{ ...user(by), state: "requested_changes" }] },
+            "add reviewer": { previous: [], current: [user(whom)] },
+            "remove reviewer": { previous: [user(whom)], current: [] },
+          }[action as string],
         };
         const push = action === "push" && {
           oldrev: commitOf(0),
@@ -85,17 +112,22 @@ export class GitLab extends StandIn {
         return of(by, {
           object_kind: "merge_request",
           changes,
-          object_attributes: request(index + 1, { action: HOOK_ACTIONS[action] ?? "update", ...push }),
+          object_attributes: request(index + 1, {
+            action: HOOK_ACTIONS[action] ?? "update",
+            system_action: action === "reset" ? "approvals_reset_on_push" : undefined,
+            ...push,
+          }),
         });
       }),
     ];
   }
 
-  issueHook(repo: Repository, issue: Issue): Delivery {
-    const { assignees, ...object_attributes } = this.issue(repo, issue, hookTime);
+  issueHook(repo: Repository, issue: Issue, { action, by }: { action?: string; by?: Person } = {}): Delivery {
+    const { assignees, author, closed_by, ...fields } = this.issue(repo, issue, hookTime);
+    const object_attributes = { ...fields, ...hookDetailsOf(issue), action };
     return {
       headers: {},
-      body: { object_kind: "issue", project: this.hookProject(repo), object_attributes, assignees },
+      body: { object_kind: "issue", user: user(by), project: this.hookProject(repo), object_attributes, assignees },
     };
   }
 
@@ -129,6 +161,17 @@ export class GitLab extends StandIn {
     if (headers["private-token"] !== this.token) return { status: 401 };
     const [root, name, kind, number, part] = url.pathname.replace("/api/v4/", "").split("/").map(decodeURIComponent);
     const page = (rows: unknown[]) => linked(request, rows, this.pageSize);
+    if (root === "users") {
+      const named = this.repositories.flatMap(({ changes }) =>
+        changes.flatMap(({ log }) => log.map(({ whom = COLLEAGUE }) => whom)),
+      );
+      return {
+        body: named
+          .filter(({ login }) => login === query.username)
+          .slice(0, 1)
+          .map(user),
+      };
+    }
     if (root === "groups")
       return page(
         this.repositories.filter(({ path }) => path.startsWith(`${name}/`)).map((repo) => this.project(repo)),
@@ -149,10 +192,15 @@ export class GitLab extends StandIn {
     const pipeline = kind === "pipelines" && repo.pipelines.map(lastAttempt).find(({ id }) => String(id) === number);
     if (pipeline) return { body: { ...this.run(pipeline), finished_at: iso(pipeline.at), duration: 60 } };
 
+    if (kind === "issues" && part) {
+      const steps = repo.issues.filter((one) => String(one.number) === number).flatMap(reopeningOf);
+      return page(steps.map(({ state, at, by }) => ({ state, created_at: iso(at), user: user(by) })));
+    }
     const change = kind === "merge_requests" && repo.changes.find((one) => String(one.number) === number);
     if (change && part) {
-      const rows = change.log.map(({ action, at, by, internal }, index) => ({
+      const rows = change.log.map(({ action, at, by, internal, whom = COLLEAGUE }, index) => ({
         action,
+        phrase: PHRASES[action]?.replace("whom", whom.login),
         id: change.number * 100 + index,
         created_at: iso(at),
         author: user(by),
@@ -164,8 +212,8 @@ export class GitLab extends StandIn {
               .filter(({ action }) => !STATES[action])
               .map((row) => ({
                 ...row,
-                system: row.action !== "comment",
-                body: row.action === "push" ? pushNote(row.id) : (PHRASES[row.action] ?? PRIVATE_TEXT),
+                system: !isComment(row.action),
+                body: row.action === "push" ? pushNote(row.id) : (row.phrase ?? PRIVATE_TEXT),
               }))
           : rows
               .filter(({ action }) => STATES[action])
@@ -231,6 +279,7 @@ export class GitLab extends StandIn {
       draft,
       author: user(author),
       author_id: author.id,
+      ...detailsOf(change),
       source_branch: branch,
       target_branch: "main",
       web_url: `${this.url}/${repo.path}/-/merge_requests/${change.number}`,
@@ -251,6 +300,10 @@ export class GitLab extends StandIn {
       description: PRIVATE_TEXT,
       state: closedAt ? "closed" : "opened",
       confidential,
+      author: user(),
+      author_id: AUTHOR.id,
+      closed_by: closedAt ? user(COLLEAGUE) : null,
+      ...detailsOf(issue),
       moved_to_id: issue.movedTo ?? null,
       assignees: assignee ? [user(assignee)] : [],
       created_at: format(issue.createdAt),
@@ -259,11 +312,11 @@ export class GitLab extends StandIn {
     };
   }
 
-  private run({ id, at, ok, branch = "main", trigger = "push", createdAt, extra }: Attempt) {
+  private run({ id, at, ok, branch = "main", trigger = "push", createdAt, commit = id, extra }: Attempt) {
     return {
       id,
       ref: branch,
-      sha: commitOf(id),
+      sha: commitOf(commit),
       source: SOURCES[trigger] ?? trigger,
       status: ok ? "success" : "failed",
       created_at: iso(createdAt),

@@ -20,9 +20,14 @@ export interface JiraIssue {
   createdAt: number;
   summary?: string;
   security?: boolean;
+  labels?: string[];
+  version?: string;
   type?: { name: string; hierarchyLevel?: number };
   log: { at: number; status?: string; assignee?: string | null; key?: string }[];
 }
+
+const REPORTER = { accountId: "a1", displayName: "Ana Reporter", emailAddress: PRIVATE_TEXT };
+const EDITOR = { accountId: "b2", displayName: "Bo Editor", emailAddress: PRIVATE_TEXT };
 
 const time = (ms: number) => iso(ms + OFFSET_MS).replace("Z", "-0800");
 const statusNamed = (name = "Offen") => STATUSES.find((status) => status.name === name) as (typeof STATUSES)[number];
@@ -51,6 +56,7 @@ export class Jira extends StandIn {
         webhookEvent: `jira:issue_${event}`,
         timestamp: stateOf(issue, count).at + 40,
         issue: this.issue(issue, count),
+        user: EDITOR,
         changelog,
       },
     });
@@ -126,6 +132,9 @@ export class Jira extends StandIn {
       description: PRIVATE_TEXT,
       project: this.project(key),
       status: statusNamed(status),
+      reporter: REPORTER,
+      labels: issue.labels ?? [],
+      fixVersions: issue.version ? [{ name: issue.version }] : [],
       issuetype: issue.type,
       assignee: assignee && { displayName: assignee, emailAddress: PRIVATE_TEXT },
       security: issue.security ? { id: "1", name: "Staff" } : null,
@@ -162,7 +171,7 @@ export class Jira extends StandIn {
         },
         key && { field: "Key", fromString: before.key, toString: key },
       ];
-      return { id: String(issue.id * 100 + index), created: time(at), items: items.filter(Boolean) };
+      return { id: String(issue.id * 100 + index), author: EDITOR, created: time(at), items: items.filter(Boolean) };
     });
   }
 }

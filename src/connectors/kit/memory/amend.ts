@@ -8,14 +8,19 @@ import { eventId, itemKey } from "../record/items.js";
 import type { ProjectReport } from "../report.js";
 import { followAssignee } from "./assignee.js";
 import { checksKey, followChecks } from "./checks.js";
+import { closingKeys, followClosings } from "./closings.js";
 import { followReviews } from "./reviews.js";
 
 // Some facts cannot be told from one delivery alone. Each subject therefore has a small checkpoint, with which a report
 // about it is amended before it is recorded.
 
-export function memoryKeys({ project, about }: ProjectReport): string[] {
+export function memoryKeys(report: ProjectReport): string[] {
+  const { project, about } = report;
   if (!about) return [];
-  return [about.ref.type === project.ref.type ? checksKey(project) : `seen/${refKey(about.ref)}`];
+  return [
+    about.ref.type === project.ref.type ? checksKey(project) : `seen/${refKey(about.ref)}`,
+    ...closingKeys(report),
+  ];
 }
 
 /** The batch must have recalled the report's `memoryKeys` and its item. */
@@ -32,7 +37,7 @@ export function amendFromMemory(
     ref.type === TYPE.change
       ? followReviews(report, batch.get(key), { isPolled, now })
       : ref.type === TYPE.workItem
-        ? followAssignee(report, batch.get(key), !batch.get(itemKey(ref)))
+        ? followAssignee(followClosings(batch, report), batch.get(key), !batch.get(itemKey(ref)))
         : followChecks(report, batch.get(key));
   // Erasing a subject deletes the checkpoints that refer to it, so `ref` makes erasure find this one.
   if (memory) batch.set(key, { ...memory, ref });
@@ -42,10 +47,10 @@ export function amendFromMemory(
 /** The runtime refuses the correction of a fact that it never stored, and nothing is lost by that. */
 export function withdrawalsIn(
   { project, about = project, withdrawn = [] }: ProjectReport,
-  envelope: FactEnvelope,
+  envelope: (isRestricted: boolean | undefined) => FactEnvelope,
 ): Draft[] {
-  return withdrawn.map(({ occasion, at, disposition }) => {
+  return withdrawn.map(({ occasion, at, disposition, isRestricted }) => {
     const id = eventId(about.ref, occasion);
-    return draftOf(envelope, `${id}/withdrawn`, correction(about.ref, id, disposition), at);
+    return draftOf(envelope(isRestricted), `${id}/withdrawn`, correction(about.ref, id, disposition), at);
   });
 }

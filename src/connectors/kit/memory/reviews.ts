@@ -58,6 +58,8 @@ export function followReviews(
   const [mistaken, comments] = partition([...known.comments, ...written], isPartOfHandover);
 
   const withdrawn = mistaken.map(({ occasion, at }): Withdrawal => ({ occasion, at, disposition: "invalid" }));
+  for (const { formerOccasion: occasion, at, isRestricted } of events)
+    if (occasion) withdrawn.push({ occasion, at, disposition: "superseded", isRestricted });
   const isTooEarly = ({ isUndated, at }: SourceEvent): boolean =>
     Boolean(isUndated) && (at === item?.createdAt || at === known.updatedAt);
   const amended = events

@@ -136,7 +136,7 @@ class ProjectPoll {
       });
     }
     if (faults.length > 0) throw faults[0];
-    if (listing.isFull && feed.tracks) await this.sweep(project, feed, listing.since, listed);
+    if (listing.isFull && feed.tracks) await this.sweep(project, feed, listing.since, listed, isReadAgain);
     if (feed.checks) await this.followRedChecks(project, feed);
   }
 
@@ -189,13 +189,20 @@ class ProjectPoll {
    * Finds deleted items. We fetch each known item that a full listing lacked before we believe that it is gone, because
    * a row can also slip between two pages or move to another project.
    */
-  private async sweep(project: Project, feed: Feed, since: Micros, listed: Set<string>): Promise<void> {
+  private async sweep(
+    project: Project,
+    feed: Feed,
+    since: Micros,
+    listed: Set<string>,
+    isReadAgain: boolean,
+  ): Promise<void> {
     const { type, find, canHide } = required(feed.tracks, "a tracked feed");
     const items = (await this.itemsIn(project)).filter(({ ref }) => ref.type === type);
     await this.listOlder(
       feed,
       items.filter(({ isOpen, updatedAt }) => !isOpen && updatedAt <= since + OVERLAP),
       listed,
+      isReadAgain,
     );
     const unlisted = items.filter(({ ref }) => !listed.has(itemKey(ref)));
     const missing: (KnownItem & { mayBeHidden: boolean })[] = [];
@@ -218,7 +225,7 @@ class ProjectPoll {
     };
     await keepSuccesses(
       unlisted.map((item) => () => findOne(item)),
-      (entries) => this.take(entries.flat(), new Set()),
+      (entries) => this.take(entries.flat(), new Set(), isReadAgain),
     );
     // A quiet project may well lose its only change or its few issues, which leaves its listing empty.
     const isOrdinary =
@@ -232,7 +239,12 @@ class ProjectPoll {
    * Lists the known items that were closed before the backfill period, since they too can be deleted or hidden. That
    * costs a request for each page, and a few such items are cheaper to fetch one by one.
    */
-  private async listOlder(feed: Feed, older: readonly KnownItem[], listed: Set<string>): Promise<void> {
+  private async listOlder(
+    feed: Feed,
+    older: readonly KnownItem[],
+    listed: Set<string>,
+    isReadAgain: boolean,
+  ): Promise<void> {
     if (older.length <= FETCHED_ONE_BY_ONE) return;
     const keys = new Set(older.map(({ ref }) => itemKey(ref)));
     const oldest = older.reduce((time, { updatedAt }) => Math.min(time, updatedAt), Number.POSITIVE_INFINITY);
@@ -241,6 +253,7 @@ class ProjectPoll {
       await this.take(
         entries.filter(({ item }) => item && keys.has(itemKey(item.ref))),
         listed,
+        isReadAgain,
       );
     }
   }

@@ -1,5 +1,4 @@
 import type { Producer } from "../../../client/producer.js";
-import { TYPE } from "../../../packs/software/vocabulary.js";
 import { LOG_KEYS, type StatedBot } from "../../../protocol/checkpoint.js";
 import { BOT_STATUS } from "../../../protocol/control.js";
 import type { EntityRef } from "../../../protocol/observation.js";
@@ -9,12 +8,11 @@ import { MINUTE, type Micros } from "../../../util/time.js";
 import type { Batch } from "../../common/batch.js";
 import { commitEach } from "../../common/commit-each.js";
 import { contentAddressedDraft, type FactContent, type FactEnvelope, fingerprint } from "../../common/emitted-state.js";
-import type { ProjectReport, SourceEvent, VendorAccount } from "../report.js";
+import type { ProjectReport, SourceEvent } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
-import { eventId } from "./items.js";
+import { ACCOUNTS, accountKey, accountsIn, metKey, personRef } from "./people.js";
 
 const REVIEWED = "software.review_completed";
-const ACCOUNTS = "account/";
 /** Release 0.1.0 kept a checkpoint for each review, named `review/<login>/<id>`. */
 const FORMER_REVIEWS = "review/";
 
@@ -42,20 +40,12 @@ interface KnownAccount {
   answers: ChangeAnswer[];
 }
 
-export function personRef({ name }: ProjectConnection, { id }: VendorAccount): EntityRef {
-  return { type: TYPE.person, id: `${name}/user/${id}` };
-}
-
-function accountKey({ id }: EntityRef): string {
-  return ACCOUNTS + id;
-}
-
 function keysOfPerson(ref: EntityRef): string[] {
-  return [accountKey(ref), LOG_KEYS.bot + refKey(ref)];
+  return [accountKey(ref), metKey(ref), LOG_KEYS.bot + refKey(ref)];
 }
 
-export function accountKeys(connection: ProjectConnection, { events = [] }: ProjectReport): string[] {
-  return events.flatMap(({ actor }) => (actor ? keysOfPerson(personRef(connection, actor)) : []));
+export function accountKeys(connection: ProjectConnection, report: ProjectReport): string[] {
+  return accountsIn(report).flatMap((account) => keysOfPerson(personRef(connection, account)));
 }
 
 function quickAnswers({ answers }: KnownAccount): number {
@@ -82,6 +72,7 @@ function restateAccount(batch: Batch, connection: ProjectConnection, account: Kn
   const before = batch.inPresent(batch.get<StatedBot>(statusKey));
   const is_bot = isDeclaredBot(connection, account) ?? answersTooQuickly(account);
   batch.set(accountKey(account.ref), account);
+  batch.set(metKey(account.ref), true);
   if (is_bot === (before?.is_bot ?? false)) return;
   const at = Math.max(batch.now, (before?.at ?? 0) + 1);
   // The status binds every reader. The fact itself is restricted, since the account may be known only in private projects.
@@ -118,25 +109,28 @@ export function startsIn(events: readonly SourceEvent[]): Micros[] {
 export function learnAccounts(
   batch: Batch,
   connection: ProjectConnection,
-  { project, about = project, events = [] }: ProjectReport,
+  report: ProjectReport,
   starts: readonly Micros[] = [],
 ): void {
+  const { project, about = project, events = [] } = report;
   const allStarts = [...starts, ...startsIn(events)];
   const learned = new Map<string, KnownAccount>();
-  for (const { type, actor, at, isUndated } of events) {
-    if (!actor) continue;
-    const ref = personRef(connection, actor);
+  for (const account of accountsIn(report)) {
+    const ref = personRef(connection, account);
     const known = learned.get(ref.id) ?? batch.get<KnownAccount>(accountKey(ref));
-    const answers = known?.answers ?? [];
-    // An undated approval may carry the time of the change's opening, which would make any person look instant.
-    const isTimed = type === REVIEWED && !isUndated && allStarts.length > 0;
-    const isQuick = allStarts.some((start) => at >= start && at - start <= MINUTE);
     learned.set(ref.id, {
       ref,
-      login: actor.login?.toLowerCase() ?? known?.login,
-      isMarked: actor.isBot || known?.isMarked || undefined,
-      answers: isTimed ? withAnswer(answers, { change: fingerprint(about.ref), at, isQuick }) : answers,
+      login: account.login?.toLowerCase() ?? known?.login,
+      isMarked: account.isBot || known?.isMarked || undefined,
+      answers: known?.answers ?? [],
     });
+  }
+  for (const { type, actor, at, isUndated } of events) {
+    const account = actor && learned.get(personRef(connection, actor).id);
+    // An undated approval may carry the time of the change's opening, which would make any person look instant.
+    if (!account || type !== REVIEWED || isUndated || allStarts.length === 0) continue;
+    const isQuick = allStarts.some((start) => at >= start && at - start <= MINUTE);
+    account.answers = withAnswer(account.answers, { change: fingerprint(about.ref), at, isQuick });
   }
   for (const account of learned.values()) restateAccount(batch, connection, account);
 }
@@ -174,31 +168,4 @@ export async function describeSuspects(
         `${account.login ?? account.ref.id} answered ${quickAnswers(account)} of ${plural(account.answers.length, "change")} within a minute, so it counts as a bot. Add it to the connection's people if it is a person, and otherwise to its bots.`,
       ]),
   );
-}
-
-/**
- * Release 0.1.0 withdrew a listed account's reviews with corrections, which are final. We give each such review a second
- * id, under which it is stored like any other, and counts once its account is no bot.
- */
-export async function withWithdrawnReviews(
-  producer: Producer,
-  reports: readonly ProjectReport[],
-): Promise<ProjectReport[]> {
-  const idOf = ({ project, about = project }: ProjectReport, { occasion }: SourceEvent): string =>
-    eventId(about.ref, occasion);
-  const corrections = await producer.recall<string>(
-    reports.flatMap((report) =>
-      (report.events ?? []).flatMap((event) =>
-        event.type === REVIEWED ? LOG_KEYS.correction + idOf(report, event) : [],
-      ),
-    ),
-  );
-  const restored = (report: ProjectReport, event: SourceEvent): SourceEvent =>
-    corrections.get(LOG_KEYS.correction + idOf(report, event)) === `${idOf(report, event)}/bot`
-      ? { ...event, occasion: `${event.occasion}/restored` }
-      : event;
-  return reports.map((report) => ({
-    ...report,
-    events: (report.events ?? []).map((event) => restored(report, event)),
-  }));
 }

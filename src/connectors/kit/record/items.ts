@@ -4,7 +4,9 @@ import type { StatedAccess } from "../../../protocol/checkpoint.js";
 import type { EntityRef, EvidenceRef } from "../../../protocol/observation.js";
 import { refKey } from "../../../protocol/refs.js";
 import { isAlias } from "../../../protocol/vocabulary.js";
+import { distinct } from "../../../util/collections.js";
 import type { Micros } from "../../../util/time.js";
+import { formatTime } from "../../../util/time.js";
 import type { Batch } from "../../common/batch.js";
 import { isFuture } from "../../common/batch.js";
 import type { RelationLink } from "../../common/emitted-state.js";
@@ -154,6 +156,20 @@ export function restateItem(
   return { ...item, told: emitted };
 }
 
+/** Gives an item's details as attributes. A time of closing is cleared while the item is open. */
+export function detailsOf({ details, createdAt, isOpen }: ReportedItem): Record<string, unknown> {
+  const { labels, milestone, url, closedAt, mergedAt, size } = details;
+  return {
+    labels: labels && distinct(labels).sort(),
+    milestone,
+    url: url ?? undefined,
+    created_at: formatTime(createdAt),
+    closed_at: isOpen ? null : closedAt ? formatTime(closedAt) : undefined,
+    merged_at: mergedAt ? formatTime(mergedAt) : undefined,
+    size,
+  };
+}
+
 export function eventId(subject: EntityRef, occasion: string): string {
   return `${subject.id}/${occasion}`;
 }
@@ -175,10 +191,14 @@ export function correctGuesses(
   history: readonly SourceEvent[],
   now: Micros,
 ): Draft[] {
+  const known = history.flatMap(({ occasion, formerOccasion, at }) => [
+    { occasion, at },
+    ...(formerOccasion ? [{ occasion: formerOccasion, at }] : []),
+  ]);
   const stemOf = (occasion: string): string => occasion.replace(/\d+$/, "");
   const isWrong = (guess: string): boolean =>
-    !history.some(({ occasion }) => occasion === guess) &&
-    history.some(
+    !known.some(({ occasion }) => occasion === guess) &&
+    known.some(
       ({ occasion, at }) =>
         stemOf(occasion) === stemOf(guess) &&
         wholeSeconds(at) >= Number(guess.slice(stemOf(guess).length)) - GUESS_SLACK_SECONDS,

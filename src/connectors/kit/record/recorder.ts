@@ -1,4 +1,5 @@
 import type { Producer } from "../../../client/producer.js";
+import { RELATION } from "../../../packs/software/vocabulary.js";
 import type { StatedAccess } from "../../../protocol/checkpoint.js";
 import type { EntityRef } from "../../../protocol/observation.js";
 import { distinct, groupBy } from "../../../util/collections.js";
@@ -10,13 +11,15 @@ import { contentAddressedDraft, draftOf, type FactContent, type FactEnvelope } f
 import { wholeSeconds } from "../../common/payload.js";
 import { accessKey } from "../../common/stated-access.js";
 import { amendFromMemory, memoryKeys, withdrawalsIn } from "../memory/amend.js";
-import type { Project, ProjectReport, SourceEvent, StateChange, VendorAccount } from "../report.js";
+import { branchKeys, learnBranch, withRunsOfChanges } from "../memory/branches.js";
+import type { Project, ProjectReport, SourceEvent, StateChange } from "../report.js";
 import { sameAs } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
-import { accountKeys, learnAccounts, personRef, startsIn, withWithdrawnReviews } from "./bots.js";
+import { accountKeys, learnAccounts, startsIn } from "./bots.js";
 import {
   correctGuesses,
+  detailsOf,
   eventId,
   ITEMS,
   isRestriction,
@@ -27,6 +30,7 @@ import {
   restateItemAccess,
   withGuesses,
 } from "./items.js";
+import { addPerson, addTeam, withoutErased } from "./people.js";
 import {
   envelopeOf,
   type KnownProject,
@@ -77,19 +81,21 @@ export class Recorder {
     const { producer, connection } = this;
     for (const { project } of reports) if (project.lifecycle === "deleted") await this.endOpenItems(project);
     let isFollowed = false;
-    const delivered = await commitEach(producer, isPolled ? await withWithdrawnReviews(producer, reports) : reports, {
+    const delivered = await commitEach(producer, await withRunsOfChanges(producer, reports), {
       keysOf: (report) => [
         ...keysOfProject(report.project),
         ...(report.about ? keysOfItem(report.about.ref) : []),
         ...accountKeys(connection, report),
         ...memoryKeys(report),
+        ...branchKeys(report),
       ],
       add: (batch, report) => {
         const project = this.learnProject(batch, report, isPolled);
         if (!follows(connection, namesOf(project))) return;
         isFollowed = true;
         this.addProject(batch, project);
-        this.addReport(batch, project, amendFromMemory(batch, report, isPolled, batch.now), isPolled);
+        const amended = amendFromMemory(batch, report, isPolled, batch.now);
+        this.addReport(batch, project, withoutErased(batch, connection, amended), isPolled);
       },
     });
     return { ...delivered, isFollowed };
@@ -201,7 +207,8 @@ export class Recorder {
       : report.about && batch.get<KnownItem>(itemKey(ref));
     for (const state of states) this.addState(batch, envelope(), ref, state);
     for (const event of events) this.addEvent(batch, envelope(item?.isRestricted || event.isRestricted), ref, event);
-    batch.add(withdrawalsIn(report, envelope(item?.isRestricted)));
+    batch.add(withdrawalsIn(report, (isRestricted) => envelope(item?.isRestricted || isRestricted)));
+    learnBranch(batch, report);
     learnAccounts(batch, this.connection, report, item?.startedAt);
   }
 
@@ -229,6 +236,29 @@ export class Recorder {
     // change of access would store an erased title again under a new id.
     const titled = envelopeOf(connection, project, evidence, seen.isRestricted ?? item.isRestricted);
     batch.add([contentAddressedDraft(titled, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
+    // The details are a fact of their own, so that the title's id does not depend on which of them a delivery has. Labels
+    // are often added in the second in which an item is opened, so more of them count as later.
+    const detailed: FactContent = { kind: "entity.observed", subject: ref, data: { attributes: detailsOf(seen) } };
+    batch.add([
+      contentAddressedDraft(
+        titled,
+        detailed,
+        seen.updatedAt,
+        wholeSeconds(seen.updatedAt),
+        seen.details.labels?.length,
+      ),
+    ]);
+    if (seen.assignee) addPerson(batch, connection, envelope, seen.assignee, seen.updatedAt);
+    if (seen.author) {
+      // The item's links are sent again under new ids when its access changes. This one has a single id, and like a
+      // state it is covered by the item's restriction.
+      const target = addPerson(batch, connection, envelope, seen.author, seen.createdAt);
+      const data = { relation: RELATION.authoredBy, target, status: "active" as const };
+      const open = envelopeOf(connection, project, evidence);
+      batch.add([
+        draftOf(open, eventId(ref, "author"), { kind: "relation.observed", subject: ref, data }, seen.createdAt),
+      ]);
+    }
     if (isPolled) batch.add(correctGuesses(envelope, item, events, batch.now));
     const isSettled = seen.updatedAt === item.updatedAt && at - item.updatedAt > SETTLES_AFTER;
     batch.set(itemKey(ref), isPolled ? { ...item, guessed: undefined, isSettled } : withGuesses(item, events));
@@ -257,29 +287,14 @@ export class Recorder {
     batch: Batch,
     envelope: FactEnvelope,
     subject: EntityRef,
-    { type, occasion, at, attributes, actor: account, sequence }: SourceEvent,
+    { type, occasion, at, attributes, sequence, ...named }: SourceEvent,
   ): void {
-    const id = eventId(subject, occasion);
-    const actor = account && this.addPerson(batch, envelope, account, at);
-    batch.add([
-      draftOf(envelope, id, { kind: "event.occurred", subject, data: { type, actor, attributes } }, at, sequence),
-    ]);
-  }
-
-  private addPerson(batch: Batch, envelope: FactEnvelope, account: VendorAccount, at: number): EntityRef {
-    const { login, name } = account;
-    const subject = personRef(this.connection, account);
-    if (!login) return subject;
-    const data = { name: name ?? login, attributes: { key: `@${login}` } };
-    // A person is described once in each project, and once more for its restricted items. With a single id, a
-    // restricted description that came first would make the ordinary one a duplicate, and hide the name from ordinary
-    // readers.
-    batch.add([
-      contentAddressedDraft(envelope, { kind: "entity.observed", subject, data }, at, [
-        envelope.container,
-        envelope.access.classification === "restricted",
-      ]),
-    ]);
-    return subject;
+    const { connection } = this;
+    const [actor, person] = [named.actor, named.object].map(
+      (one) => one && addPerson(batch, connection, envelope, one, at),
+    );
+    const object = named.team ? addTeam(batch, connection, envelope, named.team, at) : person;
+    const content: FactContent = { kind: "event.occurred", subject, data: { type, actor, object, attributes } };
+    batch.add([draftOf(envelope, eventId(subject, occasion), content, at, sequence)]);
   }
 }

@@ -1,0 +1,89 @@
+import { TYPE } from "../../../packs/software/vocabulary.js";
+import type { EntityRef } from "../../../protocol/observation.js";
+import type { Micros } from "../../../util/time.js";
+import type { Batch } from "../../common/batch.js";
+import { contentAddressedDraft, type FactEnvelope, fingerprint } from "../../common/emitted-state.js";
+import type { ProjectReport, VendorAccount, VendorTeam } from "../report.js";
+import type { ProjectConnection } from "../settings.js";
+
+// This file describes the people and teams that a report names, and keeps erased people out of it.
+
+export const ACCOUNTS = "account/";
+
+export function personRef({ name }: ProjectConnection, { id }: VendorAccount): EntityRef {
+  return { type: TYPE.person, id: `${name}/user/${id}` };
+}
+
+export function accountKey({ id }: EntityRef): string {
+  return ACCOUNTS + id;
+}
+
+/** This checkpoint is written with the account's. It has only a digest, so an erasure leaves it. */
+export function metKey(ref: EntityRef): string {
+  return `met/${fingerprint(ref)}`;
+}
+
+export function accountsIn({ item, events = [] }: ProjectReport): VendorAccount[] {
+  const named = [item?.author, item?.assignee, ...events.flatMap(({ actor, object }) => [actor, object])];
+  return named.filter((account) => account !== undefined);
+}
+
+/**
+ * Takes out of a report each person whom we have met, and whose account an erasure has since deleted. What they did
+ * stays, with no actor. What was done to them goes, since a dismissal with no reviewer would dismiss everyone.
+ */
+export function withoutErased(batch: Batch, connection: ProjectConnection, report: ProjectReport): ProjectReport {
+  const kept = (account: VendorAccount | undefined): VendorAccount | undefined => {
+    const ref = account && personRef(connection, account);
+    return ref && batch.get(metKey(ref)) && !batch.get(accountKey(ref)) ? undefined : account;
+  };
+  const { item, events = [] } = report;
+  return {
+    ...report,
+    ...(item && { item: { ...item, author: kept(item.author), assignee: kept(item.assignee) } }),
+    events: events
+      .filter(({ object }) => kept(object) === object)
+      .map((event) => ({ ...event, actor: kept(event.actor) })),
+  };
+}
+
+/**
+ * Someone is described once in each project, and once more for its restricted items. With a single id, a restricted
+ * description that came first would make the ordinary one a duplicate, and hide the name from ordinary readers.
+ */
+function describe(
+  batch: Batch,
+  envelope: FactEnvelope,
+  subject: EntityRef,
+  name: string,
+  handle: string | undefined,
+  at: Micros,
+): void {
+  const data = { name, attributes: handle ? { key: `@${handle}` } : {} };
+  const identity = [envelope.container, envelope.access.classification === "restricted"];
+  batch.add([contentAddressedDraft(envelope, { kind: "entity.observed", subject, data }, at, identity)]);
+}
+
+export function addPerson(
+  batch: Batch,
+  connection: ProjectConnection,
+  envelope: FactEnvelope,
+  account: VendorAccount,
+  at: Micros,
+): EntityRef {
+  const [ref, name] = [personRef(connection, account), account.name ?? account.login];
+  if (name !== undefined) describe(batch, envelope, ref, name, account.login, at);
+  return ref;
+}
+
+export function addTeam(
+  batch: Batch,
+  connection: ProjectConnection,
+  envelope: FactEnvelope,
+  { id, name, handle }: VendorTeam,
+  at: Micros,
+): EntityRef {
+  const ref = { type: TYPE.team, id: `${connection.name}/team/${id}` };
+  describe(batch, envelope, ref, name, handle, at);
+  return ref;
+}
