@@ -44,6 +44,10 @@ onBothDatabases((newDatabase) => {
         "review_completed",
         "change_merged",
       ]);
+      const timeline = await world.items("timeline", { subject: `${name}/${id}${sign}1` });
+      expect(timeline.flatMap(({ data }) => data.attributes?.verdict ?? [])).toEqual(["commented", "approved"]);
+      const { entity } = await world.call("inspect", { entity: `${name}/${id}${sign}1` });
+      expect(entity.attributes).toMatchObject({ labels: [], merged_at: "2026-05-25T16:00:00.000Z" });
       expect((await world.ids({ type: "software.change" })).sort()).toEqual(entities.sort());
       expect((await poll({ reconcile: true })).counts.facts).toBe(0);
       await world.rebuild();

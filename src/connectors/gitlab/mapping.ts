@@ -202,7 +202,7 @@ export function mergeRequestReport(
     ...step(
       request.state === "merged" ? "merge" : undefined,
       request.merged_at ?? request.updated_at,
-      request.merged_by,
+      request.merged_by ?? events.find(({ state }) => state === "merged")?.user,
     ),
   ];
   return changeReportFromHistory(toChange(project, request), at, steps, {
