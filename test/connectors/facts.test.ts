@@ -1,7 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { connect, edgesOf, on, started, waitsIn } from "../support/connectors.js";
 import { newSqlite, onBothDatabases } from "../support/databases.js";
-import { type Action, AUTHOR, type Change, COLLEAGUE, type Issue, person, repository } from "../support/stand-ins/forge.js";
+import {
+  type Action,
+  AUTHOR,
+  type Change,
+  COLLEAGUE,
+  type Issue,
+  person,
+  repository,
+} from "../support/stand-ins/forge.js";
 import { GitHub } from "../support/stand-ins/github.js";
 import { GitLab } from "../support/stand-ins/gitlab.js";
 import { Jira } from "../support/stand-ins/jira.js";
@@ -15,12 +23,19 @@ const VENDORS = [
 const WAYS = ["hook", "poll", "hook poll", "poll hook"];
 const BO = person(11, "bo");
 
-const act = (action: Action["action"], moment: string, by = AUTHOR, whom?: typeof BO): Action => ({ action, at: on(moment), by, whom });
+const act = (action: Action["action"], moment: string, by = AUTHOR, whom?: typeof BO): Action => ({
+  action,
+  at: on(moment),
+  by,
+  whom,
+});
 
 async function eventsOf(world: World, subject: string) {
   return (await world.items("timeline", { subject })).flatMap(({ data: { type, actor, object, attributes } }) =>
     type?.startsWith("software.")
-      ? [type.slice(9), attributes?.verdict, attributes?.result, actor?.id.split("/")[2], object?.id.split("/")[2]].filter(Boolean).join(" ")
+      ? [type.slice(9), attributes?.verdict, attributes?.result, actor?.id.split("/")[2], object?.id.split("/")[2]]
+          .filter(Boolean)
+          .join(" ")
       : [],
   );
 }
@@ -75,7 +90,12 @@ describe.for(VENDORS)("%s", ([, Vendor, sign]) => {
       expect(await waitsIn(world, key)).toEqual([1, 3]);
       expect(await eventsOf(world, "acme/api")).toEqual([]);
       const ended = "2026-05-25T16:30:00.000Z";
-      expect(await attributesOf(world, key)).toMatchObject({ created_at: "2026-05-25T09:00:00.000Z", merged_at: ended, closed_at: ended, url: expect.stringContaining("/acme/api/") });
+      expect(await attributesOf(world, key)).toMatchObject({
+        created_at: "2026-05-25T09:00:00.000Z",
+        merged_at: ended,
+        closed_at: ended,
+        url: expect.stringContaining("/acme/api/"),
+      });
       expect(await edgesOf(world, key)).toContain("software.authored_by > acme/user/7");
       expect(await world.exported()).not.toContain(PRIVATE_TEXT);
     });
@@ -112,7 +132,14 @@ describe.for(VENDORS)("%s", ([, Vendor, sign]) => {
     const step = async (moment: string, fields: object, [action, gitHubAction]: string[], by = AUTHOR) => {
       world.now = on(moment) * 1000;
       Object.assign(issue, fields);
-      await deliver(way, source.issueHook(repo, issue, Vendor === GitLab ? { action, by } : ({ action: gitHubAction, sender: by } as object)));
+      await deliver(
+        way,
+        source.issueHook(
+          repo,
+          issue,
+          Vendor === GitLab ? { action, by } : ({ action: gitHubAction, sender: by } as object),
+        ),
+      );
       return attributesOf(world, "acme/api#2");
     };
     await step("mon 09:00", {}, ["open", "opened"]);
@@ -123,14 +150,26 @@ describe.for(VENDORS)("%s", ([, Vendor, sign]) => {
     });
     // The history dates the closing a second later than the issue did.
     const reopened = [on("tue 09:00:01"), on("wed 09:00")];
-    const { url, ...rest } = await step("wed 09:00", { reopened, closedAt: undefined, labels: [], milestone: undefined }, ["reopen", "reopened"]);
+    const { url, ...rest } = await step(
+      "wed 09:00",
+      { reopened, closedAt: undefined, labels: [], milestone: undefined },
+      ["reopen", "reopened"],
+    );
     expect(rest).toEqual({ key: "acme/api#2", labels: [], created_at: "2026-05-25T09:00:00.000Z" });
-    expect(await eventsOf(world, "acme/api#2")).toEqual(["work_item_opened 7", "work_item_closed 8", "work_item_reopened 7"]);
+    expect(await eventsOf(world, "acme/api#2")).toEqual([
+      "work_item_opened 7",
+      "work_item_closed 8",
+      "work_item_reopened 7",
+    ]);
     expect(await attributesOf(world, { type: "person", id: "acme/user/11" })).toEqual({ key: "@bo" });
   });
 
   test("an erased person does not come back as an author, an actor or a reviewer", async () => {
-    const change: Change = { number: 1, createdAt: on("mon 09:00"), log: [act("add reviewer", "mon 10:00", AUTHOR, BO)] };
+    const change: Change = {
+      number: 1,
+      createdAt: on("mon 09:00"),
+      log: [act("add reviewer", "mon 10:00", AUTHOR, BO)],
+    };
     const { repo, world, source, poll, deliver } = await forge({ changes: [change] });
     await poll();
     await world.runtime.erase(AGENT, { subject: { type: "person", id: "acme/user/11" } });
@@ -144,13 +183,28 @@ describe.for(VENDORS)("%s", ([, Vendor, sign]) => {
 });
 
 test.for(WAYS)("Jira: an issue's details, author and events by %s", async (way) => {
-  const log = ["In Arbeit", "Fertig", "Offen", "Prüfung", "Fertig"].map((status, n) => ({ at: on(`tue 1${n}:00`), status }));
+  const log = ["In Arbeit", "Fertig", "Offen", "Prüfung", "Fertig"].map((status, n) => ({
+    at: on(`tue 1${n}:00`),
+    status,
+  }));
   const issue = { id: 1, key: "ENG-1", createdAt: on("mon 09:00"), labels: ["bug"], version: "1.0", log };
   const [world, source] = await Promise.all([World.open(newSqlite()), started(new Jira(["ENG"], [issue]))]);
   const { poll, hook } = connect(world, source);
   for (const step of way.split(" ")) await (step === "poll" ? poll() : hook(...source.hooks(issue)));
-  expect(await eventsOf(world, "ENG-1")).toEqual(["work_item_opened a1", "work_item_closed b2", "work_item_reopened b2", "work_item_closed b2"]);
-  expect(await attributesOf(world, "ENG-1")).toMatchObject({ labels: ["bug"], milestone: "1.0", closed_at: "2026-05-26T14:00:00.250Z", url: `${source.url}/browse/ENG-1` });
-  expect((await world.call("inspect", { entity: { type: "person", id: "acme/user/a1" } })).entity.name).toBe("Ana Reporter");
+  expect(await eventsOf(world, "ENG-1")).toEqual([
+    "work_item_opened a1",
+    "work_item_closed b2",
+    "work_item_reopened b2",
+    "work_item_closed b2",
+  ]);
+  expect(await attributesOf(world, "ENG-1")).toMatchObject({
+    labels: ["bug"],
+    milestone: "1.0",
+    closed_at: "2026-05-26T14:00:00.250Z",
+    url: `${source.url}/browse/ENG-1`,
+  });
+  expect((await world.call("inspect", { entity: { type: "person", id: "acme/user/a1" } })).entity.name).toBe(
+    "Ana Reporter",
+  );
   expect(await world.exported()).not.toContain(PRIVATE_TEXT);
 });

@@ -49,6 +49,7 @@ onBothDatabases((newDatabase) => {
       "10:30 author_replied",
       "15:00 review_completed",
       "15:10 review_completed",
+      "15:20 reviewer_requested",
       "17:00 change_merged",
     ]);
     const { entity, state, relations } = await world.call("inspect", { entity: KEY });
@@ -86,6 +87,7 @@ test("drafting by title alone, closing and reopening", async () => {
     "11:00 review_requested",
     "12:00 change_closed",
     "13:00 review_requested",
+    "13:00 change_reopened",
   ]);
 });
 

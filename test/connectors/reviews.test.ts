@@ -9,6 +9,7 @@ import {
   COLLEAGUE,
   MARKED_BOT,
   PLAIN_BOT,
+  person,
   repository,
 } from "../support/stand-ins/forge.js";
 import { GitHub } from "../support/stand-ins/github.js";
@@ -46,7 +47,7 @@ const CASES: [string, Partial<Change>, number[]][] = [
     {
       log: [
         act("approve", "mon 10:00", COLLEAGUE),
-        act("add reviewer", "mon 11:00"),
+        { ...act("add reviewer", "mon 11:00"), whom: person(11, "bo") },
         act("comment", "tue 11:00", COLLEAGUE),
       ],
     },

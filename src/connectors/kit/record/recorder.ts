@@ -1,5 +1,5 @@
 import type { Producer } from "../../../client/producer.js";
-import { RELATION } from "../../../packs/software/vocabulary.js";
+import { RELATION, TYPE } from "../../../packs/software/vocabulary.js";
 import type { StatedAccess } from "../../../protocol/checkpoint.js";
 import type { EntityRef } from "../../../protocol/observation.js";
 import { distinct, groupBy } from "../../../util/collections.js";
@@ -196,7 +196,8 @@ export class Recorder {
 
   /**
    * An item's states are not marked as restricted, because the restriction on the item covers them. Several reports
-   * tell the same state, so a mark would depend on which came first, and would outlast the restriction.
+   * tell the same state, so a mark would depend on which came first, and would outlast the restriction. The same
+   * goes for a work item's events.
    */
   private addReport(batch: Batch, project: KnownProject, report: ProjectReport, isPolled: boolean): void {
     const { about: { ref, evidence } = project, states = [], events = [] } = report;
@@ -206,7 +207,10 @@ export class Recorder {
       ? this.addItem(batch, project, report, isPolled)
       : report.about && batch.get<KnownItem>(itemKey(ref));
     for (const state of states) this.addState(batch, envelope(), ref, state);
-    for (const event of events) this.addEvent(batch, envelope(item?.isRestricted || event.isRestricted), ref, event);
+    for (const event of events) {
+      const marked = envelope(item?.isRestricted || event.isRestricted);
+      this.addEvent(batch, ref.type === TYPE.workItem ? envelope() : marked, marked, ref, event);
+    }
     batch.add(withdrawalsIn(report, (isRestricted) => envelope(item?.isRestricted || isRestricted)));
     learnBranch(batch, report);
     learnAccounts(batch, this.connection, report, item?.startedAt);
@@ -286,14 +290,15 @@ export class Recorder {
   private addEvent(
     batch: Batch,
     envelope: FactEnvelope,
+    ofPeople: FactEnvelope,
     subject: EntityRef,
     { type, occasion, at, attributes, sequence, ...named }: SourceEvent,
   ): void {
     const { connection } = this;
     const [actor, person] = [named.actor, named.object].map(
-      (one) => one && addPerson(batch, connection, envelope, one, at),
+      (one) => one && addPerson(batch, connection, ofPeople, one, at),
     );
-    const object = named.team ? addTeam(batch, connection, envelope, named.team, at) : person;
+    const object = named.team ? addTeam(batch, connection, ofPeople, named.team, at) : person;
     const content: FactContent = { kind: "event.occurred", subject, data: { type, actor, object, attributes } };
     batch.add([draftOf(envelope, eventId(subject, occasion), content, at, sequence)]);
   }
