@@ -53,11 +53,11 @@ onBothDatabases((newDatabase) => {
       "17:00 change_merged",
     ]);
     const { entity, state, relations } = await world.call("inspect", { entity: KEY });
-    expect([entity.name, state[0].value, relations[0].target.id]).toEqual([
-      "Retry failed payments",
-      "merged",
-      "acme/42",
-    ]);
+    expect([
+      entity.name,
+      state[0].value,
+      relations.find(({ relation }: any) => relation === "software.belongs_to").target.id,
+    ]).toEqual(["Retry failed payments", "merged", "acme/42"]);
     expect((await world.call("get_evidence", { evidence: entity.evidence[0] })).resolution).toEqual({
       status: "external_tool_required",
       capability: "gitlab.merge_request.read",

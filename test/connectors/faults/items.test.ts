@@ -196,7 +196,10 @@ onBothDatabases((newDatabase) => {
     await poll({ reconcile: true });
     expect(await world.ids({ ...ISSUES, scope: "acme/web" })).toEqual(["acme/42#1", "acme/43#7"]);
     expect(await world.ids({ ...ISSUES, scope: "acme/api" })).toEqual([]);
-    expect(await edgesOf(world, "acme/api#1")).toEqual([expect.stringMatching(/^identity.same_as . acme\/43#7$/)]);
+    expect(await edgesOf(world, "acme/api#1")).toEqual([
+      expect.stringMatching(/^identity.same_as . acme\/43#7$/),
+      "software.authored_by > acme/user/7",
+    ]);
   });
 
   describe.for(WAYS)("Jira, by %s", (way) => {
