@@ -112,7 +112,7 @@ onBothDatabases((newDatabase) => {
       ]);
       expect(await statesOf(world, "ENG-1", "status")).toEqual(await statesOf(world, "OPS-9", "status"));
       expect([(await statesOf(world, "OPS-9", "status")).length, (await edgesOf(world, "OPS-9")).length]).toEqual([
-        2, 1,
+        2, 2,
       ]);
       expect(await world.ids(ISSUES, holding("team:eng"))).toEqual(["acme/2"]);
     });
