@@ -19,6 +19,18 @@ export interface Policies {
   at(id: number): Policy | undefined;
 }
 
+/** A set of subjects as it stood at a log position. */
+export interface KeptSet {
+  pos: number;
+  subjectIds: ReadonlySet<number>;
+}
+
+/** The sets that earlier calls of the same reader worked out, by name. */
+export interface KeptSets {
+  get(name: string): KeptSet | undefined;
+  set(name: string, kept: KeptSet): void;
+}
+
 /** One tenant in one snapshot, as one reader sees it. Every read goes through one. */
 export class View {
   constructor(
@@ -27,6 +39,8 @@ export class View {
     private readonly policies: Policies,
     readonly readSettings: ReadSettings,
     private readonly mask: Mask | typeof EVERYTHING,
+    /** Only a view of committed facts has these, since a rollback would leave them wrong. */
+    readonly kept?: KeptSets | undefined,
   ) {}
 
   get pack(): Pack {

@@ -36,7 +36,8 @@ export class Store {
       const cache = this.caches.of(tenant);
       const readSettings = await cache.readSettingsAt(snapshot, tenant);
       const mask = reader === EVERYTHING ? reader : cache.policies.maskFor(reader, readSettings);
-      return work(new View(snapshot, tenant, cache.policies, readSettings, mask));
+      const kept = mask === EVERYTHING ? undefined : this.caches.keptFor(tenant, mask);
+      return work(new View(snapshot, tenant, cache.policies, readSettings, mask, kept));
     }, limitMs);
   }
 

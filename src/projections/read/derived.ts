@@ -12,8 +12,9 @@ import type { FieldsOf } from "./entities.js";
 import { assembleFields, readClaims, readNamedClaims } from "./entities.js";
 import type { Horizon } from "./history.js";
 import { TODAY } from "./history.js";
+import { subjectsRunning } from "./running.js";
 import type { EventStep, HistoryStep, StepRead } from "./steps.js";
-import { readEvents, subjectsRunning } from "./steps.js";
+import { readEvents } from "./steps.js";
 
 /** A subject's present state is worked out from at most this many of its newest events, however long its history. */
 export const NEWEST_EVENTS = 1000;

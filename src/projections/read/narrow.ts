@@ -15,8 +15,8 @@ import {
 } from "./candidates.js";
 import { type Clause, holds, type Selection } from "./clause.js";
 import { KEY, NAME } from "./entities.js";
+import { subjectsRunning } from "./running.js";
 import { FIRST_LIMIT, membersAbove, membersUpTo } from "./scope.js";
-import { subjectsRunning } from "./steps.js";
 import { hasSlot, isListed, subjectAt, subjectsWithId } from "./subjects.js";
 import { timeTest } from "./time-keys.js";
 

@@ -1,10 +1,13 @@
 import type { View } from "../../access/view.js";
-import { type Sql, sql } from "../../db/sql.js";
+import { ints, isIn, type Sql, sql } from "../../db/sql.js";
+import { ENTRY } from "../../log/entries.js";
 import type { Pack } from "../../protocol/pack.js";
 import { SAME_AS } from "../../protocol/vocabulary.js";
 import { distinct, groupBy } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
-import { edgesUpTo } from "./relations.js";
+import type { KeptKind, News } from "./kept.js";
+import { keep, recall } from "./kept.js";
+import { edgesUpTo, relationClaims, standingEdges } from "./relations.js";
 
 export const FIRST_LIMIT = 500;
 
@@ -84,10 +87,47 @@ export function pathOf(reached: Reached, subjectId: number): ParentLink[] {
   return path;
 }
 
+/**
+ * Adds to a scope's members those that new relations brought in. It gives undefined if a relation between two members
+ * may have ended, since only a whole walk shows who is left.
+ */
+async function membersAfter(
+  view: View,
+  members: ReadonlySet<number>,
+  news: News[],
+): Promise<ReadonlySet<number> | undefined> {
+  const near = news.filter(({ subjectId, target }) => members.has(subjectId) || members.has(target ?? 0));
+  if (near.length === 0) return members;
+  const subjectIds = distinct(near.map(({ subjectId }) => subjectId));
+  const claims = await relationClaims(view, subjectIds, "outgoing", rollUpRelations(view.pack));
+  if (claims.some(({ subjectId, item, value }) => value === null && members.has(subjectId) && members.has(item)))
+    return undefined;
+  const joined = standingEdges(view, claims)
+    .flatMap(({ subjectId, item, name }) =>
+      members.has(item) ? [subjectId] : name === SAME_AS && members.has(subjectId) ? [item] : [],
+    )
+    .filter((subjectId) => !members.has(subjectId));
+  return joined.length === 0 ? members : new Set([...members, ...(await reach(view, joined, "down")).keys()]);
+}
+
+function keptScope(view: View, roots: readonly number[]): KeptKind {
+  return {
+    name: `members ${roots}`,
+    entryKind: ENTRY["relation.observed"],
+    advance: (members, news) => membersAfter(view, members, news),
+  };
+}
+
 /** Lists the roots and the subjects under them, or gives undefined if one level has more than `limit` edges. */
 export async function membersUpTo(view: View, roots: readonly number[], limit: number): Promise<number[] | undefined> {
+  const scope = keptScope(view, roots);
+  const known = await recall(view, scope);
+  if (known) return known.size > limit ? undefined : [...known];
   const below = await walk(view, roots, "down", limit);
-  return below && distinct([...roots, ...below.map(({ found }) => found)]);
+  if (!below) return undefined;
+  const members = new Set([...roots, ...below.map(({ found }) => found)]);
+  keep(view, scope.name, members);
+  return [...members];
 }
 
 /** Lists the roots and those subjects under them that are, or lead to, one of the candidates. */
@@ -106,9 +146,16 @@ export async function membersAbove(
  * A team may own years of changes while a question concerns only a few, such as this week's. So the caller may pass
  * `candidates`, a query for the `subjectId` of all that could matter. The walk down and that query are tried in turn
  * under a growing limit. If the candidates fit first, the walk goes up from them instead, and members that lead to no
- * candidate are left out.
+ * candidate are left out. If the members are known from an earlier call, they are only sifted.
  */
 export async function scopeMembers(view: View, root: number, candidates?: Sql): Promise<number[]> {
+  const known = await recall(view, keptScope(view, [root]));
+  if (known && candidates && known.size > FIRST_LIMIT) {
+    const rows = await view.all<{ subjectId: number }>(
+      sql`SELECT f."subjectId" FROM (${candidates}) f WHERE ${isIn('f."subjectId" + 0', ints([...known]))}`,
+    );
+    return distinct([root, ...rows.map(({ subjectId }) => subjectId)]);
+  }
   for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
     const members = await membersUpTo(view, [root], limit);
     if (members) return members;

@@ -5,7 +5,7 @@ import { entryAt } from "../../log/entries.js";
 import type { FactOrder } from "../../log/facts.js";
 import { newestFirst } from "../../log/facts.js";
 import type { PackEvent } from "../../protocol/pack.js";
-import { distinct, groupBy, mapValues } from "../../util/collections.js";
+import { groupBy, mapValues } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import { ALL_TIME } from "../../util/time.js";
 import type { Slot } from "../claim.js";
@@ -108,29 +108,4 @@ export async function readContents(
     const { actor, object, attributes }: Partial<PackEvent> = content ? JSON.parse(content) : {};
     return { subjectId, at, seq, pos, policy, name, detail, type: name, actorKey: detail, actor, object, attributes };
   };
-}
-
-/**
- * The subjects, of some or of all, in which something may have been running at `after` or later: they have a start that
- * no end follows before then. The claims hold each type's latest event, so this reads no history.
- */
-export async function subjectsRunning(
-  view: View,
-  within: readonly number[] | undefined,
-  { starts, ends, after = ALL_TIME.to }: { starts: readonly string[]; ends: readonly string[]; after?: Micros },
-): Promise<number[]> {
-  const hasEnded = exists(
-    "claims",
-    "k",
-    sql`${view.sees("k")} AND k.subject = c.subject AND k.slot = ${SLOT.event} AND ${isIn("k.name", texts(ends))} AND k.at >= c.at AND k.at < ${after}`,
-  );
-  const isEvent = sql`${view.sees("c")} AND c.slot = ${SLOT.event}`;
-  if (within?.length === 0) return [];
-  const claims = within
-    ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${isEvent} AND c.subject = w.value AND ${isIn("c.name", texts(starts))}`)}`
-    : sql`${texts(starts)} w ${lookUp("claims_by_value", "c", sql`${isEvent} AND c.name = w.value`)}`;
-  const rows = await view.all<{ subjectId: number }>(
-    sql`SELECT c.subject AS "subjectId" FROM ${claims} WHERE NOT ${hasEnded}`,
-  );
-  return distinct(rows.map(({ subjectId }) => subjectId));
 }

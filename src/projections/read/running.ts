@@ -1,0 +1,57 @@
+import type { View } from "../../access/view.js";
+import { exists, ints, isIn, lookUp, sql, texts } from "../../db/sql.js";
+import { ENTRY } from "../../log/entries.js";
+import { distinct } from "../../util/collections.js";
+import type { Micros } from "../../util/time.js";
+import { ALL_TIME } from "../../util/time.js";
+import { SLOT } from "../claim.js";
+import { keep, recall } from "./kept.js";
+
+interface Run {
+  starts: readonly string[];
+  ends: readonly string[];
+  after?: Micros;
+}
+
+async function readRunning(
+  view: View,
+  within: readonly number[] | undefined,
+  { starts, ends, after = ALL_TIME.to }: Run,
+): Promise<number[]> {
+  const hasEnded = exists(
+    "claims",
+    "k",
+    sql`${view.sees("k")} AND k.subject = c.subject AND k.slot = ${SLOT.event} AND ${isIn("k.name", texts(ends))} AND k.at >= c.at AND k.at < ${after}`,
+  );
+  const isEvent = sql`${view.sees("c")} AND c.slot = ${SLOT.event}`;
+  if (within?.length === 0) return [];
+  const claims = within
+    ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${isEvent} AND c.subject = w.value AND ${isIn("c.name", texts(starts))}`)}`
+    : sql`${texts(starts)} w ${lookUp("claims_by_value", "c", sql`${isEvent} AND c.name = w.value`)}`;
+  const rows = await view.all<{ subjectId: number }>(
+    sql`SELECT c.subject AS "subjectId" FROM ${claims} WHERE NOT ${hasEnded}`,
+  );
+  return distinct(rows.map(({ subjectId }) => subjectId));
+}
+
+/**
+ * The subjects, of some or of all, in which something may have been running at `after` or later: they have a start that
+ * no end follows before then. The claims hold each type's latest event, so this reads no history.
+ */
+export async function subjectsRunning(view: View, within: readonly number[] | undefined, run: Run): Promise<number[]> {
+  if (run.after !== undefined) return readRunning(view, within, run);
+  const name = `running ${run.starts} ${run.ends}`;
+  const known = await recall(view, {
+    name,
+    entryKind: ENTRY["event.occurred"],
+    advance: async (before, news) => {
+      const touched = new Set(news.map(({ subjectId }) => subjectId));
+      const untouched = [...before].filter((subjectId) => !touched.has(subjectId));
+      return new Set([...untouched, ...(await readRunning(view, [...touched], run))]);
+    },
+  });
+  if (known) return within ? distinct(within.filter((subjectId) => known.has(subjectId))) : [...known];
+  const running = await readRunning(view, within, run);
+  if (!within) keep(view, name, new Set(running));
+  return running;
+}
