@@ -28,7 +28,7 @@ onBothDatabases((newDatabase) => {
     const rows = (query: string) => world.runtime.database.read((snapshot) => snapshot.all<any>(raw(query)));
     world.now = Date.parse("2026-05-04T09:00:00Z") * 1000;
     const { hook } = await serve(world);
-    expect((await hook(body)).body.accepted).toBe(9);
+    expect((await hook(body)).body.accepted).toBe(11);
 
     const facts = (await rows("SELECT * FROM log ORDER BY pos")).map((row) => ({ row, ...JSON.parse(row.body) }));
     const ofChange = `subject = (SELECT subject FROM subjects WHERE id = '${signal.subject.id}')`;
@@ -40,17 +40,17 @@ onBothDatabases((newDatabase) => {
           String(row.pos),
           kindOf(row),
           subject.id,
-          expect.stringContaining(data.name ?? data.type ?? data.relation ?? data.field),
+          expect.stringContaining(data.name ?? data.type ?? data.relation ?? data.field ?? "created_at"),
         ]),
       );
       expect(tableRows(page, /\| \d+ \|$/)).toEqual(
         claims
           .filter(({ slot }) => slot !== SLOT.seen && slot !== SLOT.reported)
-          .map(({ slot, name, value, pos }) => [slotName(slot), name, value, String(pos)]),
+          .map(({ slot, name, value, pos }) => [slotName(slot), name, value ?? "", String(pos)]),
       );
     }
-    expect(claims).toHaveLength(8);
-    expect(await rows(`SELECT pos FROM history WHERE ${ofChange}`)).toHaveLength(5);
+    expect(claims).toHaveLength(12);
+    expect(await rows(`SELECT pos FROM history WHERE ${ofChange}`)).toHaveLength(7);
     expect(
       (await rows("SELECT definition FROM policies")).map(({ definition }) => JSON.parse(definition)),
     ).toMatchObject([
@@ -61,7 +61,7 @@ onBothDatabases((newDatabase) => {
     expect(await world.call("inspect", { entity: CHANGE }, AGENT)).toMatchObject({
       entity: { name: "Retry failed payments" },
       state: [{ value: "open" }, { field: "software.turn", value: "reviewers" }],
-      relations: [{ target: { id: "acme/42" } }],
+      relations: [{ target: { id: "acme/user/7" } }, { target: { id: "acme/42" } }],
     });
     expect((await world.attempt("inspect", { entity: CHANGE }, GUEST)).error.code).toBe("NOT_FOUND");
     expect((await world.call("observe", {}, AGENT)).signals).toEqual([]);
@@ -72,8 +72,8 @@ onBothDatabases((newDatabase) => {
 
     world.wait(2 * 24 * 60 * 60);
     await world.runtime.settle(AGENT.tenant);
-    const [transition] = await rows("SELECT body FROM log WHERE pos = 11");
-    expect(JSON.parse(transition.body).evidence).toEqual([facts[8].row.observation_id]);
+    const [transition] = await rows("SELECT body FROM log WHERE pos = 13");
+    expect(JSON.parse(transition.body).evidence).toEqual([facts[10].row.observation_id]);
     expect((await world.call("observe", {}, AGENT)).signals).toMatchObject([signal]);
     expect((await world.call("observe", {}, GUEST)).signals).toEqual([]);
   });
