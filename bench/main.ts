@@ -7,6 +7,7 @@ import { benchBriefing } from "./briefing.js";
 import { benchConnectors } from "./connectors.js";
 import { benchDetection } from "./detection/main.js";
 import { benchEveryday } from "./everyday.js";
+import { benchQuestions } from "./questions.js";
 import { printSideBySide, type Table } from "./report.js";
 import { benchScale } from "./scale.js";
 import { benchShapes } from "./shapes.js";
@@ -49,6 +50,7 @@ function onEachDatabase(measure: (backend: Backend) => Promise<Table[]>) {
 const PARTS: Record<string, (directory: string) => Promise<unknown>> = {
   everyday: onEachDatabase(benchEveryday),
   scale: onEachDatabase((backend) => benchScale(backend, facts)),
+  questions: onEachDatabase((backend) => benchQuestions(backend, facts)),
   shapes: onEachDatabase(benchShapes),
   soak: onEachDatabase((backend) => benchSoak(backend, Number(options.minutes))),
   connectors: benchConnectors,
