@@ -2,7 +2,7 @@ import { sourceKey } from "../access/policy.js";
 import type { ReadSettings, RestrictionInForce } from "../access/read-settings.js";
 import type { View } from "../access/view.js";
 import { ERASED } from "../log/entries.js";
-import { factsById, observationIdsAt } from "../log/facts.js";
+import { factsById } from "../log/facts.js";
 import { detailOf } from "../projections/write/fold.js";
 import { type Checkpoint, LOG_KEYS, type StatedAccess, type StatedBot } from "../protocol/checkpoint.js";
 import { directiveIn, remainsOf } from "../protocol/control.js";
@@ -27,17 +27,10 @@ function statedBot({ directives }: ReadSettings, actor: string): StatedBot | und
   return at === undefined ? undefined : { is_bot: directives.bots.has(detailOf(actor)), at };
 }
 
-/** Erased facts are left out, so that a producer does not take one for a fact that it may send again. */
-async function corrections(view: View, source: SourceRef, ids: readonly string[]): Promise<Checkpoint[]> {
-  const corrected = [...(await factsById(view, ids)).values()].filter(
-    ({ correctedAt, erased, remains }) =>
-      correctedAt && erased === ERASED.nothing && sourceKey(remains.source) === sourceKey(source),
-  );
-  const idAt = await observationIdsAt(
-    view,
-    corrected.map(({ correctedAt }) => correctedAt),
-  );
-  return corrected.map(({ id, correctedAt }) => ({ key: LOG_KEYS.correction + id, value: idAt(correctedAt) }));
+async function erasedAmong(view: View, source: SourceRef, ids: readonly string[]): Promise<Checkpoint[]> {
+  return [...(await factsById(view, ids)).values()]
+    .filter(({ erased, remains }) => erased === ERASED.all && sourceKey(remains.source) === sourceKey(source))
+    .map(({ id }) => ({ key: LOG_KEYS.erased + id, value: true }));
 }
 
 /** Answers those of a source's keys that are read from the log. The view must hide nothing. */
@@ -52,7 +45,7 @@ export async function readLogKeys(view: View, source: SourceRef, keys: readonly 
   return [
     ...each(LOG_KEYS.access, (subject) => statedAccess(readSettings, source, subject)),
     ...each(LOG_KEYS.bot, (actor) => statedBot(readSettings, actor)),
-    ...(await corrections(view, source, after(LOG_KEYS.correction))),
+    ...(await erasedAmong(view, source, after(LOG_KEYS.erased))),
   ];
 }
 

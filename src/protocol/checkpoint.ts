@@ -25,8 +25,8 @@ export const LOG_KEYS = {
   access: "sensus.access/",
   /** An actor's type, a space and its id follow. The value is a `StatedBot`. */
   bot: "sensus.bot/",
-  /** A fact's id follows. The value is the id of the correction that withdrew it. */
-  correction: "sensus.correction/",
+  /** A fact's id follows. The value is true if that fact has been erased. */
+  erased: "sensus.erased/",
 } as const;
 
 export function isLogKey(name: string): boolean {

@@ -156,7 +156,7 @@ describe.skipIf(manifest.length === 0)("recorded payloads", () => {
       token_env: undefined,
       files: [join(RECORDED_PAYLOADS, file)],
     }).poll();
-    expect(await world.ids({ scope: "roadie" })).toHaveLength(6);
+    expect(await world.ids({ scope: "roadie" })).toHaveLength(7);
     expect(await world.exported()).not.toContain("qwerty");
   });
 });

@@ -3,9 +3,11 @@ import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { connect, started, waitsIn } from "../support/connectors.js";
 import { onBothDatabases } from "../support/databases.js";
+import { change, person } from "../support/facts.js";
+import { COLLEAGUE } from "../support/stand-ins/forge.js";
 import { GitHub } from "../support/stand-ins/github.js";
 import { GitLab } from "../support/stand-ins/gitlab.js";
-import { World } from "../support/world.js";
+import { AGENT, World } from "../support/world.js";
 import { backfilledRepository, LEAKED, STUCK } from "./connection-0.1.0/source.js";
 
 const EXPORT = gunzipSync(readFileSync(new URL("connection-0.1.0/export.jsonl.gz", import.meta.url))).toString();
@@ -53,6 +55,16 @@ onBothDatabases((newDatabase) => {
       await world.rebuild();
     },
   );
+
+  test("filling in the past brings back neither a person nor a change that was erased before the upgrade", async () => {
+    const [world, source] = await Promise.all([upgraded(), started(new GitLab([backfilledRepository(42)]))]);
+    const erased = [person(`gitlab/user/${COLLEAGUE.id}`), change("gitlab/42!2")];
+    for (const subject of erased) expect((await world.runtime.erase(AGENT, { subject })).erased).toBeGreaterThan(0);
+    await connect(world, source, { name: "gitlab" }).poll();
+    const exported = await world.exported();
+    for (const { id } of erased) expect(exported).not.toContain(`"id":"${id}"`);
+    expect((await world.call("inspect", { entity: "gitlab/42!1" })).entity.attributes.labels).toEqual([]);
+  });
 
   test.for(["poll", "hook"])(
     "the next %s mends the issues on which 0.1.0's checkpoints and log disagree",

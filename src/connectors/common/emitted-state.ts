@@ -76,7 +76,11 @@ export function contentAddressedDraft(
   identity: unknown,
   sequence?: number,
 ): Draft {
-  return draftOf(envelope, `${envelope.prefix}/${fingerprint([content, identity])}`, content, at, sequence);
+  return draftOf(envelope, contentAddress(envelope.prefix, content, identity), content, at, sequence);
+}
+
+export function contentAddress(prefix: string, content: FactContent, identity: unknown): string {
+  return `${prefix}/${fingerprint([content, identity])}`;
 }
 
 export function correction(

@@ -9,7 +9,7 @@ import type { Micros } from "../../../util/time.js";
 import { formatTime } from "../../../util/time.js";
 import type { Batch } from "../../common/batch.js";
 import { isFuture } from "../../common/batch.js";
-import type { RelationLink } from "../../common/emitted-state.js";
+import type { FactContent, RelationLink } from "../../common/emitted-state.js";
 import {
   correction,
   type DesiredState,
@@ -20,7 +20,7 @@ import {
 } from "../../common/emitted-state.js";
 import { wholeSeconds } from "../../common/payload.js";
 import { accessKey, restateAccess } from "../../common/stated-access.js";
-import type { ReportedItem, SourceEvent } from "../report.js";
+import type { ProjectReport, ReportedItem, SourceEvent } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import type { KnownProject } from "./projects.js";
 import { accessOf, envelopeOf } from "./projects.js";
@@ -208,4 +208,8 @@ export function correctGuesses(
     .map((guess) =>
       draftOf(envelope, eventId(ref, `${guess}/redated`), correction(ref, eventId(ref, guess), "superseded"), now),
     );
+}
+
+export function titleOf(subject: EntityRef, { name, attributes }: NonNullable<ProjectReport["item"]>): FactContent {
+  return { kind: "entity.observed", subject, data: { name, attributes } };
 }

@@ -2,11 +2,12 @@ import { TYPE } from "../../../packs/software/vocabulary.js";
 import type { EntityRef } from "../../../protocol/observation.js";
 import type { Micros } from "../../../util/time.js";
 import type { Batch } from "../../common/batch.js";
-import { contentAddressedDraft, type FactEnvelope, fingerprint } from "../../common/emitted-state.js";
-import type { ProjectReport, VendorAccount, VendorTeam } from "../report.js";
+import type { FactContent } from "../../common/emitted-state.js";
+import { contentAddress, contentAddressedDraft, type FactEnvelope, fingerprint } from "../../common/emitted-state.js";
+import type { Project, ProjectReport, VendorAccount, VendorTeam } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 
-// This file describes the people and teams that a report names, and keeps erased people out of it.
+// This file describes the people and teams that a report names.
 
 export const ACCOUNTS = "account/";
 
@@ -28,23 +29,16 @@ export function accountsIn({ item, events = [] }: ProjectReport): VendorAccount[
   return named.filter((account) => account !== undefined);
 }
 
-/**
- * Takes out of a report each person whom we have met, and whose account an erasure has since deleted. What they did
- * stays, with no actor. What was done to them goes, since a dismissal with no reviewer would dismiss everyone.
- */
-export function withoutErased(batch: Batch, connection: ProjectConnection, report: ProjectReport): ProjectReport {
-  const kept = (account: VendorAccount | undefined): VendorAccount | undefined => {
-    const ref = account && personRef(connection, account);
-    return ref && batch.get(metKey(ref)) && !batch.get(accountKey(ref)) ? undefined : account;
-  };
-  const { item, events = [] } = report;
-  return {
-    ...report,
-    ...(item && { item: { ...item, author: kept(item.author), assignee: kept(item.assignee) } }),
-    events: events
-      .filter(({ object }) => kept(object) === object)
-      .map((event) => ({ ...event, actor: kept(event.actor) })),
-  };
+function descriptionOf(subject: EntityRef, name: string, handle: string | undefined): FactContent {
+  return { kind: "entity.observed", subject, data: { name, attributes: handle ? { key: `@${handle}` } : {} } };
+}
+
+/** The ids that `addPerson` gives an account's descriptions in a project. */
+export function descriptionIds(connection: ProjectConnection, { ref }: Project, account: VendorAccount): string[] {
+  const name = account.name ?? account.login;
+  if (name === undefined) return [];
+  const description = descriptionOf(personRef(connection, account), name, account.login);
+  return [false, true].map((isRestricted) => contentAddress(connection.name, description, [ref.id, isRestricted]));
 }
 
 /**
@@ -59,9 +53,8 @@ function describe(
   handle: string | undefined,
   at: Micros,
 ): void {
-  const data = { name, attributes: handle ? { key: `@${handle}` } : {} };
   const identity = [envelope.container, envelope.access.classification === "restricted"];
-  batch.add([contentAddressedDraft(envelope, { kind: "entity.observed", subject, data }, at, identity)]);
+  batch.add([contentAddressedDraft(envelope, descriptionOf(subject, name, handle), at, identity)]);
 }
 
 export function addPerson(

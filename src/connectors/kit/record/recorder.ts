@@ -17,6 +17,7 @@ import { sameAs } from "../report.js";
 import type { ProjectConnection } from "../settings.js";
 import { follows } from "../settings.js";
 import { accountKeys, learnAccounts, startsIn } from "./bots.js";
+import { isAboutErasedItem, tombstoneKeys, withoutErased } from "./erased.js";
 import {
   correctGuesses,
   detailsOf,
@@ -28,9 +29,10 @@ import {
   learnItem,
   restateItem,
   restateItemAccess,
+  titleOf,
   withGuesses,
 } from "./items.js";
-import { addPerson, addTeam, withoutErased } from "./people.js";
+import { addPerson, addTeam } from "./people.js";
 import {
   envelopeOf,
   type KnownProject,
@@ -86,6 +88,7 @@ export class Recorder {
         ...keysOfProject(report.project),
         ...(report.about ? keysOfItem(report.about.ref) : []),
         ...accountKeys(connection, report),
+        ...tombstoneKeys(connection, report),
         ...memoryKeys(report),
         ...branchKeys(report),
       ],
@@ -94,6 +97,7 @@ export class Recorder {
         if (!follows(connection, namesOf(project))) return;
         isFollowed = true;
         this.addProject(batch, project);
+        if (isAboutErasedItem(batch, connection, report)) return;
         const amended = amendFromMemory(batch, report, isPolled, batch.now);
         this.addReport(batch, project, withoutErased(batch, connection, amended), isPolled);
       },
@@ -231,15 +235,10 @@ export class Recorder {
       : (known ?? learned.item);
     const starts = distinct([...(restated.startedAt ?? []), ...startsIn(events)]).sort((a, b) => a - b);
     const item = { ...restated, startedAt: starts.length > 0 ? starts.slice(-STARTS_KEPT) : undefined };
-    const described: FactContent = {
-      kind: "entity.observed",
-      subject: ref,
-      data: { name: seen.name, attributes: seen.attributes },
-    };
     // A title keeps the access that it was reported with. This fact's id does not depend on that access. If it did, a
     // change of access would store an erased title again under a new id.
     const titled = envelopeOf(connection, project, evidence, seen.isRestricted ?? item.isRestricted);
-    batch.add([contentAddressedDraft(titled, described, seen.updatedAt, wholeSeconds(seen.updatedAt))]);
+    batch.add([contentAddressedDraft(titled, titleOf(ref, seen), seen.updatedAt, wholeSeconds(seen.updatedAt))]);
     // The details are a fact of their own, so that the title's id does not depend on which of them a delivery has. Labels
     // are often added in the second in which an item is opened, so more of them count as later.
     const detailed: FactContent = { kind: "entity.observed", subject: ref, data: { attributes: detailsOf(seen) } };
