@@ -147,6 +147,8 @@ export interface Pack {
   /** The fields that tools take under a short name. */
   relatedFields: Readonly<Record<string, RelatedField>>;
   stateFields: Readonly<Record<string, StateField>>;
+  /** Fields that the pack's connectors send. Asking for one that nothing has gets a note, and is no error. */
+  usualFields: readonly string[];
   /** Measures and rules are written as a user would write them, and pass the same schemas. */
   measures: readonly object[];
   rules: readonly object[];

@@ -13,9 +13,9 @@ export const TOOLS: readonly Tool[] = [observe, inspect, timeline, query, compar
 
 export const INSTRUCTIONS = [
   `Sensus knows about an organisation's ${PACK.wording.topics}, and whatever else its systems send. It is read-only and shows only what you may see.`,
-  "To learn what needs attention, call observe; quiet means that nothing does. Quiet answers no other question, so if you were asked one, go on:",
-  '- What changed, by name: observe with since and include ["digest"].',
-  "- The story of one thing, or a team's measures: inspect, by name, key or URL. What a person did: timeline with actor.",
+  "To learn what needs attention, call observe; quiet means no warning, though it may still list info Signals, such as stuck changes. Quiet answers no other question, so if you were asked one, go on:",
+  '- What changed, by name: observe with since and include ["digest"]. It names three of each; timeline with scope and brief names all.',
+  "- The story of one thing, or a team's measures: inspect, by name, key or URL. What a person did: timeline with actor. What they have open: query by author or waiting_on.",
   ...PACK.wording.questions.map((line) => `- ${line}`),
   "- The source of a claim: get_evidence.",
   "A Signal is the runtime's inference from a rule; an observation is a source's claim. Say which you are reporting, and check the evidence before acting.",

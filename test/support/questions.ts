@@ -19,7 +19,7 @@ function tally(values: unknown[]) {
   return Object.fromEntries([...new Set(values)].map((one) => [one, values.filter((value) => value === one).length]));
 }
 
-function weekdayHours(from: number, to: number) {
+export function weekdayHours(from: number, to: number) {
   let spent = 0;
   for (let day = from - (from % DAY_MS); day < to; day += DAY_MS)
     if (![0, 6].includes(new Date(day).getUTCDay())) spent += Math.min(to, day + DAY_MS) - Math.max(from, day);

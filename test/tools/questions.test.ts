@@ -2,7 +2,7 @@ import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { expect, test } from "vitest";
 import { Company } from "../support/company.js";
 import { onBothDatabases } from "../support/databases.js";
-import { questionsOf } from "../support/questions.js";
+import { questionsOf, weekdayHours } from "../support/questions.js";
 import { World } from "../support/world.js";
 
 const NOW = Date.parse("2026-07-15T15:00:00Z");
@@ -22,5 +22,28 @@ onBothDatabases((newDatabase) => {
       expect.soft(JSON.stringify(truth), text).toMatch(/[1-9]/);
       expect.soft(countTokens(JSON.stringify(answers)), text).toBeLessThanOrEqual(800);
     }
+
+    const { results } = await world.call("compare", {
+      metric: "software.time_to_merge",
+      current: "last_month",
+      group_by: ["subject"],
+      limit: 1,
+    });
+    const inJune = company.changes.filter(
+      ({ createdAt, closedAt, mergedAt }) => new Date(createdAt).getUTCMonth() === 5 && (mergedAt || !closedAt),
+    );
+    const took = ({ createdAt, mergedAt = NOW }: any) => weekdayHours(createdAt, mergedAt);
+    expect(results[0].group.subject).toBe(inJune.reduce((a, b) => (took(b) > took(a) ? b : a)).key);
+
+    const unsent = await world.call("compare", { event: "software.pipeline_finished", current: "4w", bucket: "1w" });
+    expect(unsent).toMatchObject({ results: [{ current: null }], note: expect.stringContaining("pipeline_finished") });
+    expect(unsent.buckets ?? []).toEqual([]);
+    const unassigned = await world.call("query", {
+      resource: "entity",
+      type: "work_item",
+      fields: ["assignee"],
+      limit: 1,
+    });
+    expect(unassigned).toMatchObject({ items: [{}], note: expect.stringContaining("assignee") });
   });
 });

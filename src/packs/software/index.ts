@@ -24,6 +24,12 @@ export const SOFTWARE: Pack = {
     repository: { nearest: TYPE.repository },
     team: { nearest: TYPE.team },
   },
+  usualFields: [
+    ...["labels", "milestone", "url", "size", "created_at", "merged_at", "closed_at"].map(
+      (name) => `attributes.${name}`,
+    ),
+    ...[STATE.changeStatus, STATE.lifecycleStage, STATE.assignee].map((name) => `state.${name}`),
+  ],
   stateFields: {
     turn: { state: STATE.turn, part: "value" },
     turn_since: { state: STATE.turn, part: "since" },

@@ -28,7 +28,8 @@ export const SOFTWARE_WORDING: Wording = {
     "Which changes wait, on whom, or are approved and not merged: query entities of type software.change where turn is reviewers, author or merger (approved), with fields turn_since and waiting_on.",
     "Who reviews: compare event software.review_completed, group_by actor. Merges a week: event software.change_merged, bucket 1w.",
     "Time to merge, or the backlog: compare metric software.time_to_merge, software.open_changes or software.open_work_items.",
-    "Issues by label, milestone or repository: query type software.work_item with count or group_by.",
+    "Issues by label or repository: query type software.work_item with count or group_by. A milestone may hold changes too.",
+    "Pipelines and deployments are events, software.pipeline_finished and software.deployment_finished: compare with group_by result, or timeline with types.",
   ],
   names: {
     [REVIEW_WAIT]: "review wait",

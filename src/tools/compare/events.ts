@@ -9,7 +9,7 @@ import type { JsonObject } from "../../util/json.js";
 import { canonicalJson, ownValue } from "../../util/json.js";
 import type { Window } from "../../util/time.js";
 import type { FieldValue, Grouped, GroupFilters, ValuesOf } from "./groups.js";
-import { checkGroupCount, entityValues, groupItems, noneHas, relatedValues } from "./groups.js";
+import { checkGroupCount, entityFieldsOf, entityValues, groupItems, noneHas, relatedValues } from "./groups.js";
 import type { Compared, Comparing } from "./rows.js";
 import { holds, RowTable, SIDES, startOf, windowsOf } from "./rows.js";
 
@@ -64,9 +64,9 @@ export async function groupEvents(
   const notes: string[] = [];
   let attributes: Map<number, JsonObject> | undefined;
   for (const field of distinct([...groupBy, ...Object.keys(filters)])) {
-    const related = ownValue(view.pack.relatedFields, field);
-    if (related || field === ACTOR) {
-      fields.set(field, await (related ? relatedValues(view, steps, related) : actorValues(view, steps)));
+    const isRelated = entityFieldsOf(view).includes(field);
+    if (isRelated || field === ACTOR) {
+      fields.set(field, await (isRelated ? relatedValues(view, steps, field) : actorValues(view, steps)));
       continue;
     }
     attributes ??= await readAttributes(view, steps);
@@ -74,7 +74,7 @@ export async function groupEvents(
     fields.set(field, ({ pos }) => attributeValues(ownValue(byPos.get(pos), name)));
     const inUse = distinct([...byPos.values()].flatMap(Object.keys));
     if (steps.length > 0 && !inUse.includes(name))
-      notes.push(noneHas("attribute", name, [ACTOR, ...Object.keys(view.pack.relatedFields), ...inUse]));
+      notes.push(noneHas("attribute", name, [ACTOR, ...entityFieldsOf(view), ...inUse]));
   }
   const grouped = groupItems(steps, fields, filters, groupBy);
   return notes.length > 0 ? { ...grouped, notes } : grouped;

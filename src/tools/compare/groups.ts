@@ -1,16 +1,19 @@
 import type { View } from "../../access/view.js";
 import { readLabels } from "../../projections/read/labels.js";
 import { readRelated } from "../../projections/read/related.js";
+import { subjectsAt } from "../../projections/read/subjects.js";
 import type { ComparisonRow } from "../../protocol/answers/compare.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
-import type { RelatedField } from "../../protocol/pack.js";
 import { refKey } from "../../protocol/refs.js";
 import { invalidArgument } from "../../protocol/schema.js";
 import { distinct, groupBy } from "../../util/collections.js";
 import { quote } from "../../util/errors.js";
 import type { Scalar } from "../../util/json.js";
+import { ownValue } from "../../util/json.js";
 import { nearest } from "../unknown.js";
+
+const SUBJECT = "subject";
 
 export type Group = ComparisonRow["group"];
 
@@ -56,14 +59,30 @@ export async function entityValues(view: View, refs: readonly EntityRef[]): Prom
   return (ref) => values.get(refKey(ref)) ?? { shown: ref.id };
 }
 
-/** Reads one of the pack's short fields, such as the author, for the subjects of some items. */
+/** The fields that lead to entities: the subject itself, and the pack's short fields, such as the author. */
+export function entityFieldsOf({ pack }: View): string[] {
+  return [SUBJECT, ...Object.keys(pack.relatedFields)];
+}
+
+async function readEntityField(
+  view: View,
+  subjectIds: number[],
+  name: string,
+): Promise<(subjectId: number) => EntityRef[]> {
+  const related = ownValue(view.pack.relatedFields, name);
+  if (related) return readRelated(view, subjectIds, related);
+  const subjects = groupBy(await subjectsAt(view, subjectIds), ({ subjectId }) => subjectId);
+  return (subjectId) => subjects.get(subjectId) ?? [];
+}
+
+/** Reads one of those fields for the subjects of some items. */
 export async function relatedValues(
   view: View,
   items: readonly { subjectId: number }[],
-  field: RelatedField,
+  name: string,
 ): Promise<ValuesOf<{ subjectId: number }>> {
   const subjectIds = distinct(items.map(({ subjectId }) => subjectId));
-  const relatedOf = await readRelated(view, subjectIds, field);
+  const relatedOf = await readEntityField(view, subjectIds, name);
   const asValue = await entityValues(view, subjectIds.flatMap(relatedOf));
   const values = new Map(subjectIds.map((subjectId) => [subjectId, relatedOf(subjectId).map(asValue)]));
   return ({ subjectId }) => values.get(subjectId) ?? [];

@@ -5,7 +5,7 @@ import type { Dimensions } from "../../protocol/observation.js";
 import { distinct, partition } from "../../util/collections.js";
 import { ownValue } from "../../util/json.js";
 import type { Grouped, GroupFilters, ValuesOf } from "./groups.js";
-import { checkGroupCount, groupItems, noneHas, relatedValues } from "./groups.js";
+import { checkGroupCount, entityFieldsOf, groupItems, noneHas, relatedValues } from "./groups.js";
 import type { Compared, ComparedRow, Comparing } from "./rows.js";
 import { RowTable, SIDES, startOf } from "./rows.js";
 
@@ -28,9 +28,8 @@ export async function groupSeries<Filters extends GroupFilters>(
   const unknown: string[] = [];
   for (const field of distinct([...groupBy, ...Object.keys(filters)])) {
     if (dimensions.includes(field) || series.length === 0) continue;
-    const related = ownValue(view.pack.relatedFields, field);
-    if (related) fields.set(field, await relatedValues(view, series, related));
-    else unknown.push(noneHas("dimension", field, [...dimensions, ...Object.keys(view.pack.relatedFields)]));
+    if (entityFieldsOf(view).includes(field)) fields.set(field, await relatedValues(view, series, field));
+    else unknown.push(noneHas("dimension", field, [...dimensions, ...entityFieldsOf(view)]));
   }
   const [onFields, onDimensions] = partition(Object.entries(filters), ([field]) => fields.has(field));
   const { members, notes } = groupItems(

@@ -44,7 +44,7 @@ export const compare = defineTool({
   description:
     "Count events or aggregate a metric, in a window or against a baseline, by group or over time. Who reviews: event " +
     'software.review_completed, group_by ["actor"]. Merges a week: event software.change_merged, bucket "1w". Metrics ' +
-    "include software.time_to_merge and software.review_wait_time (working hours; use p50), and the backlog levels " +
+    "include software.time_to_merge and software.review_wait_time (working hours, 24 a working day by default; use p50; open counts those begun in the window and not over), and the backlog levels " +
     "software.open_changes and software.open_work_items. A window with no samples gives null.",
   positional: "metric",
   input: {
@@ -58,7 +58,9 @@ export const compare = defineTool({
       .array(nameText)
       .max(LIMITS.groupByKeys)
       .optional()
-      .describe("author, repository, team or dimensions; for events also actor or attributes"),
+      .describe(
+        "author, repository, team, subject (to name the slowest) or dimensions; for events also actor or attributes",
+      ),
     filters: dimensionsSchema.optional().describe("Values of those to keep"),
     bucket: bucketArgument.optional().describe('Also give the values over time: "1d", "1w", "1mo"'),
   },
@@ -103,11 +105,14 @@ export const compare = defineTool({
       windows: [windows.current ?? NO_TIME, ...(baseline ? [windows.baseline ?? NO_TIME] : [])],
     };
     const isLean = groupBy.length > 0 && (event !== undefined || compared.hasEntityGroups || !baseline);
-    const showing: Showing = { ...compared, asked, groupBy, aggregation, selection, isLean };
     const isEmpty = rows.every((row) => row.first.length + row.current.count + row.baseline.count === 0);
+    const unknown = isEmpty ? await noteIfUnknown(view, event ? "event" : "metric", name) : undefined;
+    // An event that nothing sends was not seen to happen 0 times.
+    const shown = unknown ? { current: undefined, baseline: undefined } : windows;
+    const showing: Showing = { ...compared, windows: shown, asked, groupBy, aggregation, selection, isLean };
     const isTotal = aggregation === "count" || aggregation === "sum";
     const notes = [
-      scope.caveat?.note ?? (isEmpty ? await noteIfUnknown(view, event ? "event" : "metric", name) : undefined),
+      scope.caveat?.note ?? unknown,
       ...compared.notes,
       isTotal && baseline && !isEmpty && current.to > now && current.to < ALL_TIME.to && UNFINISHED,
     ];

@@ -63,7 +63,8 @@ class FieldNames {
     if (exact && !/^state\.[^.]+$/.test(name)) return { name, field: exact };
     this.paths ??= fieldPathsOf(this.view);
     const paths = await this.paths;
-    const alike = paths.includes(name) ? [name] : paths.filter((path) => abbreviates(name, path));
+    const inUse = paths.includes(name) ? [name] : paths.filter((path) => abbreviates(name, path));
+    const alike = inUse.length > 0 ? inUse : pack.usualFields.filter((path) => abbreviates(name, path));
     if (alike.length > 1)
       refuse(argument, `cannot be ${quote(name)}, which is ambiguous; use ${alike.slice(0, 5).join(" or ")}`);
     const field = parseQueryField(pack, alike[0] ?? (name === "title" ? "name" : name));

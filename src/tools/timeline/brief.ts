@@ -12,7 +12,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { EntityRef } from "../../protocol/observation.js";
 import { refKey } from "../../protocol/refs.js";
 import { invalidArgument } from "../../protocol/schema.js";
-import { compareText, groupBy } from "../../util/collections.js";
+import { compareText, distinct, groupBy } from "../../util/collections.js";
 import { required } from "../../util/errors.js";
 import { digest } from "../../util/json.js";
 import type { Micros } from "../../util/time.js";
@@ -142,9 +142,10 @@ export async function linesBySubject(
       ),
     ]);
     const calendar = calendarOf(view.settings);
-    return slice.show(
-      ({ subject, lastAt }, index) => `${calendar.dateText(lastAt)} ${caption(labelOf(subject))}: ${told[index]}`,
-    );
+    return slice.show(({ subject, steps, lastAt }, index) => {
+      const dates = distinct([steps[0]?.at ?? lastAt, lastAt].map((at) => calendar.dateText(at)));
+      return `${dates.join("..")} ${caption(labelOf(subject))}: ${told[index]}`;
+    });
   });
   return { sections, subjects: bySubject.size };
 }
