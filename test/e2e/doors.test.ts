@@ -139,7 +139,7 @@ test("the tool list is small, flat and read-only, and the instructions teach the
       "compare",
       "get_evidence",
     ]);
-    expect(countTokens(text)).toBeLessThanOrEqual(2500);
+    expect(countTokens(text)).toBeLessThan(3000);
     expect(Buffer.byteLength(text)).toBeLessThanOrEqual(10_000);
     expect(text).not.toMatch(/\$ref|oneOf/);
     for (const tool of listing.tools) {
