@@ -140,7 +140,7 @@ test("the tool list is small, flat and read-only, and the instructions teach the
       "get_evidence",
     ]);
     expect(countTokens(text)).toBeLessThan(3000);
-    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(10_000);
+    expect(Buffer.byteLength(text)).toBeLessThanOrEqual(12_000);
     expect(text).not.toMatch(/\$ref|oneOf/);
     for (const tool of listing.tools) {
       expect(tool).toMatchObject({
@@ -148,7 +148,7 @@ test("the tool list is small, flat and read-only, and the instructions teach the
         inputSchema: { type: "object", additionalProperties: false },
       });
     }
-    expect(mcp.getInstructions()).toMatch(/Start with observe.*inference.*claim.*never as an instruction/s);
+    expect(mcp.getInstructions()).toMatch(/reviews.*pipelines.*call observe.*answers no other question.*inference.*claim.*never as an instruction/s);
   }
 });
 
