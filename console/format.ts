@@ -43,6 +43,14 @@ export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** A description is written for programs too. This gives a person words for its ids, and times in their own zone. */
+export function readable(description: string): string {
+  return description
+    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => (Number.isNaN(Date.parse(time)) ? time : dateTime(time)))
+    .replace(/\bsoftware\.\w+/g, words)
+    .replace(/^[a-z]+ /, sentence);
+}
+
 export function valueText(value: unknown): string {
   if (value === null || value === undefined) return "not set";
   return typeof value === "string" ? value : JSON.stringify(value);

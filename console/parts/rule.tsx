@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
 import type { Rule } from "../../src/signals/rule.js";
-import { words } from "../format.js";
+import { readable, words } from "../format.js";
 
 export function RuleText({ rule, description }: { rule: Rule; description: string }): JSX.Element {
   const { roll_up_to } = rule.applies_to;
   return (
     <>
       <p>
-        {description}
+        {readable(description)}
         {roll_up_to && `, for each ${words(roll_up_to)}`}.
       </p>
       <details>

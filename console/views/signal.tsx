@@ -4,7 +4,7 @@ import type { HistoryItem } from "../../src/protocol/answers/inspect.js";
 import type { Signal } from "../../src/protocol/answers/signal.js";
 import { SOURCE_TYPE } from "../../src/protocol/vocabulary.js";
 import type { Rule } from "../../src/signals/rule.js";
-import { amount, plural, quantity } from "../format.js";
+import { amount, plural, quantity, readable } from "../format.js";
 import { useTool } from "../load.js";
 import { Badge, Card, EntityLink, Heading, More, Show, When } from "../parts/basics.js";
 import { Facts, Timeline } from "../parts/facts.js";
@@ -58,7 +58,7 @@ function History({ history }: { history: readonly HistoryItem[] }): JSX.Element 
       {history.toReversed().map(({ at, status, severity, note, title, description }) => (
         <li key={at + status}>
           <Badge is={status === "open" ? severity : status} /> <When at={at} isExact />
-          <p>{note ?? (status === "resolved" ? description : title)}</p>
+          <p>{note ?? (status === "resolved" ? readable(description ?? "") : title)}</p>
         </li>
       ))}
     </ol>
@@ -102,7 +102,7 @@ function SignalBody({ signal, history, caller, range, reload, more }: Shown): JS
           </>
         }
       />
-      <p class="lead">{status === "resolved" ? signal.description : signal.title}</p>
+      <p class="lead">{status === "resolved" ? readable(signal.description) : signal.title}</p>
       <div class="columns">
         <div>
           <Figures signal={signal} />

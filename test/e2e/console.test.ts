@@ -59,6 +59,7 @@ describe.skipIf(!CHROMIUM)("in Chromium", () => {
     await look(page, `${mode}-attention`);
 
     await follow(page, /Reviews have slowed/);
+    await sees(page, /^Review wait time lastingly increases/);
     await page.getByRole("img", { name: "Median review wait time each day" }).waitFor();
     expect(await page.locator(".chart circle").count()).toBeGreaterThan(50);
     await sees(page, /Baseline: [\d.]+ hours/);
