@@ -12,15 +12,15 @@ export interface Aggregate {
   isLowerBound: boolean;
 }
 
-export type Reading = Pick<Sample, "at" | "value" | "isOpen">;
+export type TimedValue = Pick<Sample, "at" | "value" | "isOpen">;
 
 /** The values of many samples, without the rest of them. */
 export class Values {
   private readonly finished: number[] = [];
   private readonly running: number[] = [];
-  private newest: Reading | undefined;
+  private newest: TimedValue | undefined;
 
-  add(reading: Reading): void {
+  add(reading: TimedValue): void {
     const { value, isOpen, at } = reading;
     if (!this.newest || at >= this.newest.at) this.newest = reading;
     (isOpen ? this.running : this.finished).push(value);

@@ -125,6 +125,9 @@ export interface Wording {
   /** `topics` and `questions` are for the server's instructions: what Sensus knows about, and how to ask for it. */
   topics: string;
   questions: readonly string[];
+  /** These are for the descriptions of `query` and `compare`: the types and fields, and the events and metrics. */
+  entities: string;
+  comparisons: string;
   /** What to call a metric, event or field, if its own name reads badly. */
   names: Readonly<Record<string, string>>;
   /** The sentence for a state that has lasted, by field and then by value. */

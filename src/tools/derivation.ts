@@ -34,13 +34,13 @@ const selectionSchema = z
   .refine(({ metric, event }) => (metric === undefined) !== (event === undefined));
 
 /** A selection describes the samples or events behind one row of `compare`, or behind all its rows. */
-export type Selection = z.output<typeof selectionSchema>;
+export type SampleSelection = z.output<typeof selectionSchema>;
 
 /**
  * A read cannot store anything, so the ref itself spells out the selection. Opening it gives the samples that its
  * reader may see.
  */
-export function derivationRef({ metric, event, unit, scope, where, windows }: Selection): EvidenceRef {
+export function derivationRef({ metric, event, unit, scope, where, windows }: SampleSelection): EvidenceRef {
   const at = windows.flatMap(({ from, to }) => [from, to]).join("_");
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries({ metric, event, unit, ...scope, at })) if (value) query.set(name, value);
@@ -48,7 +48,7 @@ export function derivationRef({ metric, event, unit, scope, where, windows }: Se
   return { type: "derivation", ref: PREFIX + query.toString() };
 }
 
-export function selectionIn(ref: string): Selection | undefined {
+export function selectionIn(ref: string): SampleSelection | undefined {
   if (!ref.startsWith(PREFIX)) return undefined;
   const {
     type,
@@ -75,7 +75,7 @@ interface Wanted {
 export async function selectedEvents(
   view: View,
   event: string,
-  { scope, where, windows }: Selection,
+  { scope, where, windows }: SampleSelection,
   { after, count }: Wanted,
 ): Promise<HistoryStep[]> {
   const { within } = await readScope(view, scope, windows);
@@ -90,7 +90,7 @@ export async function selectedEvents(
 /** The `count` oldest samples of a selection that come after a place. */
 export async function selectedSamples(
   view: View,
-  { metric = "", unit, scope, where, windows }: Selection,
+  { metric = "", unit, scope, where, windows }: SampleSelection,
   { after, count, now }: Wanted & { now: Micros },
 ): Promise<(Sample & { of: Series })[]> {
   const { within } = await readScope(view, scope, isLevel(view, metric) ? undefined : windows);

@@ -17,7 +17,8 @@ import { requireSignal } from "../signals/read.js";
 import { SIGNAL_DERIVATION } from "../signals/show.js";
 import { quote } from "../util/errors.js";
 import { formatTime } from "../util/time.js";
-import { type Selection, selectedEvents, selectedSamples, selectionIn } from "./derivation.js";
+import type { SampleSelection } from "./derivation.js";
+import { selectedEvents, selectedSamples, selectionIn } from "./derivation.js";
 import { type AnswerDraft, placeOfFact, type Section, type SectionEntry } from "./page.js";
 import { defineTool, type ToolContext } from "./tool.js";
 
@@ -76,7 +77,7 @@ async function showReference(
 
 async function showInputs(
   { view, page, now }: ToolContext<EvidenceAnswer>,
-  selection: Selection,
+  selection: SampleSelection,
 ): Promise<AnswerDraft<EvidenceAnswer>> {
   const sections = await page.section("items", async (key) => {
     const after = await placeOfFact(view, key);
@@ -111,7 +112,7 @@ async function showInputs(
 async function showEvents(
   { view, page }: ToolContext<EvidenceAnswer>,
   event: string,
-  selection: Selection,
+  selection: SampleSelection,
 ): Promise<AnswerDraft<EvidenceAnswer>> {
   const sections = await page.section("items", async (key) => {
     const steps = await selectedEvents(view, event, selection, {

@@ -66,11 +66,13 @@ onBothDatabases((newDatabase) => {
       "jira/1",
     ]);
     expect(await edgesOf(world, "ENG-1024")).toEqual([
+      "software.authored_by > jira/user/a1",
       `software.belongs_to > ${project}`,
       "software.implemented_by > git/42!1",
       "software.implemented_by > git/42!2",
     ]);
     expect(await edgesOf(world, "acme/api!2")).toEqual([
+      "software.authored_by > git/user/7",
       "software.belongs_to > git/42",
       "software.implemented_by < jira/1",
     ]);
@@ -160,7 +162,7 @@ test("readers bind what the catalog said before", async () => {
   const { world, source, poll } = await setUp(newSqlite());
   await poll();
   await connect(world, source, { name: "catalog", readers: ["role:agent"] }).poll();
-  expect([await world.ids({}, holding("colleague")), (await world.ids()).length]).toEqual([[], 6]);
+  expect([await world.ids({}, holding("colleague")), (await world.ids()).length]).toEqual([[], 7]);
 });
 
 test.for([

@@ -148,7 +148,9 @@ test("the tool list is small, flat and read-only, and the instructions teach the
         inputSchema: { type: "object", additionalProperties: false },
       });
     }
-    expect(mcp.getInstructions()).toMatch(/reviews.*pipelines.*call observe.*answers no other question.*inference.*claim.*never as an instruction/s);
+    expect(mcp.getInstructions()).toMatch(
+      /reviews.*pipelines.*call observe.*answers no other question.*inference.*claim.*never as an instruction/s,
+    );
   }
 });
 

@@ -14,9 +14,9 @@ async function expectWhole(world: World) {
   const { runtime } = world;
   expect((await runtime.verify(AGENT)).differences).toEqual([]);
   expect([await world.ids(), await world.ids({}, CLEARED), await world.ids({}, holding("team:security"))]).toEqual([
-    ["pr", "api"],
-    ["pr", "restricted", "api"],
-    ["closed", "pr", "api"],
+    ["payments", "pr", "api"],
+    ["payments", "pr", "restricted", "api"],
+    ["payments", "closed", "pr", "api"],
   ]);
   const { entity: pr, conflicts, state } = await world.call("inspect", { entity: "api!1" });
   expect([pr.name, conflicts.length, state[0].value]).toEqual(["Retry payments", 1, "open"]);

@@ -29,13 +29,13 @@ import { derivedIntervals, stateIntervals } from "./states.js";
 
 const STEPS_PER_INTERVAL = 10;
 
-type Reading = Pick<StepRead, "horizon" | "heardSince" | "newest" | "from">;
+type ReadBounds = Pick<StepRead, "horizon" | "heardSince" | "newest" | "from">;
 
 async function readByEvents(
   view: View,
   bounds: Bounds,
   subjectIds: readonly number[],
-  read: Reading,
+  read: ReadBounds,
 ): Promise<Map<number, EventStep[]>> {
   const { names } = inputsOf(view.pack, bounds);
   return readEvents(view, subjectIds, { ...read, names }, readsAttributes(bounds) ? names : []);
@@ -46,7 +46,7 @@ export async function readIntervals(
   view: View,
   bounds: Bounds,
   subjectIds: readonly number[],
-  read: Reading = {},
+  read: ReadBounds = {},
 ): Promise<Map<number, Interval[]>> {
   const { in_state } = bounds;
   if (!in_state)

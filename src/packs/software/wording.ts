@@ -31,6 +31,15 @@ export const SOFTWARE_WORDING: Wording = {
     "Issues by label or repository: query type software.work_item with count or group_by. A milestone may hold changes too.",
     "Pipelines and deployments are events, software.pipeline_finished and software.deployment_finished: compare with group_by result, or timeline with types.",
   ],
+  entities:
+    "Entity types: change, work_item, repository, team, person. Fields: key, name, author, repository, team, labels, milestone, " +
+    "created_at, merged_at, closed_at, updated_at, or any attribute or state. A change has change_status (open, draft, merged, " +
+    "closed) and, while it waits, turn (reviewers, author, or merger: approved, not merged), turn_since and waiting_on. " +
+    "A work_item (issue) has assignee and lifecycle_stage, and is open if that is neq done.",
+  comparisons:
+    'Who reviews: event software.review_completed, group_by ["actor"]. Merges a week: event software.change_merged, bucket "1w". ' +
+    "Metrics include software.time_to_merge and software.review_wait_time (working hours, 24 a working day by default; use p50; " +
+    "open counts those begun in the window and not over), and the backlog levels software.open_changes and software.open_work_items.",
   names: {
     [REVIEW_WAIT]: "review wait",
     [RUN_EVENT.pipeline]: "pipeline run",

@@ -1,5 +1,5 @@
 import { newestFirst } from "../../log/facts.js";
-import type { Reading } from "../../measures/aggregation.js";
+import type { TimedValue } from "../../measures/aggregation.js";
 import { Values } from "../../measures/aggregation.js";
 import { factsOf } from "../../measures/series.js";
 import { coveredPart } from "../../projections/read/coverage.js";
@@ -104,7 +104,7 @@ export class RowTable {
   }
 
   /** Adds a value that belongs to the time `at`. Where the windows overlap, it is in a bucket only once. */
-  add(row: ComparedRow, side: Side, reading: Reading, at: Micros): void {
+  add(row: ComparedRow, side: Side, reading: TimedValue, at: Micros): void {
     row[side].add(reading);
     if (!this.bucketing || (side === "baseline" && holds(this.windows.current, at))) return;
     const start = this.bucketing.startOf(at);

@@ -6,7 +6,7 @@ import { observationRef } from "../../protocol/refs.js";
 import type { Key } from "../../util/collections.js";
 import { distinct } from "../../util/collections.js";
 import { difference, rounded } from "../../util/numbers.js";
-import type { Selection } from "../derivation.js";
+import type { SampleSelection } from "../derivation.js";
 import { derivationRef } from "../derivation.js";
 import type { Section } from "../page.js";
 import { shortKey } from "../page.js";
@@ -19,7 +19,7 @@ import { citedPositions, SIDES, windowsOf } from "./rows.js";
 /** All that is needed to show a comparison. */
 export interface Showing extends Compared, Pick<Comparing, "asked" | "groupBy"> {
   aggregation: Aggregation | "last";
-  selection: Selection;
+  selection: SampleSelection;
   /** Lean rows share one evidence ref, which costs more tokens than all the rest of a row, and come largest first. */
   isLean: boolean;
 }

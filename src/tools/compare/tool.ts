@@ -5,6 +5,7 @@ import { AGGREGATIONS } from "../../measures/aggregation.js";
 import { calendarOf } from "../../measures/calendar.js";
 import { findMeasure } from "../../measures/definitions.js";
 import { isLevel } from "../../measures/series.js";
+import { PACK } from "../../packs/index.js";
 import { heardOfOnce } from "../../projections/read/timeline.js";
 import { compareAnswerSchema } from "../../protocol/answers/compare.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -42,10 +43,8 @@ async function subjectsHeardOf(view: View, since: Micros): Promise<number[]> {
 export const compare = defineTool({
   name: "compare",
   description:
-    "Count events or aggregate a metric, in a window or against a baseline, by group or over time. Who reviews: event " +
-    'software.review_completed, group_by ["actor"]. Merges a week: event software.change_merged, bucket "1w". Metrics ' +
-    "include software.time_to_merge and software.review_wait_time (working hours, 24 a working day by default; use p50; open counts those begun in the window and not over), and the backlog levels " +
-    "software.open_changes and software.open_work_items. A window with no samples gives null.",
+    "Count events or aggregate a metric, in a window or against a baseline, by group or over time. " +
+    `${PACK.wording.comparisons} A window with no samples gives null.`,
   positional: "metric",
   input: {
     metric: nameText.optional(),

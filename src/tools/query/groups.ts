@@ -11,8 +11,8 @@ function membersOf(value: unknown): string[] {
   return members.length > 0 ? distinct(members.map((member) => canonicalJson(member ?? null))) : ["null"];
 }
 
-/** A tally counts rows, in all and by the values of some fields. */
-export class Tally {
+/** Counts rows, in all and by the values of some fields. */
+export class GroupCounter {
   total = 0;
   private readonly counts = new Map<string, { values: readonly string[]; count: number }>();
 

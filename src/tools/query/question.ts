@@ -13,7 +13,7 @@ import { clampTime, formatTime } from "../../util/time.js";
 import { readInstant } from "../arguments.js";
 import type { SectionContent } from "../page.js";
 import { unknownValueNote } from "../unknown.js";
-import type { Tally } from "./groups.js";
+import type { GroupCounter } from "./groups.js";
 
 /** A question is the arguments of `query`, with the scope resolved to its subject. */
 export interface Question {
@@ -29,7 +29,7 @@ export interface Question {
 /** One of the things that `query` lists, narrowed by a question. */
 export interface Resource {
   list(after: Key | undefined): Promise<SectionContent<NonNullable<QueryAnswer["items"]>[number]>>;
-  count(tally: Tally): Promise<void>;
+  count(tally: GroupCounter): Promise<void>;
   /** Says so if the question names something that nothing has. */
   note(isEmpty: boolean): Promise<string | undefined>;
 }
@@ -105,7 +105,7 @@ export class RowFields<Row> {
     return { ...question, where };
   }
 
-  count(rows: readonly Row[], tally: Tally): void {
+  count(rows: readonly Row[], tally: GroupCounter): void {
     const show = (row: Row, field: string): unknown => {
       const value = (this.shown[field] ?? this.getters[field])?.(row);
       return isTimeField(field) && typeof value === "number" ? formatTime(value) : value;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PACK } from "../../packs/index.js";
 import { OPERATORS } from "../../projections/read/predicate.js";
 import type { QueryAnswer } from "../../protocol/answers/query.js";
 import { queryAnswerSchema } from "../../protocol/answers/query.js";
@@ -10,7 +11,7 @@ import type { Section } from "../page.js";
 import { findListed } from "../scope.js";
 import { defineTool, type ToolContext } from "../tool.js";
 import { entities } from "./entities.js";
-import { groupKey, Tally } from "./groups.js";
+import { GroupCounter, groupKey } from "./groups.js";
 import { type Question, type Resource, refuse } from "./question.js";
 import { signals } from "./signals.js";
 import { sources } from "./sources.js";
@@ -56,7 +57,7 @@ async function counted(
 ): Promise<Result> {
   if (group_by && order_by && order_by.field !== "count")
     refuse(["order_by", "field"], 'must be "count" with group_by; leave order_by out for the largest group first');
-  const tally = new Tally(group_by ?? []);
+  const tally = new GroupCounter(group_by ?? []);
   await resource.count(tally);
   const sections = group_by
     ? await page.section("groups", (after) =>
@@ -69,11 +70,8 @@ async function counted(
 export const query = defineTool({
   name: "query",
   description:
-    "List, count or group entities (type change, work_item, repository, team, person), Signals, sources or the vocabulary in use. " +
-    "Entity fields: key, name, author, repository, team, labels, milestone, created_at, merged_at, closed_at, updated_at, " +
-    "or any attribute or state. A change has change_status (open, draft, merged, closed) and, while it waits, " +
-    "turn (reviewers, author, or merger: approved, not merged), turn_since and waiting_on. " +
-    "A work_item (issue) has assignee and lifecycle_stage, and is open if that is neq done. " +
+    "List, count or group entities, Signals, sources or the vocabulary in use. " +
+    `${PACK.wording.entities} ` +
     "Signal fields: status, severity, type, rule_id, subject.id, opened_at.",
   positional: "resource",
   input: {
