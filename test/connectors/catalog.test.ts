@@ -98,7 +98,10 @@ onBothDatabases((newDatabase) => {
 
     changes[0]?.log.push({ action: "retitle", at: world.now / 1000, title: "Read UTF-8" });
     await polls.gitlab();
-    expect(await edgesOf(world, "acme/api!1")).toEqual(["software.belongs_to > git/42"]);
+    expect(await edgesOf(world, "acme/api!1")).toEqual([
+      "software.authored_by > git/user/7",
+      "software.belongs_to > git/42",
+    ]);
     await world.rebuild();
   });
 

@@ -17,6 +17,8 @@ import { AGENT, CLEARED, World } from "../support/world.js";
 
 const EVENTS = ["review_requested", "review_requested", "change_merged", "change_reopened"];
 
+const hasTurn = [{ field: "turn", op: "exists" }];
+
 onBothDatabases((newDatabase) => {
   test("a process that has answered before answers as a new one does, whatever came in between", async () => {
     const { pick, chance } = seeded(4);
@@ -26,6 +28,8 @@ onBothDatabases((newDatabase) => {
     const repositories = times(4, (n) => repository(`r${n}`));
     const changes = times(8, (n) => change(`c${n}`));
     await seasoned.send([...teams, ...repositories, ...changes].map((subject) => entity(subject)));
+    // Only a large scope is sifted, and only there are idle changes kept.
+    await seasoned.send(times(510, (n) => relation(change(`old${n}`), "software.belongs_to", teams[0])));
     const sent: any[] = [];
     const someFact = (minute: number) => {
       const options = { minute, ...(chance(0.2) && JIRA), ...(chance(0.2) && RESTRICTED) };
@@ -40,7 +44,11 @@ onBothDatabases((newDatabase) => {
     const answers = (world: World) =>
       Promise.all(
         [AGENT, CLEARED].flatMap((caller) =>
-          [{ scope: teams[0] }, { where: [{ field: "turn", op: "exists" }] }].map((args) => world.ids(args, caller)),
+          [
+            { scope: teams[0], type: "software.repository" },
+            { scope: teams[0], where: hasTurn },
+            ...(caller === AGENT ? [{ where: hasTurn }] : []),
+          ].map((args) => world.ids(args, caller)),
         ),
       );
     const seen = new Set<string>();

@@ -86,7 +86,8 @@ export function citePull(project: Project, { number, html_url }: GitHubPull | Gi
 function toDetails({ labels, milestone, html_url, closed_at }: GitHubPull | GitHubIssue): ItemDetails {
   return {
     labels: labels?.map(({ name }) => name),
-    milestone: milestone && milestone.title,
+    // Null says that there is none, and undefined that the payload does not tell.
+    milestone: milestone === null ? null : milestone?.title,
     url: html_url,
     closedAt: closed_at,
   };

@@ -5,7 +5,9 @@ import { distinct } from "../../util/collections.js";
 import type { Micros } from "../../util/time.js";
 import { ALL_TIME } from "../../util/time.js";
 import { SLOT } from "../claim.js";
+import type { News } from "./kept.js";
 import { keep, recall } from "./kept.js";
+import { FIRST_LIMIT } from "./scope.js";
 
 interface Run {
   starts: readonly string[];
@@ -34,6 +36,25 @@ async function readRunning(
   return distinct(rows.map(({ subjectId }) => subjectId));
 }
 
+function without(subjectIds: Iterable<number>, others: readonly number[]): number[] {
+  const left = new Set(others);
+  return [...subjectIds].filter((subjectId) => !left.has(subjectId));
+}
+
+/** Keeps those of many subjects in which nothing runs, so that the next call reads only the others. */
+async function runningAmongMany(view: View, within: readonly number[], run: Run): Promise<number[]> {
+  const name = `idle ${run.starts} ${run.ends}`;
+  const advance = async (before: ReadonlySet<number>, news: News[]): Promise<ReadonlySet<number>> => {
+    const touched = news.map(({ subjectId }) => subjectId).filter((subjectId) => before.has(subjectId));
+    return touched.length > 0 ? new Set(without(before, touched)) : before;
+  };
+  const idle = (await recall(view, { name, entryKind: ENTRY["event.occurred"], advance })) ?? new Set();
+  const unsure = within.filter((subjectId) => !idle.has(subjectId));
+  const running = await readRunning(view, unsure, run);
+  if (running.length < unsure.length) keep(view, name, new Set([...idle, ...without(unsure, running)]));
+  return running;
+}
+
 /**
  * The subjects, of some or of all, in which something may have been running at `after` or later: they have a start that
  * no end follows before then. The claims hold each type's latest event, so this reads no history.
@@ -45,12 +66,12 @@ export async function subjectsRunning(view: View, within: readonly number[] | un
     name,
     entryKind: ENTRY["event.occurred"],
     advance: async (before, news) => {
-      const touched = new Set(news.map(({ subjectId }) => subjectId));
-      const untouched = [...before].filter((subjectId) => !touched.has(subjectId));
-      return new Set([...untouched, ...(await readRunning(view, [...touched], run))]);
+      const touched = news.map(({ subjectId }) => subjectId);
+      return new Set([...without(before, touched), ...(await readRunning(view, touched, run))]);
     },
   });
   if (known) return within ? distinct(within.filter((subjectId) => known.has(subjectId))) : [...known];
+  if (within && within.length > FIRST_LIMIT) return runningAmongMany(view, within, run);
   const running = await readRunning(view, within, run);
   if (!within) keep(view, name, new Set(running));
   return running;

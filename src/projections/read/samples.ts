@@ -9,6 +9,7 @@ import { ALL_TIME, type Micros, type Window } from "../../util/time.js";
 import { SLOT } from "../claim.js";
 import type { StoredSeries } from "../write/fold.js";
 import { type Horizon, TODAY, upTo } from "./history.js";
+import { FIRST_LIMIT } from "./scope.js";
 
 export interface Sample extends FactOrder {
   subjectId: number;
@@ -53,6 +54,10 @@ export async function readStoredSeries(
 ): Promise<StoredSeries[]> {
   const named = metric === undefined ? NOTHING : sql`AND c.name = ${metric}`;
   const wanted = sql`${view.sees("c")} AND c.slot = ${SLOT.series} ${named}`;
+  // Most metrics that are asked of a whole team are measures, which no source sends. One probe spares thousands.
+  const isWorthAsking = within !== undefined && within.length > FIRST_LIMIT;
+  if (isWorthAsking && !(await view.first(sql`SELECT 1 AS found FROM claims_by_value c WHERE ${wanted} LIMIT 1`)))
+    return [];
   const from = within
     ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${wanted} AND c.subject = w.value`)}`
     : sql`claims_by_value c WHERE ${wanted}`;
