@@ -237,6 +237,26 @@ onBothDatabases((newDatabase) => {
     expect(digest.events).toEqual([{ what: "merged", count: 1, before: null, latest: ["c0"] }]);
   });
 
+  test("a digest with since counts apart a merge that was reported after the last look", async () => {
+    const world = await World.open(newDatabase());
+    await world.send(company(4, 1), did("p0", MERGED, "c0", { minute: 30 * DAY - 90 }));
+    const { watermark } = (await world.call("observe")).meta;
+    world.wait(3600);
+    await world.send(
+      did("p0", MERGED, "c1", { minute: 30 * DAY - 60 }),
+      did("p0", MERGED, "c2", { minute: 30 * DAY + 30 }),
+    );
+    const { digest } = await world.call("observe", { since: watermark, include: ["digest"] });
+    expect(digest.events).toMatchObject([
+      {
+        what: "merged",
+        count: 1,
+        late: 1,
+        latest: [expect.stringContaining("!3802"), expect.stringContaining("!3801")],
+      },
+    ]);
+  });
+
   test("a timeline follows same_as, and tells a story in words", async () => {
     const world = await World.open(newDatabase());
     await world.send(
