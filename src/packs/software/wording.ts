@@ -28,7 +28,7 @@ export const SOFTWARE_WORDING: Wording = {
     "Which changes wait, on whom, or are approved and not merged: query entities of type software.change where turn is reviewers, author or merger (approved), with fields turn_since and waiting_on.",
     "Who reviews: compare event software.review_completed, group_by actor. Merges a week: event software.change_merged, bucket 1w.",
     "Time to merge, or the backlog: compare metric software.time_to_merge, software.open_changes or software.open_work_items.",
-    "Issues by label or repository: query type software.work_item with count or group_by. A milestone may hold changes too.",
+    "Issues by label or repository: query type software.work_item with count or group_by. What is left for a milestone: no type, since it may hold changes too, and closed_at exists false.",
     "Pipelines and deployments are events, software.pipeline_finished and software.deployment_finished: compare with group_by result, or timeline with types.",
   ],
   entities:
@@ -39,7 +39,7 @@ export const SOFTWARE_WORDING: Wording = {
   comparisons:
     'Who reviews: event software.review_completed, group_by ["actor"]. Merges a week: event software.change_merged, bucket "1w". ' +
     "Metrics include software.time_to_merge and software.review_wait_time (working hours, 24 a working day by default; use p50; " +
-    "open counts those begun in the window and not over), and the backlog levels software.open_changes and software.open_work_items.",
+    "a timing belongs to the window in which it began, and open counts those not over), and the backlog levels software.open_changes and software.open_work_items.",
   names: {
     [REVIEW_WAIT]: "review wait",
     [RUN_EVENT.pipeline]: "pipeline run",

@@ -44,9 +44,9 @@ export const observe = defineTool({
   name: "observe",
   description:
     "Start here: what deserves attention, worst first. With no arguments it covers everything; quiet: true means that " +
-    "nothing does. A scope (such as a team) covers all that it owns or contains, and adds its own state and metric " +
+    "there is no warning. A scope (such as a team) covers all that it owns or contains, and adds its own state and metric " +
     "changes. Keep meta.watermark and pass it as since to get only news. Many Signals of one rule fold into one item " +
-    "with a count; list them with query. stale_sources are sources that Sensus cannot see just now.",
+    "with a count (dormant: long untouched); list them with query. stale_sources are sources that Sensus cannot see just now.",
   positional: "scope",
   pinsWatermark: true,
   input: {
