@@ -50,7 +50,9 @@ export const compare = defineTool({
     metric: nameText.optional(),
     event: nameText.optional().describe("An event type to count, in place of metric"),
     scope: entityArgument.optional().describe("An id, name or key, or {type,id}. Default: everything"),
-    current: windowArgument.describe('"30d", "26w", "this_month" (or week, quarter), or dates (both included) or RFC 3339 times'),
+    current: windowArgument.describe(
+      '"30d", "26w", "this_month" (or week, quarter), or dates (both included) or RFC 3339 times',
+    ),
     baseline: windowArgument.optional().describe('Likewise, such as "last_month" or "60d..30d"'),
     aggregation: z.enum(AGGREGATIONS).optional().describe("Default: average, or a level's last value"),
     group_by: z
