@@ -1,5 +1,7 @@
 // A lead's twelve ordinary questions: the calls that answer each, and the answer counted from the company's raw events.
+
 import { type Change, type Company, DAY_MS, HOUR_MS } from "./company.js";
+import { is, keys, lacks, tally } from "./queries.js";
 
 export interface Question {
   text: string;
@@ -9,15 +11,8 @@ export interface Question {
   truth: unknown;
 }
 
-const is = (field: string, value: unknown, op = "eq") => ({ field, op, value });
-const lacks = (field: string) => is(field, false, "exists");
-const keys = (items: { key: string }[]) => items.map(({ key }) => key).sort();
 const dayOf = (ms: number) => new Date(ms).toISOString().slice(0, 10);
 const ROWS = 8;
-
-function tally(values: unknown[]) {
-  return Object.fromEntries([...new Set(values)].map((one) => [one, values.filter((value) => value === one).length]));
-}
 
 export function weekdayHours(from: number, to: number) {
   let spent = 0;

@@ -18,6 +18,7 @@ import {
   team,
   times,
 } from "../support/facts.js";
+import { tally } from "../support/queries.js";
 import { seeded } from "../support/random.js";
 import { AGENT, CLEARED, World } from "../support/world.js";
 
@@ -52,12 +53,6 @@ function company(changes: number, people: number) {
       belongsTo(change(`c${n}`), repository(n % 2 ? "web" : "api"), long),
     ]).flat(),
   ].flat();
-}
-
-function tally(keys: string[]) {
-  const counts: Record<string, number> = {};
-  for (const key of keys) counts[key] = (counts[key] ?? 0) + 1;
-  return counts;
 }
 
 onBothDatabases((newDatabase) => {

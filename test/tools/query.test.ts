@@ -14,18 +14,12 @@ import {
   team,
   times,
 } from "../support/facts.js";
+import { is, keys, lacks, tally } from "../support/queries.js";
 import { seeded } from "../support/random.js";
 import { CLEARED, World } from "../support/world.js";
 
-const is = (field: string, value: unknown, op = "eq") => ({ field, op, value });
-const lacks = (field: string) => is(field, false, "exists");
 const ask = (world: World, args: object) =>
   world.attempt("query", { resource: "entity", max_tokens: 20_000, limit: 200, ...args });
-const keys = (items: { key: string }[]) => items.map(({ key }) => key).sort();
-
-function tally(values: unknown[]) {
-  return Object.fromEntries([...new Set(values)].map((one) => [one, values.filter((value) => value === one).length]));
-}
 
 async function groups(world: World, args: object) {
   const answer = await ask(world, args);

@@ -7,7 +7,7 @@ import type { Slot } from "../claim.js";
 import { SLOT, SORT_KEY_TEXT_LENGTH, sortKey } from "../claim.js";
 import type { Field } from "./entities.js";
 import type { Predicate } from "./predicate.js";
-import { subjectAt } from "./subjects.js";
+import { subjectAt, subjectIdsIn } from "./subjects.js";
 
 /**
  * A test on sort keys that some readable claim of every matching entity passes. SQL narrows a search with these;
@@ -120,10 +120,7 @@ export function selectPassing(view: View, { field, keys, ranges }: KeyTest): Sql
 }
 
 export async function subjectsPassing(view: View, test: KeyTest, limit?: number): Promise<number[]> {
-  const rows = await view.all<{ subjectId: number }>(
-    sql`${selectPassing(view, test)} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`,
-  );
-  return rows.map(({ subjectId }) => subjectId);
+  return subjectIdsIn(view, sql`${selectPassing(view, test)} ${limit === undefined ? NOTHING : sql`LIMIT ${limit}`}`);
 }
 
 /** Finds the subjects that have had any of these events or state fields, among `within` if it is given. */
@@ -138,9 +135,7 @@ export async function subjectsWithClaims(
     ? sql`SELECT w.value AS "subjectId" FROM ${ints(within)} w WHERE ${exists("claims", "c", sql`${inSlot} AND c.subject = w.value AND ${isIn("c.name", texts(names))}`)}`
     : sql`SELECT DISTINCT c.subject AS "subjectId" FROM ${texts(names)} w ${lookUp("claims_by_value", "c", sql`${inSlot} AND c.name = w.value`)}`;
   const typed = sql`SELECT f."subjectId" FROM (${query}) f ${subjectAt(view, 'f."subjectId"')} WHERE NOT (${isIn("s.type", texts(exceptTypes))})`;
-  return (await view.all<{ subjectId: number }>(exceptTypes.length > 0 ? typed : query)).map(
-    ({ subjectId }) => subjectId,
-  );
+  return subjectIdsIn(view, exceptTypes.length > 0 ? typed : query);
 }
 
 /** Selects the `subjectId` of each subject that has a fact at or after `time`, once for each of its policies. */

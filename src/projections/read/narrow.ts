@@ -17,7 +17,7 @@ import { type Clause, holds, type Selection } from "./clause.js";
 import { KEY, NAME } from "./entities.js";
 import { subjectsRunning } from "./running.js";
 import { FIRST_LIMIT, membersAbove, membersUpTo } from "./scope.js";
-import { hasSlot, isListed, subjectAt, subjectsWithId } from "./subjects.js";
+import { hasSlot, isListed, subjectAt, subjectIdsIn, subjectsWithId } from "./subjects.js";
 import { timeTest } from "./time-keys.js";
 
 // A question is mostly about a few of very many entities, such as the open ones among years of changes. This file finds
@@ -87,10 +87,6 @@ function leadsOf(view: View, { type, where, text }: Selection, demand: Demand): 
     leads.push({ select: join([...labelled, ofType(view.pack.hierarchy.ownerType)], " UNION ALL "), isScan: true });
   }
   return leads.sort((a, b) => Number(a.isScan) - Number(b.isScan));
-}
-
-async function subjectIdsIn(view: View, select: Sql): Promise<number[]> {
-  return (await view.all<{ subjectId: number }>(select)).map(({ subjectId }) => subjectId);
 }
 
 /** Follows the first lead that has no more subjects than one of the limits. */

@@ -8,6 +8,7 @@ import { SLOT } from "../claim.js";
 import type { News } from "./kept.js";
 import { keep, recall } from "./kept.js";
 import { FIRST_LIMIT } from "./scope.js";
+import { subjectIdsIn } from "./subjects.js";
 
 interface Run {
   starts: readonly string[];
@@ -30,10 +31,7 @@ async function readRunning(
   const claims = within
     ? sql`${ints(within)} w ${lookUp("claims", "c", sql`${isEvent} AND c.subject = w.value AND ${isIn("c.name", texts(starts))}`)}`
     : sql`${texts(starts)} w ${lookUp("claims_by_value", "c", sql`${isEvent} AND c.name = w.value`)}`;
-  const rows = await view.all<{ subjectId: number }>(
-    sql`SELECT c.subject AS "subjectId" FROM ${claims} WHERE NOT ${hasEnded}`,
-  );
-  return distinct(rows.map(({ subjectId }) => subjectId));
+  return distinct(await subjectIdsIn(view, sql`SELECT c.subject AS "subjectId" FROM ${claims} WHERE NOT ${hasEnded}`));
 }
 
 function without(subjectIds: Iterable<number>, others: readonly number[]): number[] {

@@ -8,6 +8,7 @@ import { required } from "../../util/errors.js";
 import type { KeptKind, News } from "./kept.js";
 import { keep, recall } from "./kept.js";
 import { edgesUpTo, relationClaims, standingEdges } from "./relations.js";
+import { subjectIdsIn } from "./subjects.js";
 
 export const FIRST_LIMIT = 500;
 
@@ -25,7 +26,7 @@ export interface ParentLink {
 /** The subjects that a walk found, each with the link that led to it. The roots have no link. */
 export type Reached = Map<number, ParentLink | undefined>;
 
-interface HistoryStep extends ParentLink {
+interface WalkStep extends ParentLink {
   found: number;
 }
 
@@ -35,11 +36,11 @@ type Way = "up" | "down";
  * Walks today's ownership as far as the reader may see, and returns every edge that it meets, nearest first. `same_as`
  * is followed both ways. It gives up and returns undefined at a level with more than `limit` edges.
  */
-async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<HistoryStep[] | undefined> {
+async function walk(view: View, roots: Iterable<number>, way: Way, limit: number): Promise<WalkStep[] | undefined> {
   const upwards = rollUpRelations(view.pack);
   const [outgoing, incoming] = way === "up" ? [upwards, [SAME_AS]] : [[SAME_AS], upwards];
   const seen = new Set(roots);
-  const levels: HistoryStep[][] = [];
+  const levels: WalkStep[][] = [];
   for (let frontier = [...seen]; frontier.length > 0; ) {
     const [leaving, arriving] = await Promise.all([
       edgesUpTo(view, frontier, "outgoing", outgoing, limit),
@@ -56,7 +57,7 @@ async function walk(view: View, roots: Iterable<number>, way: Way, limit: number
   return levels.flat();
 }
 
-async function walkAll(view: View, roots: Iterable<number>, way: Way): Promise<HistoryStep[]> {
+async function walkAll(view: View, roots: Iterable<number>, way: Way): Promise<WalkStep[]> {
   return required(await walk(view, roots, way, Number.POSITIVE_INFINITY), "a whole walk");
 }
 
@@ -151,21 +152,17 @@ export async function membersAbove(
 export async function scopeMembers(view: View, root: number, candidates?: Sql): Promise<number[]> {
   const known = await recall(view, keptScope(view, [root]));
   if (known && candidates && known.size > FIRST_LIMIT) {
-    const rows = await view.all<{ subjectId: number }>(
-      sql`SELECT f."subjectId" FROM (${candidates}) f WHERE ${isIn('f."subjectId" + 0', ints([...known]))}`,
-    );
-    return distinct([root, ...rows.map(({ subjectId }) => subjectId)]);
+    const isMember = isIn('f."subjectId" + 0', ints([...known]));
+    return distinct([
+      root,
+      ...(await subjectIdsIn(view, sql`SELECT f."subjectId" FROM (${candidates}) f WHERE ${isMember}`)),
+    ]);
   }
   for (let limit = candidates ? FIRST_LIMIT : Number.POSITIVE_INFINITY; ; limit *= 4) {
     const members = await membersUpTo(view, [root], limit);
     if (members) return members;
-    const rows = await view.all<{ subjectId: number }>(sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
-    if (rows.length <= limit)
-      return membersAbove(
-        view,
-        [root],
-        rows.map(({ subjectId }) => subjectId),
-      );
+    const found = await subjectIdsIn(view, sql`${required(candidates, "candidates")} LIMIT ${limit + 1}`);
+    if (found.length <= limit) return membersAbove(view, [root], found);
   }
 }
 

@@ -98,3 +98,8 @@ export function subjectsWithId(view: View, ids: BoundRows): Promise<Subject[]> {
     SELECT ${SUBJECT_COLUMNS} FROM ${allTypes(view)} t CROSS JOIN ${ids} w ${subjectWithRef(view, "t.value", "w.value")}
     WHERE ${isKnown(view)}`);
 }
+
+/** Runs a query that selects a `subjectId`. */
+export async function subjectIdsIn(view: View, select: Sql): Promise<number[]> {
+  return (await view.all<{ subjectId: number }>(select)).map(({ subjectId }) => subjectId);
+}
