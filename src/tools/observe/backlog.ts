@@ -41,14 +41,9 @@ async function ownersOf(
   scope: Subject | undefined,
 ): Promise<(subjectId: number) => Subject[]> {
   const { parentRelations, ownerType } = view.pack.hierarchy;
-  const [nearest, edges] = await Promise.all([
-    nearestOfType(view, subjectIds, ownerType),
-    edgesOf(view, subjectIds, "outgoing", parentRelations),
-  ]);
-  const unowned = groupBy(
-    edges.filter(({ subjectId }) => nearest(subjectId).length === 0),
-    ({ subjectId }) => subjectId,
-  );
+  const nearest = await nearestOfType(view, subjectIds, ownerType);
+  const ownerless = subjectIds.filter((subjectId) => nearest(subjectId).length === 0);
+  const unowned = groupBy(await edgesOf(view, ownerless, "outgoing", parentRelations), ({ subjectId }) => subjectId);
   const parents = new Map(
     (
       await subjectsAt(
